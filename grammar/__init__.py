@@ -1,0 +1,1 @@
+"""The Lark grammars of NNAPI specs and TOSA text."""

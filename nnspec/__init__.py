@@ -1,0 +1,1 @@
+"""Reference outputs and test conversion for NNAPI specs and TOSA graphs."""

@@ -1,0 +1,1 @@
+"""Judging results, and showing where they come from."""

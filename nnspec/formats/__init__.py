@@ -1,0 +1,1 @@
+"""Readers and writers: files to test cases and back."""

@@ -1,0 +1,98 @@
+"""Tensor values in `.npy` and JSON5 files."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from nnspec.formats import files
+from nnspec.model import limits
+from nnspec.model.dtypes import Array, DType, TosaType
+from nnspec.model.errors import InvalidError, Location, located, require
+from nnspec.model.graph import Tensor
+
+# .npy has no name for these types, so Arm's tools store their bits.
+_RAW_TYPES: dict[DType, str] = {TosaType.BF16: "V2", TosaType.FP8E4M3: "V1", TosaType.FP8E5M2: "u1"}
+_HEADER_READERS = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
+
+
+def to_npy(values: Array, dtype: DType) -> bytes:
+    file = io.BytesIO()
+    np.save(file, np.asarray(values, order="C").view(_RAW_TYPES.get(dtype, values.dtype)), allow_pickle=False)
+    return file.getvalue()
+
+
+def read(path: Path, tensor: Tensor) -> Array:
+    """The values in a file, which must be ones that `tensor` can have."""
+    with located(Location(path), f'"{tensor.name}"'):
+        return conform(load(path), tensor)
+
+
+def load(path: Path) -> Array:
+    """A `.npy` file, or JSON5: nested lists, bare or as the `data` of an object. The content tells which."""
+    content = files.read_bytes(path)
+    with located(Location(path)):
+        if content.startswith(np.lib.format.MAGIC_PREFIX):
+            return _from_npy(content)
+        return _from_json(files.decode(content, path))
+
+
+def conform(values: Array, tensor: Tensor) -> Array:
+    """`values` in the tensor's type and shape. They may be flat, and of any type that holds them."""
+    same_shape = [size for size in values.shape if size != 1] == [size for size in tensor.shape if size != 1]
+    require(
+        values.size == tensor.size and (values.ndim <= 1 or same_shape),
+        f"the values have shape {list(values.shape)}, expected {list(tensor.shape)}",
+    )
+    return in_type(values, tensor).reshape(tensor.shape)
+
+
+def in_type(values: Array, tensor: Tensor) -> Array:
+    dtype = tensor.dtype
+    if values.dtype == dtype.storage:
+        return dtype.narrow(values)
+    if dtype in _RAW_TYPES and values.dtype == _RAW_TYPES[dtype]:
+        return values.view(dtype.storage)
+    require(values.dtype.kind in "biuf", f"values of type {values.dtype} cannot be {dtype}")
+    if tensor.unsigned and values.size and values.min() >= 0 and values.max() < 1 << dtype.bits:
+        return TosaType.INT32.narrow(values).astype(dtype.storage)
+    narrowed = dtype.narrow(values)
+    if dtype.is_float and (overflow := np.isfinite(values) & ~np.isfinite(narrowed)).any():
+        raise InvalidError(f"value {values[overflow][0]} is too large for {dtype}")
+    return narrowed
+
+
+def _from_npy(content: bytes) -> Array:
+    file = io.BytesIO(content)
+    try:
+        major, _ = np.lib.format.read_magic(file)
+        require(major in _HEADER_READERS, f".npy version {major} holds records, not a tensor")
+        shape, fortran_order, dtype = _HEADER_READERS[major](file)
+        require(not dtype.hasobject, "holds pickled Python objects, which are never loaded")
+        limits.check("tensor_elements", math.prod(shape), f"shape {list(shape)}")
+        values = np.frombuffer(content, dtype, offset=file.tell()).reshape(shape, order="F" if fortran_order else "C")
+    except (ValueError, TypeError, SyntaxError, TokenError) as error:
+        raise InvalidError(f"a damaged .npy file: {error}") from None
+    return values.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _from_json(text: str) -> Array:
+    try:
+        try:
+            document = json.loads(text)
+        except json.JSONDecodeError:
+            import json5  # a thousand times slower, so only for what people type
+
+            document = json5.loads(text)
+        values = np.array(document.get("data") if isinstance(document, dict) else document)
+    except RecursionError:
+        raise limits.exceeded("nesting", "the depth of brackets") from None
+    except ValueError as error:
+        raise InvalidError(f"neither .npy nor a JSON5 array with rows of one length: {error}") from None
+    require(values.dtype.kind in "biuf", "expected an array of numbers")
+    return values

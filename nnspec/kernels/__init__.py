@@ -1,0 +1,1 @@
+"""Arithmetic on plain arrays. Kernels trust their callers to have validated the operands."""

@@ -1,0 +1,1 @@
+"""What every reader produces and everything else consumes."""

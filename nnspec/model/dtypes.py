@@ -1,0 +1,101 @@
+"""The element types of both operator sets."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any, Self, TypeAlias
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from nnspec.model.errors import InvalidError
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+
+class DType(Enum):
+    """An element type: the numpy type that holds it, and how many bits of that it uses."""
+
+    storage: np.dtype[Any]
+    bits: int
+    is_integer: bool
+    is_float: bool
+
+    def __new__(cls, storage: type, bits: int = 0) -> Self:
+        member = object.__new__(cls)
+        member._value_ = len(cls.__members__)  # types that share a storage stay distinct
+        member.storage = np.dtype(storage)
+        member.bits = bits or 8 * member.storage.itemsize
+        member.is_integer = member.storage.kind in "iu"
+        member.is_float = member.storage.kind not in "iub"
+        return member
+
+    __hash__ = object.__hash__  # Enum's own is a Python call, and types key every table
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def range(self) -> tuple[int, int]:
+        """The least and greatest value of an integer or boolean type."""
+        if self.storage.kind == "b":
+            return 0, 1
+        low = -(1 << self.bits - 1) if self.storage.kind == "i" else 0
+        return low, low + (1 << self.bits) - 1
+
+    def narrow(self, values: Array) -> Array:
+        """`values` in this type's storage. Floats are rounded; an integer type refuses what it cannot hold."""
+        if values.dtype == self.storage and self.bits == 8 * self.storage.itemsize:
+            return values
+        if not self.is_float and values.size:
+            low, high = self.range
+            fits = (values >= low) & (values <= high)
+            if values.dtype.kind == "f":
+                fits &= values == np.trunc(values)
+            if not fits.all():
+                at = int(np.argmin(fits))
+                raise InvalidError(
+                    f"value {values.flat[at]} at position {at} is not a {self}, which holds {low} to {high}"
+                )
+        with np.errstate(over="ignore"):
+            return values.astype(self.storage, copy=False)
+
+
+class NnapiType(DType):
+    """NNAPI's operand types, by their own names."""
+
+    BOOL = (np.bool_,)
+    INT32 = (np.int32,)
+    UINT32 = (np.uint32,)
+    FLOAT16 = (np.float16,)
+    FLOAT32 = (np.float32,)
+    SUBGRAPH = (np.uint32,)
+    TENSOR_BOOL8 = (np.bool_,)
+    TENSOR_INT32 = (np.int32,)
+    TENSOR_FLOAT16 = (np.float16,)
+    TENSOR_FLOAT32 = (np.float32,)
+    TENSOR_QUANT8_ASYMM = (np.uint8,)
+    TENSOR_QUANT8_ASYMM_SIGNED = (np.int8,)
+    TENSOR_QUANT8_SYMM = (np.int8,)
+    TENSOR_QUANT8_SYMM_PER_CHANNEL = (np.int8,)
+    TENSOR_QUANT16_ASYMM = (np.uint16,)
+    TENSOR_QUANT16_SYMM = (np.int16,)
+
+
+class TosaType(DType):
+    """TOSA 1.0's types."""
+
+    BOOL = (np.bool_,)
+    INT4 = (np.int8, 4)
+    INT8 = (np.int8,)
+    INT16 = (np.int16,)
+    INT32 = (np.int32,)
+    INT48 = (np.int64, 48)
+    FP16 = (np.float16,)
+    FP32 = (np.float32,)
+    BF16 = (ml_dtypes.bfloat16,)
+    FP8E4M3 = (ml_dtypes.float8_e4m3fn,)
+    FP8E5M2 = (ml_dtypes.float8_e5m2,)
+    SHAPE = (np.int64,)

@@ -1,0 +1,174 @@
+"""Graphs of either operator set. All of it is immutable, and compares by identity."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nnspec.model import limits
+from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.errors import Location, located, require
+
+T = TypeVar("T")
+
+
+class OperatorSet(StrEnum):
+    NNAPI = "NNAPI"
+    TOSA = "TOSA"
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """real = scale * (stored - zero_point). Scales are kept as written; arithmetic narrows them to float32."""
+
+    scale: float = 0.0
+    zero_point: int = 0
+    channel_scales: tuple[float, ...] = ()
+    channel_axis: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """An operand. One that has `data` is a constant: no operation produces it, in TOSA either."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    """As declared. In NNAPI a 0 on a computed tensor, or no dimensions at all, may stand for unknown."""
+    quantization: Quantization = Quantization()
+    data: Array | None = field(default=None, repr=False)
+    """Read-only and as written, so possibly flat, and float64 for any float type. Compute with `constant`."""
+    location: Location | None = None
+    omitted: bool = False
+    """NNAPI: an optional operand that was left out."""
+    subgraph: Graph | None = field(default=None, repr=False)
+    """NNAPI: what a SUBGRAPH operand refers to."""
+    unsigned: bool = False
+    """TOSA: the signed type carries the bits of unsigned values."""
+    variable: str | None = None
+    """TOSA: the name of the variable that this tensor is; `data` is then its first value."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def scale(self) -> float:
+        """The float32 scale, which Python's float holds exactly."""
+        return float(np.float32(self.quantization.scale))
+
+    @property
+    def zero_point(self) -> int:
+        return self.quantization.zero_point
+
+    def fit(self, values: Array) -> Array:
+        """`values` in this tensor's storage type and shape."""
+        with located(self.location, f'"{self.name}"'):
+            limits.check("tensor_elements", self.size, f"shape {list(self.shape)}")
+            require(values.size == self.size, f"{values.size} values, but shape {list(self.shape)} needs {self.size}")
+            return self.dtype.narrow(values).reshape(self.shape)
+
+    @cached_property
+    def constant(self) -> Value | None:
+        """The narrowed and shaped `data`, shared by every run."""
+        if self.data is None:
+            return None
+        data = self.fit(self.data)
+        data.flags.writeable = False
+        return Value(self, data)
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A tensor with the data that it has in one run."""
+
+    tensor: Tensor
+    data: Array
+    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.tensor.name
+
+    @property
+    def dtype(self) -> DType:
+        return self.tensor.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.data.shape)
+
+    @property
+    def rank(self) -> int:
+        return self.data.ndim
+
+    @property
+    def size(self) -> int:
+        return self.data.size
+
+    @property
+    def scale(self) -> float:
+        return self.tensor.scale
+
+    @property
+    def zero_point(self) -> int:
+        return self.tensor.zero_point
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, remembered with this value: a constant's weights are prepared once for all runs."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        result: T = self._derived[key]
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    operator: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """TOSA 1.0's, by the schema's field names. A vector is a tuple of ints, an enum is its name, `acc_type` is a
+    `TosaType`, `min_val` and `max_val` are Python numbers, and `*_graph` is a `Graph`."""
+    location: Location | None = None
+
+    @property
+    def subgraphs(self) -> list[Graph]:
+        candidates = (*(tensor.subgraph for tensor in self.inputs), *self.attributes.values())
+        return [candidate for candidate in candidates if isinstance(candidate, Graph)]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    name: str
+    operator_set: OperatorSet
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    operations: tuple[Operation, ...]
+    """In the source's order, which need not be an order that can run."""
+    declared: tuple[Tensor, ...] = ()
+    """The source's own order of tensors, where it has one."""
+    relaxed: bool = False
+    """NNAPI: float32 may be computed with the range and precision of float16."""
+    location: Location | None = None
+
+    @cached_property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """Every tensor that this graph mentions, the declared ones first."""
+        used = (tensor for operation in self.operations for tensor in (*operation.inputs, *operation.outputs))
+        return tuple(dict.fromkeys((*self.declared, *self.inputs, *used, *self.outputs)))
+
+    def walk(self) -> Iterator[Graph]:
+        """This graph and each graph below it, once, parents first."""
+        seen, pending = set[Graph](), [self]
+        while pending:
+            if (graph := pending.pop()) not in seen:
+                seen.add(graph)
+                yield graph
+                pending += reversed([below for operation in graph.operations for below in operation.subgraphs])

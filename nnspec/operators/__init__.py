@@ -1,0 +1,1 @@
+"""Operator declarations and the interpreter that runs them."""

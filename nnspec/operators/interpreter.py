@@ -1,0 +1,82 @@
+"""The one interpreter, for both operator sets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from nnspec.model import limits
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import InvalidError, located
+from nnspec.model.graph import Graph, Operation, Tensor, Value
+from nnspec.model.testcase import TestCase
+from nnspec.operators.schedule import schedule, validate
+
+Observer: TypeAlias = Callable[[Graph, Operation, Sequence[Value], Sequence[Value]], None]
+"""Sees each operation with its inputs and outputs, once it has run. It may set an output's `data` to go on from."""
+
+
+def execute(test: TestCase, seed: int = 0, observer: Observer | None = None) -> list[Array]:
+    """The outputs of a test that has all its inputs."""
+    with located(test.location):
+        validate(test.graph)
+        inputs = [_input(tensor, values) for tensor, values in zip(test.graph.inputs, test.inputs, strict=True)]
+        # Infinities and NaNs are ordinary results, and operators test for overflow themselves.
+        with np.errstate(all="ignore"):
+            return Interpreter(seed, observer).call(test.graph, inputs)
+
+
+def _input(tensor: Tensor, values: Array | None) -> Array:
+    if tensor.omitted:
+        return _without_data(tensor).data
+    if values is None:
+        raise InvalidError(f'input "{tensor.name}" has no values', tensor.location)
+    return tensor.fit(values)
+
+
+def _without_data(tensor: Tensor) -> Value:
+    return Value(tensor, np.empty(0, tensor.dtype.storage))
+
+
+@dataclass
+class Interpreter:
+    """The state of one run."""
+
+    seed: int = 0
+    observer: Observer | None = None
+    variables: dict[str, Array] = field(default_factory=dict)
+    _scopes: list[dict[Tensor, Value]] = field(default_factory=list)
+    _iterations: int = 0
+
+    def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
+        steps, captured = schedule(graph)
+        scope = {tensor: Value(tensor, data) for tensor, data in zip(graph.inputs, inputs, strict=True)}
+        scope.update((tensor, self._value(tensor)) for tensor in captured)
+        self._scopes.append(scope)
+        for operation, operator, last_uses in steps:
+            if len(self._scopes) == 1:
+                self._iterations = 0  # nested loops share the outermost one's allowance
+            operands = [self._value(tensor) for tensor in operation.inputs]
+            with located(operation.location, operation.operator):
+                arrays = operator.evaluate(operation, operands, self)
+            results = [Value(tensor, data) for tensor, data in zip(operation.outputs, arrays, strict=True)]
+            if self.observer:
+                self.observer(graph, operation, operands, results)
+            scope.update(zip(operation.outputs, results, strict=True))
+            for tensor in last_uses:
+                del scope[tensor]
+        outputs = [self._value(tensor).data for tensor in graph.outputs]
+        self._scopes.pop()
+        return outputs
+
+    def count_iteration(self) -> None:
+        self._iterations += 1
+        limits.check("loop_iterations", self._iterations, "the number of iterations")
+
+    def _value(self, tensor: Tensor) -> Value:
+        if tensor.omitted:
+            return _without_data(tensor)
+        return self._scopes[-1].get(tensor) or tensor.constant or _without_data(tensor)

@@ -1,0 +1,55 @@
+"""What the interpreter needs of an operator's declaration, and where it finds one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any, Protocol
+
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import UnsupportedError, suggestion
+from nnspec.model.graph import Graph, Operation, OperatorSet, Value
+
+
+class Runtime(Protocol):
+    """What an operator may ask of the run that it is part of."""
+
+    seed: int
+    variables: dict[str, Array]
+
+    def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
+        """Run a subgraph."""
+
+    def count_iteration(self) -> None:
+        """A loop calls this before each pass; it raises past the limit."""
+
+
+class Operator(Protocol):
+    """One declaration. Its errors need no place and no operator name: the interpreter adds both."""
+
+    @property
+    def name(self) -> str: ...
+
+    def check(self, operation: Operation) -> None:
+        """The rules that need no data. Called once for each operation, also in a branch that never runs."""
+
+    def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
+        """The operands and attributes by their declared names, as the evaluation receives them."""
+
+    def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Sequence[Array]:
+        """An array in its storage type for each output. An omitted input arrives with no elements."""
+
+
+@cache
+def operators(operator_set: OperatorSet) -> Mapping[str, Operator]:
+    """Every operator of a set, by name. A set's modules load when it is first needed."""
+    declared: Mapping[str, Operator] = import_module(f"nnspec.operators.{operator_set.lower()}").OPERATORS
+    return declared
+
+
+def find(operator_set: OperatorSet, name: str) -> Operator:
+    known = operators(operator_set)
+    if name not in known:
+        raise UnsupportedError(f"not a standard {operator_set} operation{suggestion(name, known)}")
+    return known[name]

@@ -1,0 +1,1 @@
+"""Translation of test cases between the two operator sets."""

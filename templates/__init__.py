@@ -1,0 +1,1 @@
+"""The Jinja templates, a folder for each target."""
