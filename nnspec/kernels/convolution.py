@@ -1,0 +1,79 @@
+"""Convolution over any number of spatial axes. Images are `[batch, *spatial, channels]`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from nnspec.kernels.matmul import Weights, centred, is_integer
+from nnspec.kernels.window import Pads, Window, tiles
+from nnspec.model import limits
+from nnspec.model.dtypes import Array, Shape
+
+_TILE = 1 << 18  # elements
+
+
+class Filter:
+    """Weights `[output channels, *size, input channels of a group]`. Keep it, as with `Value.derived`, to use again."""
+
+    def __init__(self, values: Array, zero_point: int = 0, groups: int = 1) -> None:
+        self.channels, self.size, self.groups = values.shape[0], values.shape[1:-1], groups
+        by_group = values.reshape(groups, self.channels // groups, math.prod(values.shape[1:]))
+        self.weights = Weights(by_group.swapaxes(1, 2), zero_point)
+
+    @classmethod
+    def depthwise(cls, values: Array, zero_point: int, input_channels: int) -> Filter:
+        """From weights `[*size, input channels * multiplier]`."""
+        return cls(np.moveaxis(values, -1, 0)[..., np.newaxis], zero_point, input_channels)
+
+
+def convolve(
+    x: Array, kernel: Filter, window: Window, zero_point: int = 0, finish: Callable[[Array], Array] | None = None
+) -> Array:
+    """The sums of products at each position: int64 for integers, float64 for floats. Padding adds nothing.
+
+    `finish` turns each tile of sums, which it may overwrite, into its part of the result while it is in the cache.
+    Integer sums reach it exact, but possibly in a float type.
+    """
+    weights = kernel.weights.matching(x, zero_point)
+    finish = finish or (lambda sums: np.asarray(sums, np.int64 if is_integer(x) else np.float64))
+    cells = window.cells(window.pad(centred(x, zero_point, weights.dtype), 0))
+    positions = cells.shape[: x.ndim - 1]
+    result = np.empty((*positions, kernel.channels), finish(np.zeros((0, kernel.channels), weights.dtype)).dtype)
+    taps = math.prod(window.size)
+    for tile in tiles(positions, _TILE // max(taps * x.shape[-1], kernel.channels, 1)):
+        part = result[tile]
+        rows = cells[tile].reshape(math.prod(part.shape[:-1]), taps, kernel.groups, x.shape[-1] // kernel.groups)
+        sums = rows.transpose(2, 0, 1, 3).reshape(kernel.groups, len(rows), weights.shape[1]) @ weights
+        part[...] = finish(sums.swapaxes(0, 1).reshape(len(rows), kernel.channels)).reshape(part.shape)
+    return result
+
+
+def transposed_shape(spatial: Shape, size: Shape, stride: Shape, pads: Pads) -> Shape:
+    axes = zip(spatial, size, stride, pads, strict=True)
+    return tuple((length - 1) * step + taps + before + after for length, taps, step, (before, after) in axes)
+
+
+def convolve_transposed(x: Array, kernel: Filter, stride: Shape, pads: Pads, zero_point: int = 0) -> Array:
+    """Spread each cell over a window of the result. `pads` add to its edges, or trim them when negative."""
+    spatial, depth = x.shape[1:-1], x.shape[-1]
+    shape = (len(x), *transposed_shape(spatial, kernel.size, stride, pads), kernel.channels)
+    limits.check("tensor_elements", math.prod(shape), f"the output of shape {list(shape)}")
+    weights = kernel.weights.matching(x, zero_point).reshape(*kernel.size, depth, kernel.channels)
+    values = centred(x, zero_point, weights.dtype)
+    sums = np.zeros(shape, weights.dtype)
+    for tap in np.ndindex(kernel.size):
+        axes = zip(spatial, shape[1:-1], stride, tap, pads, strict=True)
+        spans = [_span(length, limit, step, at + before) for length, limit, step, at, (before, _) in axes]
+        sources, targets = zip(*spans, strict=True)
+        sums[:, *targets] += values[:, *sources] @ weights[tap]
+    return np.asarray(sums, np.int64 if is_integer(x) else np.float64)
+
+
+def _span(length: int, limit: int, step: int, offset: int) -> tuple[slice, slice]:
+    """The cells `i` below `length` for which `i * step + offset` is in `range(limit)`, and those places."""
+    first = max(0, -(offset // step))
+    stop = max(first, min(length, -((offset - limit) // step)))
+    return slice(first, stop), slice(first * step + offset, stop * step + offset, step)

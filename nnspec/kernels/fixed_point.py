@@ -1,0 +1,68 @@
+"""Multiplying integers by a real scale, as integer hardware does."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec.model.dtypes import Array
+
+
+class Rounding(Enum):
+    DOUBLE = "double"
+    """To 31 fractional bits with ties upward, then to an integer with ties away from zero."""
+    SINGLE = "single"
+    """Once, with ties upward."""
+
+
+class Multiplier(NamedTuple):
+    """The scale `value / 2**shift`. Each field is one integer, or an array with one for each channel."""
+
+    value: Array
+    shift: Array
+
+    @classmethod
+    def of(cls, scale: ArrayLike) -> Multiplier:
+        """The nearest 31-bit form of a scale. One below 2**-32 leaves nothing of any int32, and becomes 0."""
+        fraction, exponent = np.frexp(np.asarray(scale, np.float64))
+        value = np.floor(fraction * 2.0**31 + 0.5).astype(np.int64)
+        carry = value >> 31
+        shift = 31 - exponent - carry
+        return cls(np.where(shift > 62, 0, value >> carry), np.where(shift > 62, 31, shift))
+
+    @property
+    def scale(self) -> Array:
+        return np.asarray(np.ldexp(np.asarray(self.value, np.float64), -np.asarray(self.shift, np.int32)))
+
+
+def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding.DOUBLE) -> Array:
+    """`values * multiplier`, rounded, as int64. Channels are last; shifts are 0 to 62; products must fit 63 bits."""
+    shift = np.asarray(multiplier.shift, np.int64)
+    product = values.astype(np.int64)
+    product *= multiplier.value
+    if rounding is Rounding.DOUBLE:
+        # Rounding twice is the same as moving away from zero by half of the first rounding's unit.
+        nudge = np.where(shift > 31, 1 << 30, 0)
+        product += ((product >> 63) | 1) * nudge
+    product += (1 << shift) >> 1
+    product >>= shift
+    return product
+
+
+def shift_right(values: Array, shift: Array | int) -> Array:
+    """`values / 2**shift` for int64 values, with ties away from zero."""
+    half = (np.int64(1) << shift) >> 1
+    return np.asarray((values + half - ((values < 0) & (half > 0))) >> shift)
+
+
+def high_product(a: Array | int, b: Array | int) -> Array:
+    """`a * b / 2**31` for int32 values, with ties upward: the product of two numbers with 31 fractional bits."""
+    return np.asarray(np.minimum((np.multiply(a, b, dtype=np.int64) + (1 << 30)) >> 31, (1 << 31) - 1))
+
+
+def divide(values: Array, divisor: Array | int) -> Array:
+    """`values / divisor` for a positive divisor, with ties away from zero."""
+    return np.asarray(np.sign(values) * ((np.abs(values) + divisor // 2) // divisor))

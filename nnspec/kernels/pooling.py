@@ -1,0 +1,41 @@
+"""Reductions over the cells of a window that lie inside the image, which is `[batch, *spatial, channels]`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from nnspec.kernels.matmul import is_integer
+from nnspec.kernels.window import Window
+from nnspec.model.dtypes import Array, Shape
+
+
+def window_sums(x: Array, window: Window) -> Array:
+    """int64 for integers, float64 for floats."""
+    return reduce_windows(np.add, x.astype(np.int64 if is_integer(x) else np.float64), window, 0)
+
+
+def window_counts(spatial: Shape, window: Window) -> Array:
+    """The number of cells inside the image at each position, shaped to divide the sums by."""
+    return window_sums(np.ones((1, *spatial, 1), np.int64), window)
+
+
+def window_maxima(x: Array, window: Window, ignore_nan: bool = False) -> Array:
+    """In the type of `x`. With `ignore_nan`, only a window that holds nothing else gives NaN."""
+    if is_integer(x):
+        return reduce_windows(np.maximum, x, window, np.iinfo(x.dtype).min)
+    maximum, fill = (np.fmax, np.nan) if ignore_nan else (np.maximum, -np.inf)
+    return reduce_windows(maximum, x.astype(np.float32), window, fill).astype(x.dtype)
+
+
+def reduce_windows(function: np.ufunc, x: Array, window: Window, fill: Any) -> Array:
+    """One axis at a time, so the work grows with the sum of the window's sides rather than their product."""
+    rank = len(window.size)
+    taps = tuple(range(rank + 1, 2 * rank + 1))
+    still = Window((1,) * rank, (1,) * rank, (1,) * rank, ((0, 0),) * rank)
+    for axis in range(rank):
+        fields: Any = ((*rest[:axis], own[axis], *rest[axis + 1 :]) for rest, own in zip(still, window, strict=True))
+        line = Window(*fields)
+        x = function.reduce(line.cells(line.pad(x, fill)), axis=taps)
+    return x
