@@ -1,0 +1,131 @@
+"""Random values for the inputs that nothing supplies, for both operator sets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from nnspec.model import limits
+from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.errors import Error, InvalidError
+from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+
+
+class Span(NamedTuple):
+    """The values to draw from, both ends included."""
+
+    low: float
+    high: float
+    distinct: bool = False
+    """No value occurs twice along the last axis."""
+
+
+Rule: TypeAlias = Callable[[Operation, Tensor], Span]
+
+# Each pair is (integers, floats). A later one is tried when the graph refuses the values of the one before.
+_ATTEMPTS = [
+    (Span(-(1 << 15), (1 << 16) - 1), Span(-1, 1)),
+    (Span(-100, 100), Span(0.25, 1)),
+    (Span(0, 3), Span(0.5, 1)),
+    (Span(1, 1), Span(1, 1)),
+    (Span(0, 0), Span(0, 0)),
+]
+
+
+def _positive(operation: Operation, tensor: Tensor) -> Span:
+    return Span(0.25, 2) if tensor.dtype.is_float else Span(1, 100)
+
+
+def _shift(operation: Operation, tensor: Tensor) -> Span:
+    return Span(0, tensor.dtype.bits - 1)
+
+
+def _row(source: int, distinct: bool = False) -> Rule:
+    """An index into the operand at position `source`."""
+
+    def span(operation: Operation, tensor: Tensor) -> Span:
+        shapes = [operand.shape for operand in operation.inputs[source : source + 1]]
+        # TOSA indexes the middle one of three axes. NNAPI's axis is an operand, and the shortest suits any.
+        sizes = [size for shape in shapes for size in (shape if isinstance(tensor.dtype, NnapiType) else shape[1:2])]
+        return Span(0, max(min(sizes, default=1), 1) - 1, distinct)
+
+    return span
+
+
+# By operator and operand position. Both sets share a name only where they share its meaning.
+_RULES: dict[tuple[str, int], Rule] = {
+    ("ARITHMETIC_RIGHT_SHIFT", 1): _shift,
+    ("DIV", 1): _positive,
+    ("EMBEDDING_LOOKUP", 0): _row(1),
+    ("GATHER", 1): _row(0),
+    ("GATHER", 2): _row(0),
+    ("INTDIV", 1): _positive,
+    ("LOG", 0): _positive,
+    ("LOGICAL_LEFT_SHIFT", 1): _shift,
+    ("LOGICAL_RIGHT_SHIFT", 1): _shift,
+    ("POW", 0): _positive,
+    ("RSQRT", 0): _positive,
+    ("SCATTER", 1): _row(0, distinct=True),
+    ("SQRT", 0): _positive,
+}
+
+
+def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
+    """The test with a value for every input. The widest values that the graph accepts are the ones kept."""
+    missing = {
+        position: tensor
+        for position, (tensor, values) in enumerate(zip(test.graph.inputs, test.inputs, strict=True))
+        if values is None and not tensor.omitted
+    }
+    if not missing:
+        return test
+    notes = (*test.notes, *(f'input "{tensor.name}" is random, from seed {seed}' for tensor in missing.values()))
+    needs = _needs(test.graph, set(missing.values()))
+
+    def attempt(integers: Span, floats: Span) -> TestCase:
+        inputs = list(test.inputs)
+        for position, tensor in missing.items():
+            span = needs.get(tensor, floats if tensor.dtype.is_float else integers)
+            inputs[position] = _draw(tensor, span, np.random.default_rng([seed % (1 << 64), position]))
+        return replace(test, inputs=tuple(inputs), notes=notes)
+
+    for spans in _ATTEMPTS:
+        if _runs(seeded := attempt(*spans), seed):
+            return seeded
+    return attempt(*_ATTEMPTS[0])  # whoever runs it reports the fault
+
+
+def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
+    return {
+        tensor: rule(operation, tensor)
+        for operation in graph.operations
+        for position, tensor in enumerate(operation.inputs)
+        if tensor in tensors and (rule := _RULES.get((operation.operator, position))) and not tensor.scale
+    }
+
+
+def _runs(test: TestCase, seed: int) -> bool:
+    try:
+        execute(test, seed)
+    except Error:
+        return False
+    return True
+
+
+def _draw(tensor: Tensor, span: Span, random: np.random.Generator) -> Array:
+    what = f'"{tensor.name}" of shape {list(tensor.shape)}'
+    if min(tensor.shape, default=0) < 0:
+        raise InvalidError(f"{what} has no fixed size to fill", tensor.location)
+    limits.check("tensor_elements", tensor.size, what, tensor.location)
+    if tensor.dtype.is_float:
+        return tensor.fit(random.uniform(span.low, span.high, tensor.size))
+    low, high = (int(end) for end in np.clip((span.low, span.high), *tensor.dtype.range))
+    if span.distinct and tensor.shape and 0 < (width := tensor.shape[-1]) <= high + 1:
+        rows = [random.choice(high + 1, width, replace=False) for _ in range(tensor.size // width)]
+        return tensor.fit(np.array(rows))
+    return tensor.fit(random.integers(low, high, tensor.size, tensor.dtype.storage, endpoint=True))
