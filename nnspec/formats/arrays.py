@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +20,10 @@ from nnspec.model.graph import Tensor
 
 # .npy has no name for these types, so Arm's tools store their bits.
 _RAW_TYPES: dict[DType, str] = {TosaType.BF16: "V2", TosaType.FP8E4M3: "V1", TosaType.FP8E5M2: "u1"}
-_HEADER_READERS = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
+_HEADER_READERS: dict[int, Callable[[io.BytesIO], Any]] = {
+    1: np.lib.format.read_array_header_1_0,
+    2: np.lib.format.read_array_header_2_0,
+}
 
 
 def to_npy(values: Array, dtype: DType) -> bytes:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,6 +14,8 @@ from nnspec.model.errors import InvalidError, Location, OutputError
 
 Content: TypeAlias = bytes | Iterable[str]
 """A file's bytes, or its text in pieces so that it never has to be in memory whole."""
+
+_UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')
 
 
 def read_bytes(path: Path) -> bytes:
@@ -38,16 +42,38 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
 
 
-def write(path: Path, content: Content) -> None:
-    partial = path.with_name(f".nnspec-{os.getpid()}.partial")
+def safe_name(text: str) -> str:
+    """Any text as one part of a path. Different texts stay different."""
+    return _UNSAFE_IN_PATH.sub(lambda match: f"%{ord(match[0]):02X}", text) or "%"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Blame this output for what the system refuses."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.writelines([content] if isinstance(content, bytes) else map(str.encode, content))
-            partial.replace(path)
-        except BaseException:
-            partial.unlink(missing_ok=True)
-            raise
+        yield
     except OSError as error:
         raise OutputError(f"cannot write it: {error.strerror}", Location(path)) from None
+
+
+def write_directly(path: Path, content: Content) -> None:
+    with path.open("wb") as file:
+        if isinstance(content, bytes):
+            file.write(content)
+        else:
+            file.writelines(piece.encode(errors="backslashreplace") for piece in content)
+
+
+def write(path: Path, content: Content) -> None:
+    """The file appears whole or not at all."""
+    partial = path.parent / f".nnspec-{os.getpid()}.partial"
+    with writing(path):
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+            return write_directly(path, content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            write_directly(partial, content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -77,3 +78,12 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     nearest = difflib.get_close_matches(name[:100].casefold(), by_folded, n=1)
     return f'; did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+def unforeseen(exception: Exception) -> Error:
+    """A message in place of a traceback."""
+    if isinstance(exception, MemoryError):
+        return Error("out of memory; try a lower -j, or lower limits")
+    frame = traceback.extract_tb(exception.__traceback__)[-1]
+    place = f"{Path(frame.filename).name}:{frame.lineno}"
+    return Error(f"a fault in nnspec, please report it: {type(exception).__name__}: {exception} ({place})")

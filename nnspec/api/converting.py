@@ -1,0 +1,124 @@
+"""Converting tests: translate where the target has the other operator set, fill in values, and render."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+from nnspec.analysis.outcome import Outcome, Status, passed
+from nnspec.api.running import checked, completed
+from nnspec.api.staging import Destination, Piece, Stage
+from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
+from nnspec.formats.sources import Source
+from nnspec.model.errors import Error
+from nnspec.model.graph import OperatorSet
+from nnspec.model.options import Options
+from nnspec.model.testcase import TestCase
+from nnspec.operators.seeding import with_seeded_inputs
+
+
+def convert(
+    tests: TestCase | Iterable[TestCase],
+    to: str,
+    out: str | PathLike[str] = "out",
+    *,
+    style: str = "android13",
+    tosa_version: str = "1.0",
+    rounding: str = "double",
+    recompute: bool = False,
+    seed: int = 0,
+    skip_unsupported: bool = False,
+) -> list[Outcome]:
+    """Write the tests into the folder `out`. All that can be written is, before the first error is raised."""
+    options = Options(to, style, tosa_version, rounding, recompute, seed)
+    by_source = defaultdict(list)
+    for test in [tests] if isinstance(tests, TestCase) else tests:
+        by_source[Source(test.source)].append(test)
+    with Destination(Path(out), by_source) as destination:
+        outcomes = [
+            outcome
+            for source, own_tests in by_source.items()
+            for piece in draft(source, own_tests, options, destination.stage)
+            for outcome in destination.publish(piece)
+        ]
+        publish_support(options, destination)
+    for outcome in outcomes:
+        skipped = outcome.status is Status.UNSUPPORTED and skip_unsupported
+        if outcome.error and outcome.status in (Status.INVALID, Status.UNSUPPORTED) and not skipped:
+            raise outcome.error
+    return outcomes
+
+
+def draft(source: Source, tests: Sequence[TestCase], options: Options, stage: Stage) -> Iterator[Piece]:
+    target = TARGETS[options.to]
+    if isinstance(target, FileTarget):
+        yield from _draft_file(source, tests, target, options, stage)
+    else:
+        yield from (_draft_folder(test, target, options, stage) for test in tests)
+
+
+def publish_support(options: Options, destination: Destination) -> None:
+    target = TARGETS[options.to]
+    if isinstance(target, FileTarget) and destination.published:
+        for name, content in target.support():
+            destination.move(destination.stage.file(Path(), name, content), "nnspec")
+
+
+def _draft_file(
+    source: Source, tests: Sequence[TestCase], target: FileTarget, options: Options, stage: Stage
+) -> Iterator[Piece]:
+    ready, outcomes = [], []
+    for test in tests:
+        prepared, outcome = _prepare(test, target.operator_set, options)
+        if prepared:
+            ready.append(prepared)
+            outcomes.append(outcome)
+        else:
+            yield Piece([outcome])
+    if ready:
+        try:
+            content = target.render(ready, source.name, options)
+            yield Piece(outcomes, stage.file(source.folder, source.stem + target.suffix, content))
+        except Error as error:
+            yield Piece([outcome.failed(error) for outcome in outcomes])
+
+
+def _draft_folder(test: TestCase, target: FolderTarget, options: Options, stage: Stage) -> Piece:
+    prepared, outcome = _prepare(test, target.operator_set, options)
+    if not prepared or (test.expect_failure and not target.holds_negative_tests):
+        return Piece([outcome])
+    try:
+        return Piece([outcome], stage.folder(test.name, target.render(prepared, options)))
+    except Error as error:
+        return Piece([outcome.failed(error, expected=test.expect_failure)])
+
+
+def _prepare(test: TestCase, operator_set: OperatorSet | None, options: Options) -> tuple[TestCase | None, Outcome]:
+    """The test as the target needs it, or None if it is not to be written; and its outcome so far."""
+    native = operator_set is test.graph.operator_set
+    try:
+        if operator_set is None:
+            prepared = completed(test, options.seed, recompute=True) if options.recompute else test
+        elif test.expect_failure and not (native and operator_set is OperatorSet.NNAPI):
+            # A negative test has no meaning in the other operator set. Specs' own pass through unjudged.
+            outcome = checked(test, exact=False, seed=options.seed)
+            return with_seeded_inputs(test, options.seed) if native else None, outcome
+        elif native:
+            prepared = completed(test, options.seed, options.recompute or isinstance(TARGETS[options.to], FolderTarget))
+        else:
+            prepared = _translated(with_seeded_inputs(test, options.seed), operator_set, options)
+    except Error as error:
+        return None, passed(test).failed(error)
+    return prepared, passed(prepared)
+
+
+def _translated(test: TestCase, operator_set: OperatorSet, options: Options) -> TestCase:
+    if operator_set is OperatorSet.TOSA:
+        from nnspec.translate import nnapi_to_tosa
+
+        return nnapi_to_tosa.translate(test, double_round=options.rounding == "double")
+    from nnspec.translate import tosa_to_nnapi
+
+    return tosa_to_nnapi.translate(test)

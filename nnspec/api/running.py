@@ -1,0 +1,71 @@
+"""Loading, running and checking tests."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec.analysis.check import judge
+from nnspec.analysis.outcome import Outcome, Status, attempt
+from nnspec.api.inputs import with_inputs
+from nnspec.formats import sources
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import InvalidError
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.seeding import with_seeded_inputs
+
+
+def load(path: str | PathLike[str]) -> list[TestCase]:
+    """The tests of a spec, a TOSA graph, a TOSA test folder, or a folder that holds specs and tests."""
+    return [test for source in sources.find(Path(path)) for test in sources.read(source.path)]
+
+
+def run(
+    test: TestCase, inputs: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None, *, seed: int = 0
+) -> list[Array]:
+    """The test's outputs, for its own inputs or for these. Inputs that nothing supplies are random from `seed`."""
+    if isinstance(inputs, np.ndarray):
+        raise InvalidError("inputs must be a list of arrays or a dict by name, not one array", test.location)
+    if inputs is not None:
+        test = with_inputs(test, inputs.items() if isinstance(inputs, Mapping) else [(None, each) for each in inputs])
+    # Copies, because a result may be a view of an input or a constant.
+    return [np.array(result) for result in execute(with_seeded_inputs(test, seed), seed)]
+
+
+def check(test: TestCase, *, exact: bool = False, seed: int = 0) -> Outcome:
+    """Run the test and compare with its expected values. `exact` allows no tolerance."""
+    outcome = checked(test, exact, seed)
+    if outcome.error and outcome.status in (Status.INVALID, Status.UNSUPPORTED):
+        raise outcome.error
+    return outcome
+
+
+def checked(test: TestCase, exact: bool, seed: int) -> Outcome:
+    """Like `check`, but every error becomes an outcome."""
+
+    def action() -> Outcome:
+        seeded = with_seeded_inputs(test, seed)
+        results = execute(seeded, seed)
+        return Outcome(test.name, test.source) if test.expect_failure else judge(seeded, results, exact)
+
+    return attempt(test, action)
+
+
+def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCase:
+    """The test with values for every input and output. It runs only if some are missing, or to `recompute`."""
+    seeded = with_seeded_inputs(test, seed)
+    recompute = recompute or seeded is not test  # what the source expects cannot be for inputs that it never saw
+    wanted = [
+        not tensor.omitted and (recompute or values is None)
+        for tensor, values in zip(test.graph.outputs, test.expected, strict=True)
+    ]
+    if test.expect_failure or not any(wanted):
+        return seeded
+    choices = zip(wanted, execute(seeded, seed), test.expected, strict=True)
+    return replace(seeded, expected=tuple(computed if want else own for want, computed, own in choices))

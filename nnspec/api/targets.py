@@ -1,0 +1,87 @@
+"""What each target needs of a test, and which files it makes. Writers load when they are first used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from nnspec.formats.files import Content
+from nnspec.model.graph import OperatorSet
+from nnspec.model.options import Options
+from nnspec.model.testcase import TestCase
+
+Members: TypeAlias = Iterable[tuple[str, Content]]
+
+
+@dataclass(frozen=True)
+class FileTarget:
+    """One file for each source."""
+
+    operator_set: OperatorSet | None
+    suffix: str
+    render: Callable[[Sequence[TestCase], str, Options], Content]
+    support: Callable[[], Members] = tuple
+    """Files that the whole output folder shares."""
+
+
+@dataclass(frozen=True)
+class FolderTarget:
+    """One folder for each test."""
+
+    render: Callable[[TestCase, Options], Members]
+    holds_negative_tests: bool
+    operator_set: OperatorSet = OperatorSet.TOSA
+
+
+def _vts(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
+    from nnspec.formats import vts
+
+    return vts.render(tests, source_name, options.style)
+
+
+def _spec(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
+    from nnspec.formats.spec import writer
+
+    return writer.render(tests, source_name)
+
+
+def _gtest(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
+    from nnspec.formats import gtest
+
+    return gtest.render(tests, source_name)
+
+
+def _gtest_support() -> Members:
+    from nnspec.formats import gtest
+
+    return gtest.support_files()
+
+
+def _html(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
+    from nnspec.analysis import page
+    from nnspec.formats import html
+
+    return html.render(source_name, page.entries(tests, options.seed))
+
+
+def _tosa(test: TestCase, options: Options) -> Members:
+    from nnspec.formats import tosa
+
+    return tosa.folder_files(test, options.tosa_version)
+
+
+def _mlir(test: TestCase, options: Options) -> Members:
+    from nnspec.formats import mlir
+
+    return [("test.mlir", mlir.render(test))]
+
+
+TARGETS: dict[str, FileTarget | FolderTarget] = {
+    "vts": FileTarget(OperatorSet.NNAPI, ".example.cpp", _vts),
+    "tosa": FolderTarget(_tosa, holds_negative_tests=True),
+    "mlir": FolderTarget(_mlir, holds_negative_tests=False),
+    "gtest": FileTarget(OperatorSet.TOSA, ".test.cpp", _gtest, _gtest_support),
+    "spec": FileTarget(OperatorSet.NNAPI, ".mod.py", _spec),
+    "html": FileTarget(None, ".html", _html),
+}

@@ -1,0 +1,1 @@
+"""Many sources at once: jobs, workers and the report."""

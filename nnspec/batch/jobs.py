@@ -1,0 +1,79 @@
+"""What each command does with the tests of one source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from nnspec.analysis import summary
+from nnspec.analysis.outcome import Outcome, Status, attempt, passed
+from nnspec.api import converting
+from nnspec.api.running import checked
+from nnspec.api.staging import Destination, Draft, Piece, Stage
+from nnspec.formats import arrays
+from nnspec.formats.sources import Source
+from nnspec.model.options import Options
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.seeding import with_seeded_inputs
+
+
+class Job(Protocol):
+    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+        """Runs in a worker."""
+
+    def finish(self, destination: Destination) -> None:
+        """Runs in the main process, after the last source."""
+        return
+
+
+@dataclass(frozen=True)
+class Run(Job):
+    seed: int
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+        return (self._piece(test, stage) for test in tests)
+
+    def _piece(self, test: TestCase, stage: Stage) -> Piece:
+        draft: Draft | None = None
+
+        def action() -> Outcome:
+            nonlocal draft
+            seeded = with_seeded_inputs(test, self.seed)
+            results = list(zip(test.graph.outputs, execute(seeded, self.seed), strict=True))
+            members = [
+                (f"result-{index}.npy", arrays.to_npy(values, tensor.dtype))
+                for index, (tensor, values) in enumerate(results)
+                if not tensor.omitted
+            ]
+            draft = stage.folder(test.name, members)
+            return passed(seeded, results=[summary.of_result(*result) for result in results])
+
+        outcome = attempt(test, action)
+        return Piece([outcome], draft if outcome.status in (Status.OK, Status.MISMATCH) else None)
+
+
+@dataclass(frozen=True)
+class Check(Job):
+    exact: bool
+    seed: int
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+        yield Piece([checked(test, self.exact, self.seed) for test in tests])
+
+
+@dataclass(frozen=True)
+class Convert(Job):
+    options: Options
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+        return converting.draft(source, tests, self.options, stage)
+
+    def finish(self, destination: Destination) -> None:
+        converting.publish_support(self.options, destination)
+
+
+class Inspect(Job):
+    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+        yield Piece([passed(test, **summary.of_test(test)) for test in tests])

@@ -1,0 +1,77 @@
+"""The commands that work through many sources, and `ops`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from nnspec.cli import options
+from nnspec.model.options import CHOICES, Options
+
+
+@click.command()
+@click.option("--to", type=click.Choice(CHOICES["to"]), required=True, help="The target format.")
+@options.out
+@options.choice("style", "Field order of VTS C++.")
+@options.choice("tosa_version", "Version of TOSA test folders.")
+@options.choice("rounding", "Rounding of RESCALE in graphs made from specs.")
+@click.option("--recompute", is_flag=True, help="Write computed expected values in place of the source's.")
+@options.inputs
+@options.seed
+@options.batch
+def convert(to: str, style: str, tosa_version: str, rounding: str, recompute: bool, seed: int, **batch: Any) -> int:
+    """Write tests in another format."""
+    from nnspec.batch.jobs import Convert
+    from nnspec.cli.driver import drive
+
+    recompute = recompute or bool(batch["inputs"])  # what the source expects is for its own inputs
+    return drive(Convert(Options(to, style, tosa_version, rounding, recompute, seed)), **batch)
+
+
+@click.command()
+@options.out
+@options.inputs
+@options.seed
+@options.batch
+def run(seed: int, **batch: Any) -> int:
+    """Compute reference outputs, as DIR/<test>/result-<i>.npy."""
+    from nnspec.batch.jobs import Run
+    from nnspec.cli.driver import drive
+
+    return drive(Run(seed), **batch)
+
+
+@click.command()
+@options.exact
+@options.inputs
+@options.seed
+@options.batch
+def check(exact: bool, seed: int, **batch: Any) -> int:
+    """Compare with the expected values that the source holds."""
+    from nnspec.batch.jobs import Check
+    from nnspec.cli.driver import drive
+
+    return drive(Check(exact, seed), **batch)
+
+
+@click.command()
+@options.batch
+def inspect(**batch: Any) -> int:
+    """Show tests, tensors, quantization and operations."""
+    from nnspec.batch.jobs import Inspect
+    from nnspec.cli.driver import drive
+
+    return drive(Inspect(), **batch)
+
+
+@click.command()
+@click.option("--markdown", is_flag=True, help="Print the tables as Markdown.")
+def ops(markdown: bool) -> None:
+    """List the operations that run, and those that translate."""
+    from nnspec.analysis import support
+    from nnspec.cli import tables
+
+    for title, header, rows in support.tables():
+        click.echo(f"## {title}\n" if markdown else click.style(title, bold=True))
+        click.echo((tables.markdown if markdown else tables.aligned)(header, rows) + "\n")

@@ -1,0 +1,101 @@
+"""The arguments and options that commands share."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from nnspec.model import limits
+from nnspec.model.errors import suggestion
+from nnspec.model.options import CHOICES
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+_LIMIT_NAMES = [field.name.replace("_", "-") for field in dataclasses.fields(limits.Limits)]
+
+
+def _pattern(context: click.Context, option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if text is None else re.compile(text)
+    except re.error as error:
+        raise click.BadParameter(f"not a regular expression: {error}") from None
+
+
+def _inputs(context: click.Context, option: click.Parameter, words: tuple[str, ...]) -> object:
+    def split(word: str) -> tuple[str | None, Path]:
+        name, equals, file = word.partition("=")
+        return (name, Path(file)) if equals and not Path(word).exists() else (None, Path(word))
+
+    return tuple(map(split, words))
+
+
+def _shard(context: click.Context, option: click.Parameter, text: str) -> slice:
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter("expected I/N with I from 1 to N, such as 2/4")
+    return slice(int(match[1]) - 1, None, int(match[2]))
+
+
+def _apply_limits(context: click.Context, option: click.Parameter, words: tuple[str, ...]) -> None:
+    chosen = {}
+    for word in words:
+        name, _, amount = word.partition("=")
+        if name.replace("_", "-") not in _LIMIT_NAMES:
+            hint = suggestion(name, _LIMIT_NAMES) or f"; the limits are {', '.join(_LIMIT_NAMES)}"
+            raise click.BadParameter(f'no limit "{name}"{hint}')
+        chosen[name.replace("-", "_")] = click.IntRange(min=1)(amount, option, context)
+    context.with_resource(limits.applied(limits.Limits(**chosen)))
+
+
+def choice(name: str, help: str) -> Callable[[Command], Command]:
+    valid = CHOICES[name]
+    flag = f"--{name.replace('_', '-')}"
+    return click.option(flag, type=click.Choice(valid), default=valid[0], show_default=True, help=help)
+
+
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+out = click.option("-o", "out", type=PATH, default="out", show_default=True, metavar="DIR", help="Output folder.")
+pattern = click.option("-k", "pattern", metavar="REGEX", callback=_pattern, help="Only tests whose name matches.")
+inputs = click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    callback=_inputs,
+    help="Input values, as .npy or JSON5. Repeat it, in order or by name.",
+)
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of inputs that nothing supplies."
+)
+exact = click.option("--exact", is_flag=True, help="Allow no tolerance.")
+report = click.option("--report", type=PATH, metavar="FILE", help="Write a JSON report.")
+limit = click.option(
+    "--limit",
+    multiple=True,
+    metavar="NAME=N",
+    callback=_apply_limits,
+    expose_value=False,
+    help=f"Change a limit: {', '.join(_LIMIT_NAMES)}.",
+)
+batch = combined(
+    click.argument("paths", nargs=-1, required=True, type=PATH, metavar="SOURCE..."),
+    pattern,
+    report,
+    click.option("-j", "processes", type=click.IntRange(min=1), metavar="N", help="Processes [default: all cores]."),
+    click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="This machine's share of the files."),
+    click.option("--skip-unsupported", is_flag=True, help="Do not count unsupported tests as failures."),
+    limit,
+)

@@ -1,0 +1,81 @@
+"""What the user sees of a batch: messages as they come, then results, a summary and the exit status."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import click
+
+from nnspec.analysis.outcome import Outcome, Status
+from nnspec.cli import messages, tables
+from nnspec.model.errors import Error
+
+_EXIT_STATUS = {Status.OK: 0, Status.REJECTED: 0, Status.MISMATCH: 1, Status.UNSUPPORTED: 1, Status.INVALID: 2}
+_SHOWN_ROWS = 20
+_SHOWN_NOTES = 10
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class Tally:
+    statuses: Counter[Status] = field(default_factory=Counter)
+    _rows: list[tables.Row] = field(default_factory=list)
+    _row_count: int = 0
+    _notes: list[str] = field(default_factory=list)
+    _note_count: int = 0
+    _unsupported: dict[str, Error] = field(default_factory=dict)
+    _unsupported_counts: Counter[str] = field(default_factory=Counter)
+    _rejection: Error | None = None
+
+    def add(self, outcomes: Sequence[Outcome]) -> None:
+        """Take in the outcomes of one source."""
+        self.statuses.update(outcome.status for outcome in outcomes)
+        _show_failures([outcome for outcome in outcomes if outcome.status in (Status.INVALID, Status.MISMATCH)])
+        for outcome in outcomes:
+            if outcome.error and outcome.status is Status.UNSUPPORTED:
+                self._unsupported.setdefault(outcome.reason, outcome.error)
+                self._unsupported_counts[outcome.reason] += 1
+            if outcome.status is Status.REJECTED:
+                self._rejection = outcome.error
+            if "graphs" in outcome.details:
+                click.echo(tables.inspection(outcome.name, outcome.details))
+            results = outcome.details.get("results", [])
+            self._rows += [tables.result_row(outcome.name, each) for each in results[: _SHOWN_ROWS - len(self._rows)]]
+            self._row_count += len(results)
+            self._notes += [f"{outcome.name}: {note}" for note in outcome.notes[: _SHOWN_NOTES - len(self._notes)]]
+            self._note_count += len(outcome.notes)
+
+    def conclude(self, ending: str) -> None:
+        if self._rows:
+            click.echo(tables.aligned(tables.RESULT_HEADER, self._rows))
+        if more := self._row_count - len(self._rows):
+            click.echo(f"and {counted(more, 'more result')}")
+        for note in self._notes:
+            click.echo(f"note: {messages.printable(note)}", err=True)
+        if more := self._note_count - len(self._notes):
+            click.echo(f"and {counted(more, 'more note')}; --report lists them all", err=True)
+        if self._rejection and self.statuses[Status.REJECTED] == 1:
+            messages.show(self._rejection, "rejected as expected")
+        for reason, count in self._unsupported_counts.most_common():
+            messages.show(self._unsupported[reason], "unsupported", f" ({count:,} tests)" if count > 1 else "")
+        counts = ", ".join(f"{self.statuses[status]:,} {status}" for status in Status if self.statuses[status])
+        click.echo(f"{counted(self.statuses.total(), 'test')}{counts and ': '}{counts}{ending}", err=True)
+
+    def exit_status(self, skip_unsupported: bool = False) -> int:
+        skipped = Status.UNSUPPORTED if skip_unsupported else None
+        return max((_EXIT_STATUS[status] for status in self.statuses if status is not skipped), default=0)
+
+
+def _show_failures(failures: Sequence[Outcome]) -> None:
+    """A spec's variations share their faults, so each place speaks once."""
+    by_place: dict[object, list[Error]] = {}
+    for outcome in failures:
+        if outcome.error:
+            by_place.setdefault((outcome.status, outcome.error.location), []).append(outcome.error)
+    for first, *others in by_place.values():
+        messages.show(first, afterword=f" (and {counted(len(others), 'more test')} here)" if others else "")
