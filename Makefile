@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/nnspec check examples/edges.mod.py
+	$(BIN)/nnspec run examples/edges.mod.py examples/blur.json5 -o out/results
+	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to tosa -o out/tosa
+	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to vts -o out/vts
+	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to html -o out/html
+	@ls out/tosa/edges out/tosa/blur out/vts out/html
+
+test: .venv/installed-test
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/pip install -q -e '.[$*]'
+	@touch $@
