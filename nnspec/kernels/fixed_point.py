@@ -26,8 +26,8 @@ class Multiplier(NamedTuple):
 
     @classmethod
     def of(cls, scale: ArrayLike) -> Multiplier:
-        """The nearest 31-bit form of a scale. One below 2**-32 leaves nothing of any int32, and becomes 0."""
-        fraction, exponent = np.frexp(np.asarray(scale, np.float64))
+        """The nearest 31-bit form of a scale, up to 2**31 - 1. One below 2**-32 rounds any int32 away, and is 0."""
+        fraction, exponent = np.frexp(np.minimum(scale, 2**31 - 1, dtype=np.float64))
         value = np.floor(fraction * 2.0**31 + 0.5).astype(np.int64)
         carry = value >> 31
         shift = 31 - exponent - carry
@@ -56,11 +56,6 @@ def shift_right(values: Array, shift: Array | int) -> Array:
     """`values / 2**shift` for int64 values, with ties away from zero."""
     half = (np.int64(1) << shift) >> 1
     return np.asarray((values + half - ((values < 0) & (half > 0))) >> shift)
-
-
-def high_product(a: Array | int, b: Array | int) -> Array:
-    """`a * b / 2**31` for int32 values, with ties upward: the product of two numbers with 31 fractional bits."""
-    return np.asarray(np.minimum((np.multiply(a, b, dtype=np.int64) + (1 << 30)) >> 31, (1 << 31) - 1))
 
 
 def divide(values: Array, divisor: Array | int) -> Array:

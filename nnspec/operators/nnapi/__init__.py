@@ -1,0 +1,23 @@
+"""NNAPI's operators, a module for each family. Importing a family declares its operators."""
+
+from collections.abc import Mapping
+
+from nnspec.operators.nnapi import (  # noqa: F401
+    arithmetic,
+    control,
+    conversion,
+    convolution,
+    elementwise,
+    extension,
+    linear,
+    normalization,
+    pooling,
+    reduction,
+    reshaping,
+    resize,
+    sampling,
+    slicing,
+)
+from nnspec.operators.nnapi.declaration import DECLARATIONS, Declaration
+
+OPERATORS: Mapping[str, Declaration] = DECLARATIONS

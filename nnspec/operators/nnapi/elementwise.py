@@ -1,0 +1,145 @@
+"""Elementwise functions of one tensor. On 8-bit tensors each is a table of 256 entries."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nnspec.kernels.fixed_functions import Q15, Q31
+from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import InvalidError, require
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.operands import (
+    SAME_QUANTIZATION,
+    SAME_TYPE,
+    Data,
+    Data4,
+    MaybeEmpty,
+    MaybeEmpty4,
+    Real,
+    Slot,
+    signed_unit_interval,
+    unit_interval,
+)
+from nnspec.operators.nnapi.quantization import (
+    Activation,
+    centred,
+    dequantize,
+    every_value,
+    look_up,
+    quantize,
+    saturate,
+    wide,
+)
+from nnspec.operators.nnapi.types import BOOL, FLOAT, INT8, INT32, QUANT8, Types
+
+Table = Callable[[Value, Tensor], Array]
+
+TABLES: dict[str, Table] = {}
+"""How each operator computes 8-bit values."""
+
+
+def table(name: str, x: Tensor, out: Tensor) -> Array:
+    """The operator's result for each stored value of `x`, from the least up."""
+    return TABLES[name](every_value(x), out)
+
+
+def _function(
+    name: str,
+    types: Types,
+    kind: Any,
+    function: Callable[[Array], Array],
+    quantized: Table | None = None,
+    output: Slot = SAME_TYPE,
+) -> None:
+    if quantized:
+        TABLES[name] = quantized
+
+    @operator(name, types, output)
+    def evaluate(x: kind, *, out: Tensor) -> Array:
+        return look_up(table(name, x.tensor, out), x) if x.dtype in QUANT8 else function(wide(x))
+
+
+def _clamp(activation: Activation) -> None:
+    def quantized(x: Value, out: Tensor) -> Array:
+        return np.clip(x.data, *activation.stored_bounds(out))
+
+    _function(activation.name, FLOAT | QUANT8, MaybeEmpty4, activation, quantized, SAME_QUANTIZATION)
+
+
+def to_fixed_point(values: Array, scale: float, integer_bits: int, what: str) -> tuple[Array, int]:
+    """`values * scale` with this many of 31 bits before the point, and the greatest value that is sure to fit."""
+    fraction_bits = 31 - integer_bits
+    require(scale > 2.0**-fraction_bits, f"{what} is {scale:.9g}, expected more than 2^-{fraction_bits}")
+    multiplier = Multiplier.of(scale * 2**fraction_bits)
+    radius = (2**integer_bits - 1 << fraction_bits) >> 31 - int(multiplier.shift)
+    return rescale(np.clip(values, -radius, radius), multiplier), radius
+
+
+def _sigmoid(function: Callable[[Array, int], Array], dropped_bits: int) -> Table:
+    def quantized(x: Value, out: Tensor) -> Array:
+        values = centred(x)
+        fixed, radius = to_fixed_point(values, x.scale, 4, f'the scale of input "{x.name}"')
+        result = saturate(shift_right(function(fixed, 4), dropped_bits) + out.zero_point, out)
+        edge = radius if x.dtype in INT8 else radius + 1  # NNAPI's signed and unsigned kernels differ in this
+        return np.select([values <= -edge, values >= edge], out.dtype.range, result).astype(result.dtype)
+
+    return quantized
+
+
+def _hard_swish(x: Array) -> Array:
+    return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
+
+
+def _quantized_hard_swish(x: Value, out: Tensor) -> Array:
+    """In 16 bits: the input on the output's scale, times a ramp from 0 at -3 to 1 at 3."""
+    fine, fine_scale = centred(x) << 7, np.float32(x.scale / 128)
+    to_output, output_exponent = _multiplier_16(fine_scale / np.float32(out.scale))
+    if output_exponent > 0:
+        raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected more than {fine_scale:.9g}')
+    to_ramp, exponent = _multiplier_16(fine_scale / np.float32(3 / 32768))
+    ramp = Q15.shift(Q15.multiply(Q15.shift(fine, max(exponent - 1, 0)), to_ramp), min(exponent, 1))
+    product = ((ramp + (1 << 15)) >> 1) * Q15.multiply(fine, to_output)
+    truncated = np.sign(product) * (np.abs(product) >> 15)
+    return saturate(shift_right(truncated, -output_exponent) + out.zero_point, out)
+
+
+def _multiplier_16(scale: np.floating[Any]) -> tuple[int, int]:
+    """A 15-bit fraction, and the power of two that it is multiplied by."""
+    value, shift = Multiplier.of(scale)
+    return min((int(value) + (1 << 15)) >> 16, Q15.one), 31 - int(shift)
+
+
+def _rsqrt(x: Array) -> Array:
+    return np.asarray(1 / np.sqrt(x))
+
+
+_function("ABS", FLOAT | INT32, Data, np.abs)
+_function("NEG", FLOAT | INT32, Data, np.negative)
+_function("EXP", FLOAT, Data, np.exp)
+_function("LOG", FLOAT, Data, np.log)
+_function("SIN", FLOAT, Data, np.sin)
+_function("SQRT", FLOAT, Data, np.sqrt)
+_function("FLOOR", FLOAT, Data4, np.floor)
+_function("LOGICAL_NOT", BOOL, Data, np.logical_not)
+_function("RSQRT", FLOAT | QUANT8, Data, _rsqrt, lambda x, out: quantize(_rsqrt(dequantize(x)), out))
+_function("HARD_SWISH", FLOAT | QUANT8, MaybeEmpty, _hard_swish, _quantized_hard_swish)
+_function(
+    "LOGISTIC",
+    FLOAT | QUANT8,
+    MaybeEmpty4,
+    Activation.SIGMOID,
+    _sigmoid(Q31.logistic, 23),
+    Slot(quantization=unit_interval),
+)
+_function("TANH", FLOAT | QUANT8, MaybeEmpty4, np.tanh, _sigmoid(Q31.tanh, 24), Slot(quantization=signed_unit_interval))
+_clamp(Activation.RELU)
+_clamp(Activation.RELU1)
+_clamp(Activation.RELU6)
+
+
+@operator("ELU", FLOAT)
+def elu(x: MaybeEmpty, alpha: Real) -> Array:
+    return np.asarray(np.maximum(wide(x), 0) + np.minimum(alpha * np.expm1(wide(x)), 0))

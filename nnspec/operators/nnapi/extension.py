@@ -1,0 +1,120 @@
+"""Operators that make larger tensors: by padding, repeating and joining."""
+
+from enum import IntEnum
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from nnspec.kernels.window import Pads
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import require
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.operands import (
+    SAME_QUANTIZATION,
+    UP_TO_4,
+    Data,
+    Data4,
+    Integer,
+    Integers,
+    Repeated,
+    Slot,
+    choice,
+    integers,
+    scalar,
+)
+from nnspec.operators.nnapi.quantization import round_away, saturate
+from nnspec.operators.nnapi.shapes import normalized_axis, require_length, require_shape, reserve
+from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, element_scalar
+
+
+class Mirror(IntEnum):
+    REFLECT = 0
+    """The edge itself is not repeated."""
+    SYMMETRIC = 1
+
+
+Paddings: TypeAlias = Annotated[list[list[int]], integers(dimensions=2)]
+Element: TypeAlias = Annotated[float, scalar(element_scalar)]
+
+
+@operator("PAD", FLOAT | QUANT8, SAME_QUANTIZATION)
+def pad(x: Data4, paddings: Paddings) -> Array:
+    return padded(x.data, checked_pads(paddings, x.rank), x.zero_point)
+
+
+@operator("PAD_V2", FLOAT | QUANT8, SAME_QUANTIZATION)
+def pad_v2(x: Data4, paddings: Paddings, value: Element) -> Array:
+    if x.dtype in QUANT8:
+        low, high = x.dtype.range
+        require(low <= value <= high, f"the value to pad with is {value}, expected {low} to {high}")
+    return padded(x.data, checked_pads(paddings, x.rank), value)
+
+
+@operator("MIRROR_PAD", NUMERIC, SAME_QUANTIZATION)
+def mirror_pad(x: Data, paddings: Paddings, mode: Annotated[Mirror, choice(Mirror)]) -> Array:
+    pads = checked_pads(paddings, x.rank)
+    for axis, (size, sides) in enumerate(zip(x.shape, pads, strict=True)):
+        most = size - 1 if mode is Mirror.REFLECT else size
+        require(max(sides) <= most, f"the padding of axis {axis} is {max(sides)}, expected at most {most}")
+    _reserve_padded(x.data, pads)
+    return np.pad(x.data, pads, "reflect" if mode is Mirror.REFLECT else "symmetric")
+
+
+def checked_pads(paddings: list[list[int]], axes: int) -> Pads:
+    shape = [len(paddings), len(paddings[0])]
+    require(shape == [axes, 2], f"paddings has shape {shape}, expected {[axes, 2]}")
+    require(min(map(min, paddings)) >= 0, f"paddings are {paddings}, expected 0 or more")
+    return tuple((before, after) for before, after in paddings)
+
+
+def padded(values: Array, pads: Pads, fill: float) -> Array:
+    _reserve_padded(values, pads)
+    return np.pad(values, pads, constant_values=fill)
+
+
+def _reserve_padded(values: Array, pads: Pads) -> None:
+    reserve([size + sum(sides) for size, sides in zip(values.shape, pads, strict=True)])
+
+
+@operator("TILE", NUMERIC, SAME_QUANTIZATION)
+def tile(x: Data, multiples: Integers) -> Array:
+    require_length("multiples", multiples, x.rank)
+    require(min(multiples) >= 0, f"multiples are {multiples}, expected 0 or more")
+    shape = reserve([size * count for size, count in zip(x.shape, multiples, strict=True)])
+    return np.tile(x.data, multiples) if all(multiples) else np.empty(shape, x.data.dtype)
+
+
+@operator("FILL", FLOAT | INT32, main=2)
+def fill(shape: Integers, value: Element, *, out: Tensor) -> Array:
+    require(min(shape) >= 0, f"shape is {shape}, expected sizes of 0 or more")
+    return np.full(reserve(shape), value, out.dtype.storage)
+
+
+@operator("CONCATENATION", FLOAT | QUANT8)
+def concatenation(
+    inputs: Annotated[list[Value], Repeated(Slot(ranks=UP_TO_4, empty_axes=4))], axis: Integer, *, out: Tensor
+) -> Array:
+    axis = normalized_axis(axis, inputs[0].rank, from_end=False)
+    before, after = inputs[0].shape[:axis], inputs[0].shape[axis + 1 :]
+    for x in inputs:
+        require_shape("input", x, *before, x.shape[min(axis, x.rank - 1)], *after)
+    reserve((*before, sum(x.shape[axis] for x in inputs), *after))
+    return np.concatenate([concatenated(x, out) for x in inputs], axis)
+
+
+def concatenated(x: Value, out: Tensor) -> Array:
+    """An input of CONCATENATION in the output's quantization. NNAPI works on unsigned values, in float32."""
+    if (x.scale, x.zero_point) == (out.scale, out.zero_point):
+        return x.data
+    low, scale = x.dtype.range[0], np.float32(x.scale) * (1 / np.float32(out.scale))
+    scaled = (x.data.astype(np.float32) - low) * scale + np.float32(low - x.zero_point) * scale
+    return saturate(round_away(scaled) + out.zero_point, out)
+
+
+@operator("PACK", NUMERIC, SAME_QUANTIZATION, main=1)
+def pack(axis: Integer, inputs: Annotated[list[Value], Repeated(SAME_QUANTIZATION)]) -> Array:
+    for x in inputs:
+        require_shape("input", x, *inputs[0].shape)
+    reserve((len(inputs), *inputs[0].shape))
+    return np.stack([x.data for x in inputs], normalized_axis(axis, inputs[0].rank + 1, from_end=False))

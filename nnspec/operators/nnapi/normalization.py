@@ -1,0 +1,100 @@
+"""Softmax and the normalizations."""
+
+from typing import Annotated
+
+import numpy as np
+
+from nnspec.kernels.fixed_functions import Q31, bit_length, inverse_sqrt
+from nnspec.kernels.fixed_point import rescale, shift_right
+from nnspec.kernels.pooling import window_sums
+from nnspec.kernels.window import Window
+from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.elementwise import to_fixed_point
+from nnspec.operators.nnapi.operands import (
+    Data,
+    Data4,
+    Flag,
+    Integer,
+    MaybeEmpty4,
+    PositiveReal,
+    Real,
+    Slot,
+    integer,
+    rank,
+    signed_unit_interval,
+    unit_interval,
+)
+from nnspec.operators.nnapi.quantization import centred, saturate, wide
+from nnspec.operators.nnapi.shapes import normalized_axis
+from nnspec.operators.nnapi.types import FLOAT, QUANT8
+
+SOFTMAX_SUM_BITS = 12
+"""The integer bits of the sum of exponentials."""
+L2_EPSILON = 1e-6
+"""The least norm that L2_NORMALIZATION divides by."""
+
+
+@operator("SOFTMAX", FLOAT | QUANT8, Slot(quantization=unit_interval))
+def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tensor) -> Array:
+    axis = normalized_axis(axis, x.rank)
+    if not x.size:
+        return x.data
+    below_maximum = x.data.max(axis, keepdims=True) - wide(x)
+    if x.dtype.is_float:
+        powers = np.exp(-beta * below_maximum)
+        return np.asarray(powers / powers.sum(axis, keepdims=True))
+    powers = softmax_table(x.tensor, beta)[below_maximum]
+    sums = shift_right(powers, SOFTMAX_SUM_BITS).sum(axis, keepdims=True)
+    # A sum is 2**(length - 1) * (1 + fraction), with 19 bits after the point; the output has 8.
+    length = bit_length(sums)
+    fraction = np.ldexp(sums, 32 - length).astype(np.int64) - (1 << 31)
+    shares = Q31.multiply(Q31.one_over_one_plus(fraction), powers)
+    return saturate(shift_right(shares, length + 3) + out.zero_point, out)
+
+
+def softmax_table(x: Tensor, beta: float) -> Array:
+    """exp(-beta * scale * d) with 31 fractional bits, for each distance d from 0 to 255 below the maximum."""
+    distances = np.arange(256)
+    fixed, radius = to_fixed_point(-distances, beta * x.scale, 5, f'beta times the scale of input "{x.name}"')
+    return np.where(distances <= radius, Q31.exp(fixed, 5), 0)
+
+
+@operator("LOG_SOFTMAX", FLOAT)
+def log_softmax(x: Data, beta: PositiveReal, axis: Integer) -> Array:
+    axis = normalized_axis(axis, x.rank)
+    logits = beta * (wide(x) - x.data.max(axis, keepdims=True))
+    return np.asarray(logits - np.log(np.exp(logits).sum(axis, keepdims=True)))
+
+
+@operator("L2_NORMALIZATION", FLOAT | QUANT8, Slot(quantization=signed_unit_interval))
+def l2_normalization(x: Data4, axis: Integer = -1, *, out: Tensor) -> Array:
+    axis = normalized_axis(axis, x.rank)
+    values = wide(x) if x.dtype.is_float else centred(x)
+    squares = (values * values).sum(axis, keepdims=True)
+    if x.dtype.is_float:
+        return np.asarray(values / np.maximum(np.sqrt(squares), L2_EPSILON))
+    inverse = inverse_sqrt(NnapiType.TENSOR_INT32.narrow(squares).astype(np.int64))
+    return saturate(rescale(values * 128, inverse) + out.zero_point, out)
+
+
+@operator("LOCAL_RESPONSE_NORMALIZATION", FLOAT)
+def local_response_normalization(
+    x: Data4, radius: Annotated[int, integer(least=0)], bias: Real, alpha: Real, beta: Real, axis: Integer = -1
+) -> Array:
+    axis = normalized_axis(axis, x.rank)
+    values = np.moveaxis(wide(x), axis, 0)
+    radius = min(radius, len(values) - 1)
+    window = Window((2 * radius + 1,), (1,), (1,), ((radius, radius),))
+    squares = window_sums((values * values).reshape(1, len(values), -1), window).reshape(values.shape)
+    return np.moveaxis(values * (bias + alpha * squares) ** -beta, 0, axis)
+
+
+@operator("INSTANCE_NORMALIZATION", FLOAT)
+def instance_normalization(
+    x: Annotated[Value, Slot(ranks=rank(4))], gamma: Real, beta: Real, epsilon: Real, nchw: Flag
+) -> Array:
+    values, axes = wide(x), (2, 3) if nchw else (1, 2)
+    deviation = np.sqrt(values.var(axes, keepdims=True) + epsilon)
+    return np.asarray((values - values.mean(axes, keepdims=True)) * gamma / deviation + beta)

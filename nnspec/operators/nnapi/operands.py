@@ -1,0 +1,185 @@
+"""The kinds of operand that a declaration is made of.
+
+A parameter is annotated `Annotated[what it receives, form, ...]`. Each form is one way to write it in a spec: a `Slot`
+takes one operand, a `Group` several, and `Repeated` as many as there are. Errors raised here are the end of a sentence
+that the declaration starts with the operand's name.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Annotated, Any, TypeAlias
+
+from nnspec.model.dtypes import NnapiType
+from nnspec.model.errors import InvalidError
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi import types
+from nnspec.operators.nnapi.types import INT32, SCALED, TypeRule, only
+
+MAX_RANK = 32  # numpy has 64 axes, and GATHER adds two ranks up
+ANY_RANK = range(1, MAX_RANK + 1)
+UP_TO_4 = range(1, 5)
+
+QuantizationRule: TypeAlias = Callable[[Tensor, Tensor], tuple[float, int]]
+"""The scale and zero point that a quantized operand must have, given it and the main operand."""
+
+
+def rank(count: int) -> range:
+    return range(count, count + 1)
+
+
+@dataclass(frozen=True)
+class Slot:
+    types: TypeRule = types.same
+    ranks: range = ANY_RANK
+    empty_axes: int = 0
+    """How many of the leading axes may have size 0."""
+    optional: bool = False
+    quantization: QuantizationRule | None = None
+    read: Callable[[Value], Any] = lambda value: value
+
+    def slots(self, role: str) -> Iterator[tuple[str, "Slot"]]:
+        yield role, self
+
+    def take(self, operands: Iterator[Any]) -> Any:
+        return next(operands)
+
+    def check(self, tensor: Tensor, main: Tensor) -> None:
+        """The rules that need no data."""
+        if tensor.dtype not in (allowed := self.types(main.dtype)):
+            raise InvalidError(f"has type {tensor.dtype}, expected {types.listed(allowed)}")
+        if tensor.omitted:
+            if not self.optional:
+                raise InvalidError("has no value, but is not optional")
+            return
+        if tensor.shape:  # no dimensions stand for an unknown rank
+            self._check_rank(len(tensor.shape))
+        types.check_quantization(tensor)
+        if self.quantization and tensor.dtype in SCALED:
+            scale, zero_point = self.quantization(tensor, main)
+            if (tensor.scale, tensor.zero_point) != (scale, zero_point):
+                found = f"has scale {tensor.scale:.9g} and zero point {tensor.zero_point}"
+                raise InvalidError(f"{found}, expected {scale:.9g} and {zero_point}")
+
+    def bind(self, value: Value) -> Any:
+        if value.tensor.omitted:
+            return None
+        if value.tensor.subgraph is None:
+            self._check_rank(value.rank)
+            if 0 in value.shape[self.empty_axes :]:
+                where = "only its first dimension may be 0" if self.empty_axes else "it may not be empty"
+                raise InvalidError(f"has shape {list(value.shape)}, but {where}")
+        return self.read(value)
+
+    def _check_rank(self, found: int) -> None:
+        if found not in self.ranks:
+            low, high = self.ranks[0], self.ranks[-1]
+            raise InvalidError(f"has rank {found}, expected {low if low == high else f'{low} to {high}'}")
+
+
+class Group:
+    """Neighbouring operands that make one argument: `build` gets them by name."""
+
+    def __init__(self, build: Callable[..., Any], **parts: "Slot | Group") -> None:
+        self.build, self.parts = build, parts
+
+    def slots(self, role: str) -> Iterator[tuple[str, Slot]]:
+        for name, part in self.parts.items():
+            yield from part.slots(f"{role}.{name}")
+
+    def take(self, operands: Iterator[Any]) -> Any:
+        return self.build(**{name: part.take(operands) for name, part in self.parts.items()})
+
+
+@dataclass(frozen=True)
+class Repeated:
+    slot: Slot
+    least: int = 1
+
+    def times(self, count: int) -> Group:
+        return Group(lambda **parts: list(parts.values()), **{str(index): self.slot for index in range(count)})
+
+
+Form: TypeAlias = Slot | Group
+
+
+def scalar(rule: TypeRule, convert: Callable[[Any], Any] = lambda number: number, optional: bool = False) -> Slot:
+    def read(value: Value) -> Any:
+        if value.size != 1:
+            raise InvalidError(f"has {value.size} values, expected one")
+        return convert(value.data.item())
+
+    return Slot(rule, range(2), optional=optional, read=read)
+
+
+def integer(least: float = -math.inf) -> Slot:
+    return scalar(only(NnapiType.INT32), _such_that(lambda number: number >= least, f"{least} or more"))
+
+
+def choice(members: Iterable[IntEnum]) -> Slot:
+    by_code = {member.value: member for member in members}
+    known = _such_that(by_code.__contains__, " or ".join(f"{code} ({m.name})" for code, m in by_code.items()))
+    return scalar(only(NnapiType.INT32), lambda code: by_code[known(code)])
+
+
+def integers(dimensions: int = 1, optional: bool = False) -> Slot:
+    """A small tensor that steers an operation, as a list."""
+    return Slot(only(INT32), rank(dimensions), optional=optional, read=lambda value: value.data.tolist())
+
+
+def pair(slot: Slot, *, width_first: bool) -> Group:
+    """Two scalars as (height, width)."""
+    names = ("width", "height") if width_first else ("height", "width")
+    return Group(lambda height, width: (height, width), **dict.fromkeys(names, slot))
+
+
+def _such_that(holds: Callable[[Any], bool], expected: str) -> Callable[[Any], Any]:
+    def checked(number: Any) -> Any:
+        if not holds(number):
+            raise InvalidError(f"is {number}, expected {expected}")
+        return number
+
+    return checked
+
+
+def like_main(_: Tensor, main: Tensor) -> tuple[float, int]:
+    return main.scale, main.zero_point
+
+
+def unit_interval(tensor: Tensor, _: Tensor) -> tuple[float, int]:
+    """The 256 steps cover 0 to 1."""
+    return 1 / 256, tensor.dtype.range[0]
+
+
+def signed_unit_interval(tensor: Tensor, _: Tensor) -> tuple[float, int]:
+    """The 256 steps cover -1 to 1."""
+    return 1 / 128, tensor.dtype.range[0] + 128
+
+
+REAL = scalar(types.real_scalar)
+POSITIVE_REAL = scalar(types.real_scalar, _such_that(lambda number: 0 < number < math.inf, "a positive number"))
+NON_NEGATIVE_REAL = scalar(types.real_scalar, _such_that(lambda number: number >= 0, "0 or more"))
+
+# Outputs.
+SAME_TYPE = Slot()
+SAME_QUANTIZATION = Slot(quantization=like_main)
+INDICES = Slot(only(INT32))
+
+# Parameters. A tensor has the main operand's type, and is not empty, unless its kind says otherwise.
+Data: TypeAlias = Annotated[Value, Slot()]
+Data4: TypeAlias = Annotated[Value, Slot(ranks=UP_TO_4)]
+MaybeEmpty: TypeAlias = Annotated[Value, Slot(empty_axes=MAX_RANK)]
+MaybeEmpty4: TypeAlias = Annotated[Value, Slot(ranks=UP_TO_4, empty_axes=4)]
+Vector: TypeAlias = Annotated[Value, Slot(ranks=rank(1))]
+Matrix: TypeAlias = Annotated[Value, Slot(ranks=rank(2))]
+Image: TypeAlias = Annotated[Value, Slot(ranks=rank(4), empty_axes=1)]
+Bias: TypeAlias = Annotated[Value, Slot(types.when_quantized(INT32), rank(1))]
+Integer: TypeAlias = Annotated[int, integer()]
+Count: TypeAlias = Annotated[int, integer(least=1)]
+Flag: TypeAlias = Annotated[bool, scalar(only(NnapiType.BOOL))]
+Real: TypeAlias = Annotated[float, REAL]
+PositiveReal: TypeAlias = Annotated[float, POSITIVE_REAL]
+NonNegativeReal: TypeAlias = Annotated[float, NON_NEGATIVE_REAL]
+Integers: TypeAlias = Annotated[list[int], integers()]
+OptionalIntegers: TypeAlias = Annotated[list[int] | None, integers(optional=True)]

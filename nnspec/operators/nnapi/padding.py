@@ -1,0 +1,59 @@
+"""Implicit and explicit padding, and the windows that they give."""
+
+from enum import IntEnum
+from typing import Annotated, NamedTuple, TypeAlias
+
+from nnspec.kernels.window import Pads, Window
+from nnspec.model.dtypes import Shape
+from nnspec.model.errors import require
+from nnspec.operators.nnapi.operands import Group, choice, integer, integers, pair
+
+
+class Scheme(IntEnum):
+    SAME = 1
+    VALID = 2
+
+
+class Padding(NamedTuple):
+    scheme: Scheme | None = None
+    explicit: Pads = ((0, 0), (0, 0))
+    """(top, bottom), (left, right)."""
+    output_shape: list[int] | None = None
+    """What a transposed convolution's implicit padding must lead to."""
+
+    def pads(self, spatial: Shape, extent: Shape, stride: Shape) -> Pads:
+        if self.scheme is not Scheme.SAME:
+            return self.explicit
+        axes = zip(spatial, extent, stride, strict=True)
+        totals = (max(0, (size - 1) // step * step + taps - size) for size, taps, step in axes)
+        return tuple((total // 2, total - total // 2) for total in totals)
+
+    def window(self, spatial: Shape, size: Shape, stride: Shape, dilation: Shape = (1, 1)) -> Window:
+        """The window over an image of this height and width, which it must fit."""
+        extent = Window(size, stride, dilation, self.explicit).extent
+        window = Window(size, stride, dilation, self.pads(spatial, extent, stride))
+        for side, taps, pads, padded in zip(SIDES, extent, window.pads, window.padded_shape(spatial), strict=True):
+            require(max(pads) < taps, f"padding is {max(pads)}, expected less than the window's {side} of {taps}")
+            require(taps <= padded, f"the window's {side} is {taps}, expected at most the padded input's {padded}")
+        return window
+
+
+SIDES = ("height", "width")
+
+
+def _explicit(left: int, right: int, top: int, bottom: int) -> Padding:
+    return Padding(explicit=((top, bottom), (left, right)))
+
+
+_PAD = integer(least=0)
+_EXPLICIT = Group(_explicit, left=_PAD, right=_PAD, top=_PAD, bottom=_PAD)
+
+AnyPadding: TypeAlias = Annotated[Padding, Group(Padding, scheme=choice(Scheme)), _EXPLICIT]
+TransposedPadding: TypeAlias = Annotated[
+    Padding,
+    Group(Padding, output_shape=integers(), scheme=choice(Scheme)),
+    # Less than nothing at the far edges adds cells that hold the bias alone.
+    Group(_explicit, left=_PAD, right=integer(), top=_PAD, bottom=integer()),
+]
+Steps: TypeAlias = Annotated[Shape, pair(integer(least=1), width_first=True)]
+"""A stride, a dilation or a window's size, as (height, width)."""

@@ -1,0 +1,187 @@
+"""Between stored integers and real numbers, with NNAPI's float32 steps and its roundings."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Annotated, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec.kernels.fixed_point import Multiplier
+from nnspec.kernels.requantize import Requantizer
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import InvalidError
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.operands import choice
+from nnspec.operators.nnapi.types import PER_CHANNEL, QUANT8
+
+
+class Activation(IntEnum):
+    NONE = 0
+    RELU = 1
+    RELU1 = 2
+    RELU6 = 3
+    TANH = 4
+    SIGMOID = 6
+
+    def __call__(self, x: Array) -> Array:
+        if self in _BOUNDS:
+            return x if self is Activation.NONE else np.clip(x, *_BOUNDS[self])
+        return np.asarray(np.tanh(x) if self is Activation.TANH else 1 / (1 + np.exp(-x)))
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The real range that a fused activation clamps to."""
+        return _BOUNDS[self]
+
+    def stored_bounds(self, tensor: Tensor) -> tuple[int, int]:
+        low, high = quantize(np.array(self.bounds), tensor).tolist()
+        return low, high
+
+
+_BOUNDS = {
+    Activation.NONE: (-math.inf, math.inf),
+    Activation.RELU: (0.0, math.inf),
+    Activation.RELU1: (-1.0, 1.0),
+    Activation.RELU6: (0.0, 6.0),
+}
+
+Fused: TypeAlias = Annotated[Activation, choice(_BOUNDS)]
+AnyActivation: TypeAlias = Annotated[Activation, choice(Activation)]
+
+
+def wide(value: Value) -> Array:
+    """Floats as float64, and integers as int64."""
+    return value.data.astype(np.float64 if value.dtype.is_float else np.int64)
+
+
+def centred(value: Value) -> Array:
+    return value.data.astype(np.int64) - value.zero_point
+
+
+def scales(tensor: Tensor) -> Array:
+    """The float32 scale, or one for each channel."""
+    quantization = tensor.quantization
+    return np.array(quantization.channel_scales if tensor.dtype in PER_CHANNEL else quantization.scale, np.float32)
+
+
+def dequantize(value: Value) -> Array:
+    """The real numbers of a quantized or float tensor, in float32."""
+    if value.dtype.is_float:
+        return value.data.astype(np.float32)
+    scale = scales(value.tensor)
+    if scale.ndim:
+        scale = scale.reshape(-1, *[1] * (value.rank - 1 - (value.tensor.quantization.channel_axis or 0)))
+    return np.asarray(centred(value).astype(np.float32) * scale)
+
+
+def round_away(x: ArrayLike) -> Array:
+    """C's `round`: ties go away from zero."""
+    x = np.asarray(x, np.float64)
+    return np.asarray(np.trunc(x + np.copysign(0.5, x)))
+
+
+def saturate(values: Array, out: Tensor) -> Array:
+    """Clamp to the output's type. NaN becomes its greatest value, as in NNAPI."""
+    low, high = out.dtype.range
+    return np.asarray(np.maximum(np.fmin(values, high), low), out.dtype.storage)
+
+
+def quantize(real: Array, out: Tensor) -> Array:
+    """QUANTIZE's formula, which rounds before it adds the zero point."""
+    return saturate(round_away(real.astype(np.float32) / np.float32(out.scale)) + out.zero_point, out)
+
+
+def encode(real: Array, out: Tensor) -> Array:
+    """How the detection operators store float32 results: they round after they add the zero point."""
+    if out.dtype.is_float:
+        return real
+    return saturate(round_away(real.astype(np.float32) / np.float32(out.scale) + np.float32(out.zero_point)), out)
+
+
+def requantize(value: Value, out: Tensor) -> Array:
+    """An input of MAXIMUM, MINIMUM or SELECT in the output's quantization."""
+    if value.dtype not in QUANT8:
+        return value.data
+    return saturate(round_away(dequantize(value).astype(np.float64) / out.scale + out.zero_point), out)
+
+
+def every_value(tensor: Tensor) -> Value:
+    """The 256 values of an 8-bit tensor in order: a function of them is its lookup table."""
+    low, high = tensor.dtype.range
+    return Value(tensor, np.arange(low, high + 1).astype(tensor.dtype.storage))
+
+
+def look_up(table: Array, x: Value) -> Array:
+    return table.take(x.data.astype(np.intp) - x.dtype.range[0])
+
+
+class ScaleRatio(NamedTuple):
+    """The real scale `first * second / divisor`, of float32 numbers. `second` may have one for each channel."""
+
+    first: float
+    second: Array
+    divisor: float
+
+    @classmethod
+    def of_product(cls, a: Tensor, b: Tensor, out: Tensor) -> "ScaleRatio":
+        return cls(a.scale, scales(b), out.scale)
+
+    def value(self, product_type: type = np.float32) -> Array:
+        """NNAPI multiplies in float32, and then divides in float64."""
+        return np.asarray(np.multiply(self.first, self.second, dtype=product_type), np.float64) / self.divisor
+
+    @property
+    def multiplier(self) -> Multiplier:
+        return Multiplier.of(self.value())
+
+
+@dataclass(frozen=True, eq=False)
+class Requantization:
+    """From sums to an output: add the bias, rescale, add the zero point, and clamp."""
+
+    ratio: ScaleRatio
+    out: Tensor
+    activation: Activation = Activation.NONE
+    bias: Array | int = 0
+
+    @classmethod
+    def of_layer(cls, x: Value, weights: Value, bias: Value, activation: Activation, out: Tensor) -> "Requantization":
+        """That of a convolution or a fully connected layer."""
+
+        def prepare() -> Requantization:
+            _check_bias(x.tensor, weights.tensor, bias.tensor)
+            return cls(ScaleRatio.of_product(x.tensor, weights.tensor, out), out, activation, bias.data)
+
+        return bias.derived((x.tensor, weights.tensor, activation, out), prepare)
+
+    @cached_property
+    def kernel(self) -> Requantizer:
+        bounds = self.activation.stored_bounds(self.out)
+        return Requantizer(self.ratio.multiplier, self.bias, self.out.zero_point, bounds, self.out.dtype.storage)
+
+
+def _check_bias(x: Tensor, weights: Tensor, bias: Tensor) -> None:
+    product = 0.0 if weights.dtype in PER_CHANNEL else float(np.float32(x.scale * weights.scale))
+    if bias.zero_point or not abs(product - bias.scale) <= 1e-6 * min(product, bias.scale):
+        why = "beside per-channel weights" if weights.dtype in PER_CHANNEL else "input scale * weights scale"
+        found = f'bias "{bias.name}" has scale {bias.scale:.9g} and zero point {bias.zero_point}'
+        raise InvalidError(f"{found}, expected {product:.9g} ({why}) and 0")
+
+
+Finish: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """A quantized result that is still to be computed, in the two steps that `explain` and `compare` look at."""
+
+    compute: Callable[[Finish], Array]
+    """The result, from a function that finishes exact sums, which have their channels last."""
+    requantization: Requantization
+
+    def requantized(self) -> Array:
+        return self.compute(self.requantization.kernel)

@@ -1,0 +1,139 @@
+"""Operators that keep every value, and change only the shape or the order."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from nnspec.model.dtypes import Array, NnapiType, Shape
+from nnspec.model.errors import InvalidError, require
+from nnspec.model.graph import Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.extension import Paddings, checked_pads, padded
+from nnspec.operators.nnapi.operands import (
+    SAME_QUANTIZATION,
+    Count,
+    Data,
+    Data4,
+    Flag,
+    Integer,
+    Integers,
+    MaybeEmpty,
+    MaybeEmpty4,
+    OptionalIntegers,
+    Slot,
+    rank,
+)
+from nnspec.operators.nnapi.shapes import (
+    from_nhwc,
+    nhwc_shape,
+    normalized_axes,
+    normalized_axis,
+    require_length,
+    require_multiple,
+    reserve,
+    to_nhwc,
+    without_axes,
+)
+from nnspec.operators.nnapi.types import FLOAT, NUMERIC, QUANT8, TENSORS, only
+
+FullImage: TypeAlias = Annotated[Value, Slot(ranks=rank(4))]
+
+
+@operator("RESHAPE", NUMERIC, SAME_QUANTIZATION)
+def reshape(x: Data4, shape: Integers) -> Array:
+    known = [size for size in shape if size != -1]
+    require(
+        len(shape) - len(known) <= 1 and min(known, default=1) > 0,
+        f"shape is {shape}, expected positive sizes and at most one -1",
+    )
+    size = math.prod(reserve(known))
+    if x.size % size or (size != x.size and known == shape):
+        raise InvalidError(f'shape {shape} cannot hold the {x.size} values of input "{x.name}"')
+    return x.data.reshape(shape)
+
+
+@operator("SQUEEZE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def squeeze(x: Data4, axes: OptionalIntegers) -> Array:
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+    dropped = ones if axes is None else normalized_axes(axes, x.rank)
+    require(set(dropped) <= set(ones), f'axes are {axes}, but only {ones} of input "{x.name}" have size 1')
+    return x.data.reshape(without_axes(x.shape, dropped))
+
+
+@operator("EXPAND_DIMS", NUMERIC, SAME_QUANTIZATION)
+def expand_dims(x: Data, axis: Integer) -> Array:
+    return np.expand_dims(x.data, normalized_axis(axis, x.rank + 1))
+
+
+@operator("RANK", TENSORS, Slot(only(NnapiType.INT32), range(1)))
+def rank_of(x: MaybeEmpty) -> Array:
+    return np.array(x.rank)
+
+
+@operator("TRANSPOSE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def transpose(x: MaybeEmpty4, permutation: OptionalIntegers) -> Array:
+    return x.data.transpose(axis_order(x.rank, permutation))
+
+
+def axis_order(dimensions: int, permutation: Sequence[int] | None) -> Shape:
+    axes = list(range(dimensions))
+    require(permutation is None or sorted(permutation) == axes, f"{permutation} is not a permutation of {axes}")
+    return tuple(permutation or reversed(axes))
+
+
+@operator("REVERSE", NUMERIC, SAME_QUANTIZATION)
+def reverse(x: Annotated[Value, Slot(ranks=range(1, 9))], axes: Integers) -> Array:
+    require_length("axes", axes, 1)
+    return np.flip(x.data, normalized_axis(axes[0], x.rank, from_end=False))
+
+
+@operator("CHANNEL_SHUFFLE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def channel_shuffle(x: Data4, groups: Count, axis: Integer) -> Array:
+    axis = normalized_axis(axis, x.rank)
+    require_multiple(f'dimension {axis} of input "{x.name}"', x.shape[axis], groups)
+    return x.data.take(np.arange(x.shape[axis]).reshape(groups, -1).T.ravel(), axis)
+
+
+@operator("DEPTH_TO_SPACE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def depth_to_space(x: FullImage, block: Count, nchw: Flag = False) -> Array:
+    batch, height, width, depth = nhwc_shape(x, nchw)
+    require_multiple(f'the depth of input "{x.name}"', depth, block * block)
+    blocks = to_nhwc(x.data, nchw).reshape(batch, height, width, block, block, -1)
+    return from_nhwc(blocks.swapaxes(2, 3).reshape(batch, height * block, width * block, -1), nchw)
+
+
+@operator("SPACE_TO_DEPTH", FLOAT | QUANT8, SAME_QUANTIZATION)
+def space_to_depth(x: FullImage, block: Count, nchw: Flag = False) -> Array:
+    blocks = _in_blocks(to_nhwc(x.data, nchw), [block, block], f'input "{x.name}"').swapaxes(2, 3)
+    return from_nhwc(blocks.reshape(*blocks.shape[:3], -1), nchw)
+
+
+@operator("BATCH_TO_SPACE_ND", FLOAT | QUANT8, SAME_QUANTIZATION)
+def batch_to_space_nd(x: FullImage, block: Integers, nchw: Flag = False) -> Array:
+    batch, height, width, depth = nhwc_shape(x, nchw)
+    _check_block(block)
+    require_multiple(f'the batch size of input "{x.name}"', batch, math.prod(block))
+    blocks = to_nhwc(x.data, nchw).reshape(*block, -1, height, width, depth).transpose(2, 3, 0, 4, 1, 5)
+    return from_nhwc(blocks.reshape(-1, height * block[0], width * block[1], depth), nchw)
+
+
+@operator("SPACE_TO_BATCH_ND", FLOAT | QUANT8, SAME_QUANTIZATION)
+def space_to_batch_nd(x: FullImage, block: Integers, paddings: Paddings, nchw: Flag = False) -> Array:
+    _check_block(block)
+    image = padded(to_nhwc(x.data, nchw), ((0, 0), *checked_pads(paddings, 2), (0, 0)), x.zero_point)
+    blocks = _in_blocks(image, block, f'padded input "{x.name}"').transpose(2, 4, 0, 1, 3, 5)
+    return from_nhwc(blocks.reshape(-1, *blocks.shape[3:]), nchw)
+
+
+def _check_block(block: list[int]) -> None:
+    require(len(block) == 2 and min(block) > 0, f"block is {block}, expected two positive sizes")
+
+
+def _in_blocks(image: Array, block: list[int], role: str) -> Array:
+    """`[batch, rows of blocks, block height, columns of blocks, block width, depth]`."""
+    batch, height, width, depth = image.shape
+    require_multiple(f"the height of {role}", height, block[0])
+    require_multiple(f"the width of {role}", width, block[1])
+    return image.reshape(batch, height // block[0], block[0], width // block[1], block[1], depth)

@@ -1,0 +1,85 @@
+"""Resizing images. Coordinates are computed in float32, whose rounding decides which cell is the nearest."""
+
+from typing import Annotated, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nnspec.model.dtypes import Array, Shape
+from nnspec.model.errors import require
+from nnspec.model.graph import Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, integer, pair
+from nnspec.operators.nnapi.quantization import round_away
+from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, reserve, to_nhwc
+from nnspec.operators.nnapi.types import FLOAT, QUANT8
+
+Size: TypeAlias = Annotated[
+    tuple[float, float], pair(integer(least=1), width_first=True), pair(POSITIVE_REAL, width_first=True)
+]
+"""The new (height, width) as integers, or the factors to them as floats."""
+
+
+class Sampling(NamedTuple):
+    """How one axis of `size` cells becomes one of `new_size`."""
+
+    size: int
+    new_size: int
+    align_corners: bool
+    half_pixel: bool
+
+    def nearest(self) -> Array:
+        """The cell that each new one copies."""
+        positions = self._positions()
+        return np.minimum(round_away(positions) if self.align_corners else positions, self.size - 1).astype(np.intp)
+
+    def neighbours(self) -> tuple[Array, Array, Array]:
+        """The two cells that each new one lies between, and the second one's float32 weight."""
+        positions = self._positions() - np.float32(0.5 if self.half_pixel else 0)
+        lower, upper = (np.clip(bound(positions), 0, self.size - 1) for bound in (np.floor, np.ceil))
+        return lower.astype(np.intp), upper.astype(np.intp), positions - lower
+
+    def _positions(self) -> Array:
+        ends = int(self.align_corners and self.new_size > 1)
+        step = np.float32(self.size - ends) / np.float32(self.new_size - ends)
+        return (np.arange(self.new_size, dtype=np.float32) + np.float32(0.5 if self.half_pixel else 0)) * step
+
+
+def samplings(x: Value, size: tuple[float, float], nchw: bool, align_corners: bool, half_pixel: bool) -> list[Sampling]:
+    """For the height and for the width."""
+    require(
+        not (align_corners and half_pixel), "align corners and half pixel centers are both set, expected at most one"
+    )
+    batch, height, width, depth = nhwc_shape(x, nchw)
+    new = _new_size((height, width), size)
+    require(min(new) > 0, f"the output has height and width {list(new)}, expected 1 or more")
+    reserve((batch, *new, depth))
+    return [Sampling(*sizes, align_corners, half_pixel) for sizes in zip((height, width), new, strict=True)]
+
+
+def _new_size(spatial: Shape, size: tuple[float, float]) -> Shape:
+    scaled = np.nan_to_num(np.multiply(spatial, size, dtype=np.float32)) if isinstance(size[0], float) else size
+    return tuple(map(int, scaled))
+
+
+@operator("RESIZE_NEAREST_NEIGHBOR", FLOAT | QUANT8, SAME_QUANTIZATION)
+def resize_nearest_neighbor(
+    x: Image, size: Size, nchw: Flag, align_corners: Flag = False, half_pixel: Flag = False
+) -> Array:
+    rows, columns = (sampling.nearest() for sampling in samplings(x, size, nchw, align_corners, half_pixel))
+    return from_nhwc(to_nhwc(x.data, nchw)[:, rows[:, np.newaxis], columns], nchw)
+
+
+@operator("RESIZE_BILINEAR", FLOAT | QUANT8, SAME_QUANTIZATION)
+def resize_bilinear(
+    x: Image, size: Size, nchw: Flag = False, align_corners: Flag = False, half_pixel: Flag = False
+) -> Array:
+    vertical, horizontal = samplings(x, size, nchw, align_corners, half_pixel)
+    (top, bottom, down), (left, right, across) = vertical.neighbours(), horizontal.neighbours()
+    image = to_nhwc(x.data, nchw).astype(np.float32)
+    corners = (
+        image[:, rows[:, np.newaxis], columns] * row_weights[:, np.newaxis, np.newaxis] * weights[:, np.newaxis]
+        for columns, weights in ((left, 1 - across), (right, across))
+        for rows, row_weights in ((top, 1 - down), (bottom, down))
+    )
+    blended = sum(corners, np.float32(0))
+    return from_nhwc(np.asarray(blended) if x.dtype.is_float else round_away(blended), nchw)

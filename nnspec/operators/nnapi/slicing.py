@@ -1,0 +1,127 @@
+"""Operators that pick parts of a tensor."""
+
+from collections.abc import Sequence
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from nnspec.model.dtypes import Array, NnapiType, Shape
+from nnspec.model.errors import require
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import ONE_OR_MORE, operator
+from nnspec.operators.nnapi.operands import (
+    INDICES,
+    MAX_RANK,
+    SAME_QUANTIZATION,
+    Count,
+    Data,
+    Data4,
+    Integer,
+    Integers,
+    MaybeEmpty,
+    Slot,
+    rank,
+)
+from nnspec.operators.nnapi.shapes import (
+    normalized_axis,
+    require_indices,
+    require_length,
+    require_multiple,
+    require_shape,
+    reserve,
+    without_axes,
+)
+from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, UINT8, only
+
+Keys: TypeAlias = Annotated[Value, Slot(only(INT32), rank(1))]
+
+
+@operator("SLICE", NUMERIC, SAME_QUANTIZATION)
+def slice_(x: MaybeEmpty, begin: Integers, size: Integers) -> Array:
+    return _picked(x, slice_ranges(x.shape, begin, size))
+
+
+def slice_ranges(shape: Shape, begin: Sequence[int], size: Sequence[int]) -> list[range]:
+    require_length("begin", begin, len(shape))
+    require_length("size", size, len(shape))
+    ranges = []
+    for axis, (length, start, count) in enumerate(zip(shape, begin, size, strict=True)):
+        stop = length if count == -1 else start + count
+        require(0 <= start <= stop <= length, f"{start} to {stop} is outside axis {axis}, which has size {length}")
+        ranges.append(range(start, stop))
+    return ranges
+
+
+@operator("STRIDED_SLICE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def strided_slice(
+    x: Data4,
+    begin: Integers,
+    end: Integers,
+    strides: Integers,
+    begin_mask: Integer,
+    end_mask: Integer,
+    shrink_mask: Integer,
+) -> Array:
+    ranges = strided_ranges(x.shape, begin, end, strides, begin_mask, end_mask)
+    shrunk = [axis for axis in range(x.rank) if shrink_mask >> axis & 1]
+    for axis in shrunk:
+        require(strides[axis] > 0, f"the stride of shrunk axis {axis} is {strides[axis]}, expected a positive one")
+        require(len(ranges[axis]) == 1, f"shrunk axis {axis} has {len(ranges[axis])} elements, expected exactly 1")
+    result = _picked(x, ranges)
+    return result.reshape(without_axes(result.shape, shrunk))
+
+
+def strided_ranges(
+    shape: Shape, begin: Sequence[int], end: Sequence[int], strides: Sequence[int], begin_mask: int, end_mask: int
+) -> list[range]:
+    """The indices taken along each axis. The rules are those of Python's slices."""
+    for role, entries in (("begin", begin), ("end", end), ("strides", strides)):
+        require_length(role, entries, len(shape))
+    require(all(strides), f"strides are {strides}, expected none to be 0")
+    starts = (None if begin_mask >> axis & 1 else start for axis, start in enumerate(begin))
+    stops = (None if end_mask >> axis & 1 else stop for axis, stop in enumerate(end))
+    return [range(size)[start:stop:step] for size, start, stop, step in zip(shape, starts, stops, strides, strict=True)]
+
+
+def _picked(x: Value, ranges: Sequence[range]) -> Array:
+    starts = x.data[tuple(slice(indices.start, None, indices.step) for indices in ranges)]
+    return starts[tuple(slice(len(indices)) for indices in ranges)]
+
+
+@operator("SPLIT", NUMERIC, SAME_QUANTIZATION, output_counts=ONE_OR_MORE)
+def split(x: Data, axis: Integer, count: Count, *, outs: Sequence[Tensor]) -> list[Array]:
+    axis = normalized_axis(axis, x.rank)
+    require(count == len(outs), f"has {len(outs)} outputs, expected {count}")
+    require_multiple(f'dimension {axis} of input "{x.name}"', x.shape[axis], count)
+    return np.split(x.data, count, axis)
+
+
+@operator("GATHER", NUMERIC, SAME_QUANTIZATION)
+def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES]) -> Array:
+    axis = normalized_axis(axis, x.rank)
+    require_indices("indices", indices, x.shape[axis])
+    reserve((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    return x.data.take(indices.data, axis)
+
+
+@operator("EMBEDDING_LOOKUP", NUMERIC, SAME_QUANTIZATION, main=1)
+def embedding_lookup(lookups: Keys, values: Annotated[Value, Slot(ranks=range(2, MAX_RANK + 1))]) -> Array:
+    return gather(values, 0, lookups)
+
+
+@operator(
+    "HASHTABLE_LOOKUP",
+    INT32 | UINT8 | {NnapiType.TENSOR_FLOAT32},
+    SAME_QUANTIZATION,
+    Slot(only(UINT8), quantization=lambda *_: (1.0, 0)),
+    main=2,
+)
+def hashtable_lookup(lookups: Keys, keys: Keys, values: Data) -> tuple[Array, Array]:
+    """The rows that were found, with stored zeros for the others, and which were found."""
+    require_shape("keys", keys, values.shape[0])
+    require((keys.data[:-1] <= keys.data[1:]).all(), f'keys "{keys.name}" are not in ascending order')
+    reserve((lookups.size, *values.shape[1:]))
+    positions = np.minimum(np.searchsorted(keys.data, lookups.data), keys.size - 1)
+    rows, hits = values.data[positions], keys.data[positions] == lookups.data
+    rows[~hits] = 0
+    return rows, hits.astype(np.uint8)
