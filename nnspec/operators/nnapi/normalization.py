@@ -9,20 +9,20 @@ from nnspec.kernels.fixed_point import rescale, shift_right
 from nnspec.kernels.pooling import window_sums
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Array, NnapiType
-from nnspec.model.graph import Tensor, Value
+from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.elementwise import to_fixed_point
 from nnspec.operators.nnapi.operands import (
     Data,
     Data4,
     Flag,
+    FullImage,
     Integer,
     MaybeEmpty4,
     PositiveReal,
     Real,
     Slot,
     integer,
-    rank,
     signed_unit_interval,
     unit_interval,
 )
@@ -92,9 +92,7 @@ def local_response_normalization(
 
 
 @operator("INSTANCE_NORMALIZATION", FLOAT)
-def instance_normalization(
-    x: Annotated[Value, Slot(ranks=rank(4))], gamma: Real, beta: Real, epsilon: Real, nchw: Flag
-) -> Array:
+def instance_normalization(x: FullImage, gamma: Real, beta: Real, epsilon: Real, nchw: Flag) -> Array:
     values, axes = wide(x), (2, 3) if nchw else (1, 2)
     deviation = np.sqrt(values.var(axes, keepdims=True) + epsilon)
     return np.asarray((values - values.mean(axes, keepdims=True)) * gamma / deviation + beta)

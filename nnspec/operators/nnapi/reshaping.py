@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from nnspec.operators.nnapi.operands import (
     Data,
     Data4,
     Flag,
+    FullImage,
     Integer,
     Integers,
     MaybeEmpty,
     MaybeEmpty4,
     OptionalIntegers,
     Slot,
-    rank,
 )
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
@@ -37,8 +37,6 @@ from nnspec.operators.nnapi.shapes import (
     without_axes,
 )
 from nnspec.operators.nnapi.types import FLOAT, NUMERIC, QUANT8, TENSORS, only
-
-FullImage: TypeAlias = Annotated[Value, Slot(ranks=rank(4))]
 
 
 @operator("RESHAPE", NUMERIC, SAME_QUANTIZATION)

@@ -1,0 +1,185 @@
+"""The two quantized LSTMs. Their gates work on 16-bit numbers with 3 integer bits."""
+
+import math
+from typing import Annotated, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nnspec.kernels.fixed_functions import Q15, Q31, inverse_sqrt
+from nnspec.kernels.fixed_point import Multiplier, divide, rescale, shift_right
+from nnspec.kernels.matmul import Weights, matmul
+from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.errors import require
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights, gates, lstm_state, lstm_weights
+from nnspec.operators.nnapi.linear import times_weights
+from nnspec.operators.nnapi.operands import (
+    REAL,
+    SAME_TYPE,
+    Group,
+    Integer,
+    Matrix,
+    PositiveReal,
+    Slot,
+    rank,
+    scalar,
+    signed_unit_interval,
+)
+from nnspec.operators.nnapi.quantization import saturate, wide
+from nnspec.operators.nnapi.types import INT8, INT32, SYMM8, SYMM16, UINT8, only, real_scalar
+
+GATE_BITS = 3
+_STATE_BITS = 4
+
+_SIGNAL = Slot(ranks=rank(2), quantization=signed_unit_interval)
+_CELL_STATE = Slot(only(SYMM16), rank(2), quantization=lambda *_: (2.0 ** (_STATE_BITS - 15), 0))
+
+AllMatrices: TypeAlias = Annotated[Gates, gates(2, required=Gates._fields)]
+Clip: TypeAlias = Annotated[float | None, scalar(real_scalar, optional=True)]
+
+
+@operator("QUANTIZED_16BIT_LSTM", UINT8, _CELL_STATE, _SIGNAL)
+def quantized_16bit_lstm(
+    x: Annotated[Value, _SIGNAL],
+    input_weights: AllMatrices,
+    recurrent_weights: AllMatrices,
+    bias: Annotated[Gates, gates(1, only(INT32), Gates._fields)],
+    state: Annotated[LstmState, Group(LstmState, cell=_CELL_STATE, output=_SIGNAL)],
+    *,
+    outs: tuple[Tensor, Tensor],
+) -> tuple[Array, Array]:
+    batch, depth = x.shape
+    LstmWeights(input_weights, recurrent_weights, NO_GATES, bias, None, None).check(batch, depth, state, NO_GATES)
+    scale, zero_point = _shared_quantization([*input_weights, *recurrent_weights], "weights")
+    found = _shared_quantization([*bias], "biases")
+    require(found == (scale / 128, 0), f"the biases have scale and zero point {found}, expected {(scale / 128, 0)}")
+    multiplier = Multiplier.of(scale / 128 * 2 ** (15 - GATE_BITS))
+    joined = np.concatenate([x.data, state.output.data], axis=1)
+
+    def gate(name: str) -> Array:
+        # NNAPI joins the weights in the other order than the inputs, and its tests expect that.
+        weights = np.concatenate([getattr(each, name).data for each in (recurrent_weights, input_weights)], axis=1)
+        sums = matmul(joined, Weights(weights.T, zero_point), x.zero_point) + getattr(bias, name).data
+        return Q15.saturate(rescale(_in_32_bits(sums), multiplier))
+
+    admit, forget, emit = (Q15.logistic(gate(name), GATE_BITS) for name in ("input", "forget", "output"))
+    admitted = Q15.multiply(admit, Q15.tanh(gate("cell"), GATE_BITS))
+    cell = Q15.saturate(shift_right(admitted, _STATE_BITS) + Q15.multiply(forget, state.cell.data))
+    output = Q15.multiply(emit, Q15.tanh(Q15.shift(cell, _STATE_BITS - GATE_BITS), GATE_BITS))
+    return cell, saturate(shift_right(output, 8) + 128, outs[1])
+
+
+def _shared_quantization(values: list[Value | None], role: str) -> tuple[float, int]:
+    kinds = sorted({(value.scale, value.zero_point) for value in values if value})
+    require(len(kinds) == 1, f"the {role} have scales and zero points {kinds}, expected the same for all")
+    return kinds[0]
+
+
+def _in_32_bits(sums: Array) -> Array:
+    return NnapiType.TENSOR_INT32.narrow(sums)
+
+
+class GateScales(NamedTuple):
+    """The scale of each gate's sums, before layer normalization."""
+
+    input: float
+    forget: float
+    cell: float
+    output: float
+
+
+class QuantizedCell(NamedTuple):
+    """The gates of one step of QUANTIZED_LSTM."""
+
+    x: Value
+    weights: LstmWeights
+    state: LstmState
+    norms: Gates
+    scales: GateScales
+
+    @property
+    def cell_bits(self) -> int:
+        """The integer bits of the cell state."""
+        cell, exponent = self.state.cell, math.log2(self.state.cell.scale)
+        fits = abs(exponent - round(exponent)) < 1e-3 and -15 <= round(exponent) <= -9
+        require(
+            fits, f'cell state "{cell.name}" has scale {cell.scale:.9g}, expected a power of two from 2^-15 to 2^-9'
+        )
+        return 15 + round(exponent)
+
+    def gate(self, name: str, cell: Array) -> Array:
+        """What the gate's activation is applied to. The peephole sees `cell`."""
+        operands = (self.weights.input, self.weights.recurrent, self.weights.peephole, self.weights.bias, self.norms)
+        direct, recurrent, peephole, bias, norm = (getattr(each, name) for each in operands)
+        scale, previous = getattr(self.scales, name), self.state.output
+        require(0 < scale < math.inf, f"the {name} gate's scale is {scale:g}, expected a positive number")
+        terms = [
+            (times_weights(self.x.data, direct, self.x.zero_point) + (0 if norm else bias.data), direct, self.x.scale),
+            (times_weights(previous.data, recurrent, previous.zero_point), recurrent, previous.scale),
+        ]
+        if peephole:
+            terms.append((peephole.data * cell, peephole, 2.0 ** (self.cell_bits - 15)))
+        total = np.zeros_like(cell)
+        for sums, weights, input_scale in terms:
+            total = Q15.saturate(total + rescale(_in_32_bits(sums), float32_ratio(weights.scale, input_scale, scale)))
+        return _layer_norm(total, norm, bias) if norm else total
+
+
+def float32_ratio(first: float, second: float, divisor: float) -> Multiplier:
+    return Multiplier.of(np.float32(first) * np.float32(second) / np.float32(divisor))
+
+
+def _layer_norm(values: Array, weights: Value, bias: Value) -> Array:
+    """The mean and the normalized values have 10 fractional bits, and the variance 20."""
+    count = values.shape[1]
+    mean = _truncated(values.sum(axis=1, keepdims=True) << 10, count)
+    variance = _truncated((values * values).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
+    normalized = rescale((values << 10) - mean, inverse_sqrt(np.maximum(variance, 1)))
+    weighted = Q31.saturate(divide(normalized * weights.data + bias.data, 1 << 10))
+    return Q15.saturate(rescale(weighted, Multiplier.of(weights.scale * 2 ** (15 - GATE_BITS))))
+
+
+def _truncated(values: Array, divisor: int) -> Array:
+    return np.asarray(np.sign(values) * (np.abs(values) // divisor))
+
+
+def _clipped(values: Array, limit: float | None, scale: float, most: int) -> Array:
+    """A limit of less than one step is no limit."""
+    steps = int(min(float(np.float32(limit) / np.float32(scale)), most)) if limit and limit > 0 else 0
+    return np.clip(values, -steps, steps) if steps else values
+
+
+@operator("QUANTIZED_LSTM", INT8, SAME_TYPE, Slot(only(SYMM16)), SAME_TYPE)
+def quantized_lstm(
+    x: Matrix,
+    weights: Annotated[LstmWeights, lstm_weights(only(SYMM8), only(SYMM16), only(INT32))],
+    state: Annotated[LstmState, lstm_state(only(SYMM16))],
+    norms: Annotated[Gates, gates(1, only(SYMM16))],
+    cell_clip: Clip,
+    projection_clip: Clip,
+    scales: Annotated[GateScales, Group(GateScales, input=REAL, forget=REAL, cell=REAL, output=REAL)],
+    hidden_zero_point: Integer,
+    hidden_scale: PositiveReal,
+) -> tuple[Array, Array, Array]:
+    batch, depth = x.shape
+    weights.check(batch, depth, state, norms)
+    require(-128 <= hidden_zero_point <= 127, f"hidden zero point is {hidden_zero_point}, expected -128 to 127")
+    step, cell = QuantizedCell(x, weights, state, norms, scales), wide(state.cell)
+    forget = Q15.logistic(step.gate("forget", cell), GATE_BITS)
+    admit = Q15.one - forget if weights.coupled else Q15.logistic(step.gate("input", cell), GATE_BITS)
+    admitted = shift_right(admit * Q15.tanh(step.gate("cell", cell), GATE_BITS), 15 + step.cell_bits)
+    cell = _clipped(Q15.saturate(shift_right(forget * cell, 15) + admitted), cell_clip, state.cell.scale, Q15.one)
+    product = Q15.logistic(step.gate("output", cell), GATE_BITS) * Q15.tanh(cell, step.cell_bits)
+    # NNAPI subtracts this zero point where it stores the value, and adds it where it reads it.
+    output = _int8(rescale(product, float32_ratio(2.0**-15, 2.0**-15, hidden_scale)) - hidden_zero_point)
+    if projection := weights.projection:
+        bias = weights.projection_bias
+        sums = times_weights(output, projection, -hidden_zero_point) + (bias.data if bias else 0)
+        scaled = rescale(_in_32_bits(sums), float32_ratio(projection.scale, hidden_scale, state.output.scale))
+        output = _clipped(_int8(scaled + state.output.zero_point), projection_clip, projection.scale, 127)
+    return output, cell, output
+
+
+def _int8(values: Array) -> Array:
+    return np.clip(values, -128, 127).astype(np.int8)

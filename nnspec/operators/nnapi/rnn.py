@@ -1,0 +1,124 @@
+"""The basic recurrent cell, and SVDF."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Annotated, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nnspec.model.dtypes import Array
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.linear import times_weights
+from nnspec.operators.nnapi.operands import Count, Flag, Group, Matrix, Slot, choice, rank
+from nnspec.operators.nnapi.quantization import Activation, AnyActivation, wide
+from nnspec.operators.nnapi.sequences import (
+    OptionalSeries,
+    Series,
+    States,
+    Step,
+    batch_size,
+    both_directions,
+    linked_inputs,
+    unroll,
+)
+from nnspec.operators.nnapi.shapes import require_multiple, require_shape
+from nnspec.operators.nnapi.types import FLOAT
+
+
+class Order(IntEnum):
+    BATCH_MAJOR = 0
+    TIME_MAJOR = 1
+
+
+class RnnCell(NamedTuple):
+    weights: Value
+    recurrent_weights: Value
+    bias: Value
+    state: Value
+
+    def step(self, batch: int, depth: int, activation: Activation, auxiliary_weights: Value | None = None) -> Step:
+        units = self.weights.shape[0]
+        require_shape("weights", self.weights, units, depth)
+        require_shape("recurrent weights", self.recurrent_weights, units, units)
+        require_shape("bias", self.bias, units)
+        require_shape("state", self.state, batch, units)
+
+        def advance(x: Array, auxiliary: Array | None, states: States) -> States:
+            sums = times_weights(x, self.weights) + times_weights(states[0], self.recurrent_weights) + self.bias.data
+            if auxiliary is not None and auxiliary_weights:
+                require_shape("auxiliary weights", auxiliary_weights, units, auxiliary.shape[1])
+                sums += times_weights(auxiliary, auxiliary_weights)
+            return [activation(sums)]
+
+        return advance
+
+
+_MATRIX = Slot(ranks=rank(2))
+
+Cell: TypeAlias = Annotated[
+    RnnCell, Group(RnnCell, weights=_MATRIX, recurrent_weights=_MATRIX, bias=Slot(ranks=rank(1)), state=_MATRIX)
+]
+OptionalMatrix: TypeAlias = Annotated[Value | None, Slot(ranks=rank(2), optional=True)]
+
+
+@operator("RNN", FLOAT, output_counts=[2])
+def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]:
+    batch, depth = x.shape
+    [state] = cell.step(batch, depth, activation)(x.data, None, [cell.state.data])
+    return state, state
+
+
+@operator("UNIDIRECTIONAL_SEQUENCE_RNN", FLOAT, output_counts=[1, 2])
+def unidirectional_sequence_rnn(
+    x: Series, cell: Cell, activation: AnyActivation, time_major: Annotated[bool, choice(Order)]
+) -> list[Array]:
+    step = cell.step(batch_size(x, time_major), x.shape[2], activation)
+    return unroll(step, x, None, [cell.state.data], time_major)
+
+
+@operator("BIDIRECTIONAL_SEQUENCE_RNN", FLOAT, output_counts=[1, 2, 3, 4])
+def bidirectional_sequence_rnn(
+    x: Series,
+    forward: Cell,
+    backward: Cell,
+    auxiliary: OptionalSeries,
+    forward_auxiliary: OptionalMatrix,
+    backward_auxiliary: OptionalMatrix,
+    activation: AnyActivation,
+    time_major: Flag,
+    merge: Flag,
+    *,
+    outs: Sequence[Tensor],
+) -> list[Array]:
+    backward_x, shared = linked_inputs(x, auxiliary, [forward_auxiliary, backward_auxiliary])
+
+    def run(cell: RnnCell, series: Value, auxiliary_weights: Value | None, reverse: bool) -> list[Array]:
+        step = cell.step(batch_size(x, time_major), series.shape[2], activation, auxiliary_weights)
+        return unroll(step, series, shared, [cell.state.data], time_major, reverse)
+
+    results = run(forward, x, forward_auxiliary, False), run(backward, backward_x, backward_auxiliary, True)
+    return both_directions(*results, merge, outs)
+
+
+@operator("SVDF", FLOAT, output_counts=[2])
+def svdf(
+    x: Matrix,
+    feature_weights: Matrix,
+    time_weights: Matrix,
+    bias: Annotated[Value | None, Slot(ranks=rank(1), optional=True)],
+    state: Matrix,
+    rank: Count,
+    activation: AnyActivation,
+) -> tuple[Array, Array]:
+    """The state holds each filter's latest responses, oldest first, and a last place for the next one."""
+    (batch, depth), (filters, memory) = x.shape, time_weights.shape
+    require_multiple(f'the number of filters in "{time_weights.name}"', filters, rank)
+    require_shape("feature weights", feature_weights, filters, depth)
+    require_shape("bias", bias, filters // rank)
+    require_shape("state", state, batch, filters * memory)
+    history = wide(state).reshape(batch, filters, memory)
+    history[..., -1] = times_weights(x.data, feature_weights)
+    sums = (history * time_weights.data).reshape(batch, filters // rank, -1).sum(axis=2)
+    next_state = np.pad(history[..., 1:], ((0, 0), (0, 0), (0, 1))).reshape(batch, -1)
+    return next_state, activation(sums + bias.data if bias else sums)
