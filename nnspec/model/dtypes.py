@@ -82,6 +82,7 @@ class NnapiType(DType):
     TENSOR_QUANT8_SYMM_PER_CHANNEL = (np.int8,)
     TENSOR_QUANT16_ASYMM = (np.uint16,)
     TENSOR_QUANT16_SYMM = (np.int16,)
+    TENSOR_OEM_BYTE = (np.uint8,)
 
 
 class TosaType(DType):

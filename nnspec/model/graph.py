@@ -47,6 +47,8 @@ class Tensor:
     location: Location | None = None
     omitted: bool = False
     """NNAPI: an optional operand that was left out."""
+    shared_memory: bool = False
+    """NNAPI: the constant is passed by reference, not copied into the model."""
     subgraph: Graph | None = field(default=None, repr=False)
     """NNAPI: what a SUBGRAPH operand refers to."""
     unsigned: bool = False
