@@ -1,0 +1,144 @@
+"""A flatbuffer to a tree of tables. The flatbuffers library trusts its offsets, so this follows them itself."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+from typing import Any
+
+from nnspec.formats.tosa import versions
+from nnspec.formats.tosa.schema import SCALARS, Schema, Table
+from nnspec.model.errors import InvalidError, Location, located, require
+
+IDENTIFIER = b"TOSA"
+_EXPANSION = 64  # parts may be shared, but a file that unfolds to more than this many times its size is a trap
+_REGION_SLOTS = 2
+_OFFSET, _SIGNED_OFFSET, _SHORT, _FLOAT = (struct.Struct(f"<{code}").unpack_from for code in "IiHf")
+_SCALARS = {kind: struct.Struct(f"<{code}").unpack_from for kind, code in SCALARS.items()}
+
+
+def is_binary(content: bytes) -> bool:
+    return content[4:8] == IDENTIFIER and b"\0" in content[:64]  # a comment may have the word there too
+
+
+def decode(content: bytes, path: Path) -> tuple[Table, Schema]:
+    decoder = _Decoder(content, path)
+    try:
+        with located(Location(path)):
+            return decoder.root(), decoder.schema
+    except struct.error:
+        raise InvalidError("an offset leads outside the file; it is cut short or damaged", decoder.place) from None
+    except UnicodeDecodeError:
+        raise InvalidError("a name is not UTF-8", decoder.place) from None
+
+
+class _Decoder:
+    def __init__(self, content: bytes, path: Path) -> None:
+        self.schema = versions.schema_of("1.0")
+        self._content, self._path = content, path
+        self._budget = _EXPANSION * len(content)
+        self._strings: dict[int, str] = {}
+        self._field = ""
+
+    @property
+    def place(self) -> Location:
+        return Location(self._path, field=self._field)
+
+    def root(self) -> Table:
+        root = self._follow(0)
+        version_at, body_at, *_ = (*self._slots(root), 0, 0)
+        version = self._table("Version", self._follow(root + version_at), "version") if version_at else None
+        self._field = ""
+        first = self._offsets(self._follow(root + body_at))[:1] if body_at else []
+        self.schema = versions.recorded(version, all(len(self._slots(at)) <= _REGION_SLOTS for at in first))
+        return self._table("TosaGraph", root, "")
+
+    def _follow(self, at: int) -> int:
+        offset: int = _OFFSET(self._content, at)[0]
+        return at + offset
+
+    def _slots(self, table: int) -> tuple[int, ...]:
+        """Where each field is within the table; 0 for one that is left out."""
+        vtable = table - _SIGNED_OFFSET(self._content, table)[0]
+        if vtable < 0 or (size := _SHORT(self._content, vtable)[0]) < 4:
+            raise struct.error
+        self._spend(size)
+        return struct.unpack_from(f"<{size // 2 - 2}H", self._content, vtable + 4)
+
+    def _table(self, kind: str, at: int, path: str) -> Table:
+        self._field = path
+        fields, slots = self.schema.tables[kind], self._slots(at)
+        table = self.schema.new_table(kind, self.place)
+        try:
+            for (name, field_kind), slot in zip(fields.items(), slots, strict=False):
+                if slot:
+                    self._field = f"{path}.{name}" if path else name
+                    table[name] = self._value(
+                        table["attribute_type"] if field_kind == "union" else field_kind, at + slot
+                    )
+        except InvalidError as error:
+            error.location = error.location or self.place
+            raise
+        if any(slots[len(fields) :]):
+            raise InvalidError(f"has a field that TOSA {self.schema.version} does not give a {kind}", table.location)
+        return table
+
+    def _value(self, kind: str, at: int) -> Any:
+        if kind in _SCALARS:
+            return _SCALARS[kind](self._content, at)[0]
+        if kind in self.schema.enums:
+            number = struct.unpack_from("<B" if kind == "Attribute" else "<I", self._content, at)[0]
+            return self.schema.enum_name(kind, number)
+        if kind == "float":
+            return self._float(at)
+        target = self._follow(at)
+        if kind == "string":
+            return self._string(target)
+        if kind == "bytes":
+            return self._bytes(target)
+        if kind[0] == "[":
+            return self._vector(kind[1:-1], target)
+        return None if kind == "NONE" else self._table(kind, target, self._field)
+
+    def _float(self, at: int) -> float:
+        """Read as an offset, a float is 0 or leads far outside the file, unless it is almost 0 itself."""
+        target = self._follow(at)
+        is_plain = not at < target < len(self._content)
+        return float(_FLOAT(self._content, at)[0]) if is_plain else float_of(self._bytes(target))
+
+    def _vector(self, kind: str, at: int) -> tuple[Any, ...]:
+        if kind in SCALARS:
+            count = _OFFSET(self._content, at)[0]
+            values = struct.unpack_from(f"<{count}{SCALARS[kind]}", self._content, at + 4)
+            self._spend(count)
+            return values
+        if kind == "string":
+            return tuple(map(self._string, self._offsets(at)))
+        path = self._field
+        return tuple([self._table(kind, each, f"{path}[{index}]") for index, each in enumerate(self._offsets(at))])
+
+    def _offsets(self, at: int) -> list[int]:
+        return [at + 4 * place + offset for place, offset in enumerate(self._vector("uint32", at), start=1)]
+
+    def _bytes(self, at: int) -> bytes:
+        end = at + 4 + _OFFSET(self._content, at)[0]
+        if end > len(self._content):
+            raise struct.error
+        self._spend(end - at)
+        return self._content[at + 4 : end]
+
+    def _string(self, at: int) -> str:
+        if at not in self._strings:
+            self._strings[at] = self._bytes(at).decode()
+        return self._strings[at]
+
+    def _spend(self, size: int) -> None:
+        self._budget -= size
+        if self._budget < 0:
+            raise InvalidError(f"its parts refer to one another until it is over {_EXPANSION} times its own size")
+
+
+def float_of(data: bytes) -> float:
+    """Before 1.0, a float attribute is 4 bytes of float32, whatever the tensor's type."""
+    require(len(data) in (0, 4) or data[4:] == bytes(4), f"a float has {len(data)} bytes, expected 4")
+    return float(_FLOAT(data)[0]) if data else 0.0

@@ -1,0 +1,142 @@
+"""Reading a lone graph, or a test folder in a generator's layout or the conformance suite's."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from nnspec.formats import arrays, files
+from nnspec.formats.tosa import decoder, reader
+from nnspec.model import limits
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import Error, InvalidError, Location, located, require, suggestion
+from nnspec.model.graph import Graph, Tensor
+from nnspec.model.testcase import TestCase
+
+_REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list, "ofm_name": list}
+_FIELDS = _REQUIRED | {
+    **dict.fromkeys(("ofm_file", "expected_result_file", "profile", "tag", "variable_name", "variable_file"), list),
+    **dict.fromkeys(("expected_failure", "terminate_early", "non_finite_fp_data"), bool),
+    **dict.fromkeys(("expected_failure_desc", "version", "flatbuffer_dir"), str),
+    **dict.fromkeys(("meta", "test_details", "test_requirements"), dict),
+    "expected_return_code": int,
+}
+_NOUNS = {str: "a string", list: "a list of strings", bool: "true or false", dict: "an object", int: "a number"}
+_OUR_RESULT = re.compile(r"result-([0-9]+)\.npy")
+
+
+def read_graph(content: bytes, path: Path) -> TestCase:
+    graph = _graph(content, path)
+    inputs, expected = (None,) * len(graph.inputs), (None,) * len(graph.outputs)
+    return TestCase(path.name.partition(".")[0] or path.name, graph, inputs, expected, Location(path))
+
+
+def read_folder(desc: Path) -> TestCase:
+    description = _description(desc)
+    expect_failure = description.get("expected_failure", False)
+    with located(Location(desc)):
+        source = _inside(desc, description["tosa_file"])
+        graph = _as_described(_graph(files.read_bytes(source), source, expect_failure), description)
+        inputs = _inputs(desc, description, graph.inputs)
+        expected = (None,) * len(graph.outputs) if expect_failure else _expected(desc, description, graph.outputs)
+    name = Path(os.path.abspath(desc)).parent.name  # noqa: PTH100 - a linked folder keeps the link's name
+    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, description=description)
+
+
+def marked_to_fail(desc: Path) -> bool:
+    try:
+        return bool(_description(desc).get("expected_failure"))
+    except Error:
+        return False
+
+
+def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
+    if decoder.is_binary(content):
+        return reader.read(*decoder.decode(content, path), expect_failure)
+    if b"\0" in content[:64] and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise InvalidError("neither text nor a flatbuffer with the identifier TOSA", Location(path))
+    from nnspec.formats.tosa import text
+
+    return reader.read(*text.read(files.decode(content, path), path), expect_failure)
+
+
+def _description(desc: Path) -> dict[str, Any]:
+    with located(Location(desc)):
+        try:
+            description = json.loads(files.read_text(desc))
+        except json.JSONDecodeError as error:
+            raise InvalidError(f"not strict JSON: {error.msg}", Location(desc, error.lineno, error.colno)) from None
+        except ValueError:
+            raise InvalidError("a number is too long") from None
+        except RecursionError:
+            raise limits.exceeded("nesting", "the depth of brackets") from None
+        require(isinstance(description, dict), "expected an object")
+        for name, value in description.items():
+            if name not in _FIELDS:
+                raise InvalidError(f'unknown field "{name}"{suggestion(name, _FIELDS)}')
+            items = value if isinstance(value, list) else []
+            if type(value) is not _FIELDS[name] or not all(isinstance(item, str) for item in items):
+                raise InvalidError(f"{name} must be {_NOUNS[_FIELDS[name]]}")
+        missing = [name for name in _REQUIRED if name not in description]
+        require(not missing, f"lacks {', '.join(missing)}")
+        for names, paths in (("ifm_name", "ifm_file"), ("ofm_name", "ofm_file"), ("ofm_name", "expected_result_file")):
+            count, found = len(description[names]), len(description.get(paths, description[names]))
+            require(found == count, f"{names} has {count} entries, but {paths} has {found}")
+    return dict(description)
+
+
+def _as_described(graph: Graph, description: Mapping[str, Any]) -> Graph:
+    """The graph with the description's inputs and outputs, in its order."""
+    inputs, outputs = _named(graph.inputs, description, "ifm_name"), _named(graph.outputs, description, "ofm_name")
+    require(len(set(inputs)) == len(inputs), "ifm_name lists one input twice")
+    if unlisted := set(graph.inputs).difference(inputs):
+        raise InvalidError(f'ifm_name lacks the graph\'s input "{min(tensor.name for tensor in unlisted)}"')
+    return replace(graph, inputs=inputs, outputs=outputs)
+
+
+def _named(tensors: Sequence[Tensor], description: Mapping[str, Any], field: str) -> tuple[Tensor, ...]:
+    by_name = {tensor.name: tensor for tensor in tensors}
+    for name in description[field]:
+        if name not in by_name:
+            role = "input" if field == "ifm_name" else "output"
+            raise InvalidError(f'{field} has "{name}", which is not an {role} of the graph{suggestion(name, by_name)}')
+    return tuple(by_name[name] for name in description[field])
+
+
+def _inputs(desc: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+    """A folder may hold no input files, or leave some to Arm's data generator. Any other missing one is an error."""
+    paths = [_data_file(desc, name) for name in description["ifm_file"]]
+    if "data_gen" not in description.get("meta", {}) and any(paths) and not all(paths):
+        raise InvalidError(f'the input file "{description["ifm_file"][paths.index(None)]}" is missing')
+    return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(paths, tensors, strict=True))
+
+
+def _expected(desc: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+    if "expected_result_file" in description:
+        paths = [_data_file(desc, name) or _inside(desc, name) for name in description["expected_result_file"]]
+        return tuple(map(arrays.read, paths, tensors))
+    # A translated test numbers its files by the spec's outputs, of which it may lack some.
+    ours = [match[1] for name in description.get("ofm_file", ()) if (match := _OUR_RESULT.fullmatch(name))]
+    numbers = ours if len(ours) == len(tensors) else range(len(tensors))
+    found = [_data_file(desc, f"expected-{number}.npy") for number in numbers]
+    return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(found, tensors, strict=True))
+
+
+def _data_file(desc: Path, name: str) -> Path | None:
+    """The conformance suite names `x.npy`, but holds `x.json`."""
+    candidates = (_inside(desc, each) for each in (name, name.removesuffix(".npy") + ".json"))
+    return next(filter(os.path.lexists, candidates), None)
+
+
+def _inside(desc: Path, name: str) -> Path:
+    require(name.isprintable(), f"{name!r} is not a file's name")
+    path = desc.parent / name
+    if "/" in name or name == ".." or os.path.islink(path):  # noqa: PTH114 - Path's raises on a long name
+        is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(desc.parent))
+        require(is_inside, f'"{name}" leads outside the test\'s folder')
+    return path

@@ -1,0 +1,137 @@
+"""JSON5 text to Python values. An object's keys are tokens, which know their place."""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import lark
+from lark import Token
+
+from nnspec.model import limits
+from nnspec.model.errors import InvalidError, Location, SourceWarning
+
+_WORDS = {"true": True, "false": False, "null": None}
+_DEPTH = {"LBRACE": 1, "LSQB": 1, "RBRACE": -1, "RSQB": -1}
+_EXPECTED = {"COLON": '":"', "COMMA": '","', "LSQB": "a value", "STRING": "a string", "RBRACE": '"}"', "RSQB": '"]"'}
+_BLANK = re.compile(r"(?:[\s\ufeff]+|//.*|/\*[\s\S]*?\*/)*+")
+_MORE_DATA = re.compile(r"[{\[:]")
+
+
+class _TokenError(Exception):
+    def __init__(self, problem: str, token: Token, offset: int = 0) -> None:
+        self.problem, self.position = problem, (token.start_pos or 0) + offset
+
+
+def parse(text: str, path: Path) -> Any:
+    parser, depth, deepest = _parser().parse_interactive(text), 0, limits.current().nesting
+
+    def place(position: int) -> Location:
+        return Location(path, text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position))
+
+    try:
+        for token in parser.lexer_thread.lex(parser.parser_state):
+            parser.parser_state.feed_token(token)
+            depth += _DEPTH.get(token.type, 0)
+            if depth > deepest:
+                raise limits.exceeded("nesting", "the depth of brackets", place(token.start_pos))
+            if not depth:
+                value = parser.feed_eof(token)
+                break
+        else:
+            raise InvalidError("the text ends before the graph does; is it cut short?", place(len(text.rstrip())))
+    except _TokenError as error:
+        raise InvalidError(error.problem, place(error.position)) from None
+    except lark.UnexpectedInput as error:
+        position = error.pos_in_stream or 0
+        raise InvalidError(_unexpected(text[position : position + 20], parser.accepts()), place(position)) from None
+
+    blank = _BLANK.match(text, token.end_pos)
+    if blank and blank.end() < len(text):
+        if _MORE_DATA.search(text, blank.end()):
+            raise InvalidError("the graph is complete, but more follows; is a bracket misplaced?", place(blank.end()))
+        stray = text[blank.end() :][:20].split()[0]
+        warnings.warn(SourceWarning(f'ignored a stray "{stray}" after the graph', place(blank.end())), stacklevel=1)
+    return value
+
+
+def _unexpected(rest: str, accepted: set[str]) -> str:
+    if rest[0] in "\"'" and "STRING" in accepted:
+        return "this string does not end on its line"
+    if rest.startswith("/*"):
+        return "this comment does not end"
+    wanted = accepted - {"STRING"} if "LSQB" in accepted else accepted
+    expected = " or ".join(description for name, description in _EXPECTED.items() if name in wanted)
+    return f"unexpected {rest.split()[0]!r}, expected {expected}"
+
+
+@cache
+def _parser() -> lark.Lark:
+    grammar = files("nnspec.grammar").joinpath("tosa.lark").read_text("utf-8")
+    return lark.Lark(grammar, parser="lalr", lexer="basic", transformer=_Values(), maybe_placeholders=False)
+
+
+class _Values(lark.Transformer[Token, Any]):
+    def object(self, members: list[tuple[Token, Any]]) -> dict[Token, Any]:
+        result = dict(members)
+        if len(result) < len(members):
+            seen = set()
+            for key, _ in members:
+                if key in seen:
+                    raise _TokenError(f'the field "{key[:100]}" is given twice', key)
+                seen.add(key)
+        return result
+
+    def member(self, parts: list[Any]) -> tuple[Token, Any]:
+        key, value = parts
+        if key.type == "STRING" or "\\" in key:
+            key = key.update(value=_decoded(key, key if key.type == "STRING" else f'"{key}"'))
+        return key, value
+
+    def array(self, values: list[Any]) -> list[Any]:
+        return values
+
+    def integers(self, tokens: list[Token]) -> Any:
+        (token,) = tokens
+        try:
+            return json.loads(token[:-1].rstrip().removesuffix(",") + "]")
+        except json.JSONDecodeError as error:
+            raise _TokenError("expected whole numbers with one comma between them", token, error.pos) from None
+        except ValueError:
+            raise _TokenError("a number here is too long", token) from None
+
+    def string(self, tokens: list[Token]) -> str:
+        return _decoded(tokens[0], tokens[0])
+
+    def number(self, tokens: list[Token]) -> float:
+        (token,) = tokens
+        try:
+            return int(token, 0)
+        except ValueError:
+            return float(token)
+
+    def word(self, tokens: list[Token]) -> bool | None:
+        (token,) = tokens
+        if token not in _WORDS:
+            raise _TokenError(f'expected a value; as text, "{token[:100]}" needs quotes', token)
+        return _WORDS[token]
+
+
+def _decoded(token: Token, quoted: str) -> str:
+    if "\\" not in quoted:
+        return quoted[1:-1]
+    try:
+        try:
+            text: str = json.loads(quoted)
+        except ValueError:
+            import json5  # far slower, so only for the escapes that JSON lacks
+
+            text = json5.loads(quoted)
+        return text.encode("utf-16", "surrogatepass").decode("utf-16")
+    except ValueError:
+        raise _TokenError("this string has an escape that is not valid", token) from None

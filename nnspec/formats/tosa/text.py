@@ -1,0 +1,108 @@
+"""A graph's text to the tree of tables that its binary gives: every field known, and every value of its kind."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnspec.formats.tosa import versions
+from nnspec.formats.tosa.decoder import float_of
+from nnspec.formats.tosa.parser import parse
+from nnspec.formats.tosa.schema import Schema, Table
+from nnspec.model.errors import InvalidError, Location, require, suggestion
+
+_RANGES = {kind: np.iinfo(kind) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}
+_NOUNS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "a whole number"}
+
+
+def read(text: str, path: Path) -> tuple[Table, Schema]:
+    root = parse(text, path)
+    if not isinstance(root, dict):
+        raise InvalidError("expected a TOSA graph, which is an object with a version and regions", Location(path, 1))
+    header = {key: value for key, value in root.items() if key == "version"}
+    version = _Conformer(versions.schema_of("1.0"), path).table("TosaGraph", header, None)["version"]
+    try:
+        schema = versions.recorded(version, has_regions="blocks" not in root)
+    except InvalidError as error:
+        error.location = version.location
+        raise
+    return _Conformer(schema, path).table("TosaGraph", root, None), schema
+
+
+class _Conformer:
+    def __init__(self, schema: Schema, path: Path) -> None:
+        self._schema, self._path = schema, path
+
+    def table(self, kind: str, members: dict[Any, Any], owner: Any) -> Table:
+        """`owner` is the key that the table is under. It stands for a table that has no key of its own."""
+        fields = self._schema.tables[kind]
+        table = self._schema.new_table(kind, self._place(next(iter(members), owner)))
+        # A union is read last, since another field says which table it is.
+        for key in sorted(members, key="attribute".__eq__) if kind == "TosaOperator" else members:
+            name = self._schema.aliases.get(key.value, key.value)
+            try:
+                if name not in fields:
+                    known = f"; it has {', '.join(fields) or 'none'}"
+                    raise InvalidError(f"no such field in a {kind}{suggestion(name, fields) or known}")
+                if members[key] is not None:
+                    field_kind = table["attribute_type"] if fields[name] == "union" else fields[name]
+                    table[name] = self._value(field_kind, members[key], key)
+            except InvalidError as error:
+                if error.location is None:
+                    error.message, error.location = f"{key[:100]}: {error.message}", self._place(key)
+                raise
+        return table
+
+    def _place(self, key: Any) -> Location:
+        return Location(self._path, key.line, key.column) if key else Location(self._path, 1, 1)
+
+    def _value(self, kind: str, value: Any, key: Any) -> Any:
+        if kind == "string":
+            return _typed(value, str)
+        if kind == "bool":
+            return bool(value) if type(value) is int and value in (0, 1) else _typed(value, bool)
+        if kind in _RANGES:
+            return _integers([value], kind)[0]
+        if kind in self._schema.enums:
+            return self._schema.enum_name(kind, value if type(value) is int else _typed(value, str))
+        if kind == "bytes":
+            return bytes(_integers(_typed(value, list), "uint8"))
+        if kind == "float":
+            return _float32(value) if type(value) in (int, float) else float_of(self._value("bytes", value, key))
+        if kind[0] == "[":
+            values, element = _typed(value, list), kind[1:-1]
+            if element in _RANGES:
+                return tuple(_integers(values, element))
+            return tuple([self._value(element, each, key) for each in values])
+        if kind == "NONE":
+            require(value == {}, "needs an attribute_type to say which table it is")
+            return None
+        return self.table(kind, _typed(value, dict), key)
+
+
+def _typed(value: Any, expected: type) -> Any:
+    if type(value) is not expected:
+        found = _NOUNS[type(value)] if isinstance(value, dict | list | str | int) else value
+        raise InvalidError(f"expected {_NOUNS[expected]}, found {'null' if found is None else found}")
+    return value
+
+
+def _integers(values: list[Any], kind: str) -> list[int]:
+    if not set(map(type, values)) <= {int}:
+        values = [int(value) if type(value) is float and value.is_integer() else _typed(value, int) for value in values]
+    low, high = _RANGES[kind].min, _RANGES[kind].max
+    if values and not (low <= min(values) and max(values) <= high):
+        outlier = next(value for value in values if not low <= value <= high)
+        shown = outlier if outlier.bit_length() < 128 else "a number"
+        raise InvalidError(f"{shown} is out of range: {kind} holds {low} to {high}")
+    return values
+
+
+def _float32(value: float) -> float:
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", float(value)))[0])
+    except OverflowError:
+        raise InvalidError("the number is too large for float32") from None

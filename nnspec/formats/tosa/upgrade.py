@@ -1,0 +1,265 @@
+"""Operations of 0.x to operations of 1.0: one step for each difference."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, WITH_NAN_MODE
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.errors import InvalidError, UnsupportedError, located, require
+from nnspec.model.graph import Operation, Tensor
+
+Step = Callable[[Operation], list[Operation]]
+
+_SHAPE_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "ADD": operator.add,
+    "SUB": operator.sub,
+    "MUL": operator.mul,
+    "DIV": operator.floordiv,
+    "INTDIV": operator.floordiv,
+}
+_ON_SHAPES = {*_SHAPE_ARITHMETIC, "CONCAT", "REVERSE", "DIM"}
+SETTLING = {*_ON_SHAPES, *(f"{name}_SHAPE" for name in _ON_SHAPES), "RESHAPE"}
+"""The operators whose result `settled_result` may know better than its declaration does."""
+_SHAPE_OPERANDS_SINCE = "0.90"
+
+
+def upgraded(operations: Sequence[Operation], outputs: Sequence[Tensor], version: str) -> list[Operation]:
+    result = []
+    for operation in operations:
+        with located(operation.location, operation.operator):
+            _check_operands(operation, version)
+            attributes = {RENAMED.get(name, name): value for name, value in operation.attributes.items()}
+            if operation.operator in WITH_NAN_MODE:
+                attributes["nan_mode"] = "PROPAGATE"
+            result += _STEPS.get(operation.operator, _with_operands)(replace(operation, attributes=attributes))
+    return _rescaled_before_reshaping(result, outputs)
+
+
+def _check_operands(operation: Operation, version: str) -> None:
+    if moved := MOVED.get(operation.operator):
+        counts = {moved.inputs, moved.inputs + moved.shapes * (version >= _SHAPE_OPERANDS_SINCE)}
+        _check_counts(operation, *counts)
+    for tensor in (*operation.inputs, *operation.outputs):
+        if tensor.unsigned and operation.operator not in ("RESCALE", "CUSTOM", "COND_IF", "WHILE_LOOP"):
+            raise InvalidError(f'"{tensor.name}" is U{tensor.dtype}, which only RESCALE takes')
+
+
+def _check_counts(operation: Operation, *inputs: int) -> None:
+    require(len(operation.inputs) in inputs, f"has {len(operation.inputs)} inputs, expected {min(inputs)}")
+    require(len(operation.outputs) == 1, f"has {len(operation.outputs)} outputs, expected 1")
+
+
+def _constant(operation: Operation, role: str, dtype: DType, values: Any, unsigned: bool = False) -> Tensor:
+    data = np.atleast_1d(np.array(values, np.float64 if dtype.is_float else np.int64))
+    with located(operation.location, f"{operation.operator}: {role}"):
+        if unsigned:
+            require(0 <= data[0] < 1 << dtype.bits, f"value {data[0]} is not a U{dtype}")
+            data = data.astype(dtype.storage)
+        data = dtype.narrow(data)
+    return Tensor(f"{operation.outputs[0].name}/{role}", dtype, data.shape, data=data, location=operation.location)
+
+
+def _with_operands(operation: Operation, **changes: Any) -> list[Operation]:
+    """Turn the attributes that 1.0 has as operands into constants."""
+    if (moved := MOVED.get(operation.operator)) is None:
+        return [operation]
+    attributes, inputs = {**operation.attributes, **changes}, list(operation.inputs)
+    for position, (name, source) in enumerate(moved.operands.items(), start=moved.inputs):
+        values = attributes.pop(name)
+        if position == len(inputs):
+            dtype = source if isinstance(source, DType) else source(operation)
+            unsigned = name.endswith("_zp") and attributes.get(name.replace("_zp", "_unsigned"), False)
+            inputs.append(_constant(operation, name, dtype, values, unsigned))
+    return [replace(operation, inputs=tuple(inputs), attributes=attributes)]
+
+
+def _without(operation: Operation, *names: str) -> Operation:
+    kept = {name: value for name, value in operation.attributes.items() if name not in names}
+    return replace(operation, attributes=kept)
+
+
+def _number(operation: Operation, name: str) -> float:
+    """CLAMP and PAD have an integer and a float form of each value."""
+    value: float = operation.attributes[f"{name}_fp" if operation.outputs[0].dtype.is_float else f"{name}_int"]
+    return value
+
+
+def _clamp(operation: Operation) -> list[Operation]:
+    dtype, low, high = operation.outputs[0].dtype, _number(operation, "min"), _number(operation, "max")
+    require(low <= high, f"the minimum is {low} and the maximum is {high}; they must be numbers, in order")
+    if not dtype.is_float:
+        low, high = max(low, dtype.range[0]), min(high, dtype.range[1])  # a bound past the type's own never binds
+    low, high = dtype.narrow(np.array([low, high])).tolist()
+    return [replace(operation, attributes={"min_val": low, "max_val": high, "nan_mode": "PROPAGATE"})]
+
+
+def _pad(operation: Operation) -> list[Operation]:
+    return _with_operands(
+        _without(operation, "pad_const_int", "pad_const_fp"), pad_const=_number(operation, "pad_const")
+    )
+
+
+def _multiply(operation: Operation) -> list[Operation]:
+    is_used = operation.inputs[0].dtype is TosaType.INT32
+    return _with_operands(operation, shift=operation.attributes["shift"] if is_used else 0)
+
+
+def _reshape(operation: Operation) -> list[Operation]:
+    shape = _inferred(_new_shape(operation), operation.inputs[0])
+    return _with_operands(replace(operation, inputs=operation.inputs[:1]), new_shape=shape)
+
+
+def _rescale(operation: Operation) -> list[Operation]:
+    old = operation.attributes
+    return _with_operands(
+        _without(operation, "double_round"),
+        rounding_mode="DOUBLE_ROUND" if old["double_round"] else "SINGLE_ROUND",
+        input_unsigned=old["input_unsigned"] or operation.inputs[0].unsigned,
+        output_unsigned=old["output_unsigned"] or operation.outputs[0].unsigned,
+    )
+
+
+def _convolution(operation: Operation) -> list[Operation]:
+    """The old output type is the accumulator's. 1.0 has no FP32 result of narrower floats, so those are cast first."""
+    (x, weights, bias), (output,) = operation.inputs, operation.outputs
+    declared = operation.attributes.get("output_shape") or output.shape
+    require(declared == output.shape, f'output_shape is {list(declared)}, but "{output.name}" is {list(output.shape)}')
+    casts = []
+    if output.dtype is TosaType.FP32 and x.dtype is weights.dtype and x.dtype in (TosaType.FP16, TosaType.BF16):
+        casts = [_cast(tensor, output, operation) for tensor in (x, weights)]
+        x, weights = (cast.outputs[0] for cast in casts)
+    widened = replace(_without(operation, "output_shape"), inputs=(x, weights, bias))
+    return casts + _with_operands(widened, acc_type=operation.attributes.get("acc_type") or output.dtype)
+
+
+def _cast(tensor: Tensor, output: Tensor, user: Operation) -> Operation:
+    result = Tensor(f"{tensor.name}/{output.dtype}", output.dtype, tensor.shape, location=user.location)
+    return Operation("CAST", (tensor,), (result,), {}, user.location)
+
+
+def _fully_connected(operation: Operation) -> list[Operation]:
+    """A 1x1 convolution of one cell for each batch."""
+    _check_counts(operation, 3)
+    (x, weights, bias), (output,) = operation.inputs, operation.outputs
+    for tensor in (x, weights, output):
+        require(len(tensor.shape) == 2, f'"{tensor.name}" has shape {list(tensor.shape)}, expected rank 2')
+    image, kernel, sums = (_as_cells(tensor) for tensor in (x, weights, output))
+    reshapes = [_reshaping(x, image, operation), _reshaping(weights, kernel, operation)]
+    window = {"pad": (0, 0, 0, 0), "stride": (1, 1), "dilation": (1, 1), "local_bound": False}
+    attributes = {**operation.attributes, **window}
+    return [
+        *(reshape for reshape in reshapes if reshape.outputs[0].data is None),
+        *_convolution(Operation("CONV2D", (image, kernel, bias), (sums,), attributes, operation.location)),
+        _reshaping(sums, output, operation),
+    ]
+
+
+def _as_cells(matrix: Tensor) -> Tensor:
+    rows, columns = matrix.shape
+    data = None if matrix.variable else matrix.data
+    return replace(matrix, name=f"{matrix.name}/cells", shape=(rows, 1, 1, columns), data=data, variable=None)
+
+
+def _reshaping(source: Tensor, target: Tensor, origin: Operation) -> Operation:
+    reshape = Operation("RESHAPE", (source,), (target,), {"upgraded": True}, origin.location)
+    return _with_operands(reshape, new_shape=target.shape)[0]
+
+
+def _rescaled_before_reshaping(operations: list[Operation], outputs: Sequence[Tensor]) -> list[Operation]:
+    """1.0 cannot reshape INT48, so a RESCALE of an old FULLY_CONNECTED's result takes the convolution's instead."""
+    reshaped = {
+        operation.outputs[0]: operation.inputs[0]
+        for operation in operations
+        if operation.attributes.get("upgraded") and operation.inputs[0].dtype is TosaType.INT48
+    }
+    result, bypassed = [], set()
+    for operation in operations:
+        if operation.operator == "RESCALE" and operation.inputs[0] in reshaped and len(operation.outputs[0].shape) == 2:
+            (sums, *parameters), (output,) = operation.inputs, operation.outputs
+            cells = _as_cells(output)
+            result.append(replace(operation, inputs=(reshaped[sums], *parameters), outputs=(cells,)))
+            result.append(_reshaping(cells, output, operation))
+            bypassed.add(sums)
+        else:
+            result.append(operation)
+    below = (graph for operation in result for subgraph in operation.subgraphs for graph in subgraph.walk())
+    bypassed.difference_update(
+        outputs, *(operation.inputs for operation in result), *(graph.tensors for graph in below)
+    )
+    return [operation for operation in result if bypassed.isdisjoint(operation.outputs)]
+
+
+_STEPS: dict[str, Step] = {
+    **dict.fromkeys(CONVOLUTIONS, _convolution),
+    "CLAMP": _clamp,
+    "FULLY_CONNECTED": _fully_connected,
+    "MATMUL": lambda operation: _with_operands(_without(operation, "acc_type")),
+    "MAX_POOL2D": lambda operation: [_without(operation, "input_zp", "output_zp", "acc_type")],
+    "MUL": _multiply,
+    "PAD": _pad,
+    "RESCALE": _rescale,
+    "RESHAPE": _reshape,
+}
+
+
+def settled_result(operation: Operation, version: str) -> Tensor | None:
+    """A RESHAPE's result with its -1 worked out, or the constant that an operation on shapes gives."""
+    name = operation.operator.removesuffix("_SHAPE")
+    if name == "RESHAPE":
+        _check_operands(operation, version)
+        output = operation.outputs[0]
+        return replace(output, shape=_inferred(output.shape, operation.inputs[0])) if -1 in output.shape else None
+    is_on_shapes = name == "DIM" or name != operation.operator
+    if not is_on_shapes and not any(tensor.dtype is TosaType.SHAPE for tensor in operation.outputs):
+        return None
+    _check_counts(operation, max(len(operation.inputs), 1) if name == "CONCAT" else 1 + (name in _SHAPE_ARITHMETIC))
+    output, sizes = operation.outputs[0], _shape_result(name, operation)
+    require(output.dtype is TosaType.SHAPE, f'output "{output.name}" is {output.dtype}, expected SHAPE')
+    require(len(sizes) == output.size, f'output "{output.name}" has {output.size} values, expected {len(sizes)}')
+    require(all(abs(size) < 1 << 63 for size in sizes), "a size overflows")
+    return replace(output, data=np.array(sizes, np.int64))
+
+
+def _shape_result(name: str, operation: Operation) -> list[int]:
+    if name == "DIM":
+        shape, axis = operation.inputs[0].shape, operation.attributes["axis"]
+        require(0 <= axis < len(shape), f'axis is {axis}, but "{operation.inputs[0].name}" has rank {len(shape)}')
+        return [shape[axis]]
+    operands = [_sizes(tensor).tolist() for tensor in operation.inputs]
+    if name not in _SHAPE_ARITHMETIC:
+        joined = [size for sizes in operands for size in sizes]
+        return joined[::-1] if name == "REVERSE" else joined
+    left, right = operands
+    require(len(left) == len(right), f"the shapes have {len(left)} and {len(right)} values")
+    require(min(left + right, default=0) >= 0, "a size is negative")
+    require(not name.endswith("DIV") or 0 not in right, "the result is unpredictable: a size is divided by 0")
+    return list(map(_SHAPE_ARITHMETIC[name], left, right))
+
+
+def _sizes(tensor: Tensor) -> Array:
+    require(tensor.dtype is TosaType.SHAPE, f'"{tensor.name}" is {tensor.dtype}, expected SHAPE')
+    if tensor.data is None:
+        raise UnsupportedError(f'the shape "{tensor.name}" is not known until the graph runs')
+    return tensor.data.ravel()
+
+
+def _new_shape(operation: Operation) -> Shape:
+    return tuple(_sizes(operation.inputs[1]).tolist() if operation.inputs[1:] else operation.attributes["new_shape"])
+
+
+def _inferred(shape: Shape, source: Tensor) -> Shape:
+    if -1 not in shape:
+        return shape
+    rest = -math.prod(shape)
+    require(
+        shape.count(-1) == 1 and rest > 0 and source.size % rest == 0,
+        f'no one size in place of the -1 of {list(shape)} holds the {source.size} elements of "{source.name}"',
+    )
+    return tuple(source.size // rest if size == -1 else size for size in shape)

@@ -1,0 +1,24 @@
+"""Rounding to the narrow float types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from nnspec.model.dtypes import Array
+
+
+def rounded(values: Array, dtype: np.dtype[Any]) -> Array:
+    """The nearest values of a float type, with ties to even."""
+    if values.dtype == np.float64 and dtype not in (np.float16, np.float32, np.float64):
+        values = _rounded_to_odd(values)
+    return values.astype(dtype, copy=False)
+
+
+def _rounded_to_odd(values: Array) -> Array:
+    """ml_dtypes narrows by way of float32. An odd last bit there keeps an inexact value from looking like a tie."""
+    near = values.astype(np.float32)
+    is_even = near.view(np.uint32) & 1 == 0
+    other = np.nextafter(near, np.where(values > near, np.float32(np.inf), np.float32(-np.inf)))
+    return np.where(is_even & (near != values), other, near)

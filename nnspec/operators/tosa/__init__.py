@@ -1,0 +1,17 @@
+"""The operators of TOSA 1.0, a module for each family."""
+
+from nnspec.operators.tosa import (  # noqa: F401 - importing a family declares its operators
+    binary,
+    control,
+    conversion,
+    dot_product,
+    fourier,
+    layout,
+    pooling,
+    reduction,
+    resize,
+    unary,
+)
+from nnspec.operators.tosa.declaration import OPERATORS
+
+__all__ = ["OPERATORS"]

@@ -1,0 +1,107 @@
+"""AVG_POOL2D and MAX_POOL2D."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nnspec.kernels import pooling
+from nnspec.kernels.convolution import Filter, convolve
+from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
+from nnspec.kernels.window import Window
+from nnspec.model.dtypes import Array, Shape, TosaType
+from nnspec.model.errors import require
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.tosa import rules
+from nnspec.operators.tosa.declaration import operator
+from nnspec.operators.tosa.profiles import BF16, FLOATS, FP, FP8, FP8E4M3, FP8E5M2, INT, INT16, type_table
+
+_AVERAGE_TYPES = type_table(
+    {
+        "INT8 INT32": INT,
+        "INT16 INT32": INT16,
+        "FP8E4M3 FP16": FP8E4M3,
+        "FP8E5M2 FP16": FP8E5M2,
+        "FP16 FP16": FP,
+        "FP16 FP32": FP,
+        "BF16 FP32": BF16,
+        "FP32 FP32": FP,
+    },
+    columns="T Acc",
+)
+
+
+def _window(kernel: Shape, stride: Shape, pad: Shape) -> Window:
+    return Window(kernel, stride, (1, 1), rules.pairs(pad))
+
+
+def _verify_window(input: Tensor, window: Window, output: Tensor) -> None:
+    rules.check_at_least(1, kernel=window.size)
+    require(
+        all(max(ends) < size for ends, size in zip(window.pads, window.size, strict=True)),
+        f"pad is {list(sum(window.pads, ()))}, but must be less than the kernel, {list(window.size)}",
+    )
+    rules.check_output(output, (input.shape[0], *rules.window_positions(input, window), input.shape[-1]))
+
+
+def _verify_average(
+    input: Tensor, input_zp: Value, output_zp: Value, kernel: Shape, stride: Shape, pad: Shape, output: Tensor
+) -> None:
+    rules.check_zero_points(input_zp=input_zp, output_zp=output_zp)
+    _verify_window(input, _window(kernel, stride, pad), output)
+
+
+@operator(
+    "AVG_POOL2D",
+    inputs="input: T[N,IH,IW,C], input_zp: const T[1], output_zp: const T[1]",
+    outputs="output: T[N,OH,OW,C]",
+    attributes="kernel[2] stride[2] pad[4] acc_type:Acc",
+    types=_AVERAGE_TYPES,
+    verify=_verify_average,
+)
+def average_pool(
+    input: Value, input_zp: Value, output_zp: Value, kernel: Shape, stride: Shape, pad: Shape, output: Tensor
+) -> Array:
+    window = _window(kernel, stride, pad)
+    counts = pooling.window_counts(input.shape[1:-1], window)
+    if output.dtype.is_float:
+        return np.divide(pooling.window_sums(input.data, window), counts)
+    x = rules.wide(input) - rules.scalar(input_zp)
+    sums = pooling.window_sums(x, window)
+    if int(counts.max()) << input.dtype.bits > TosaType.INT32.range[1]:
+        _check_partial_sums(x, window, output)
+    averages = rescale(sums, reciprocal_scale(counts), Rounding.SINGLE) + rules.scalar(output_zp)
+    return np.asarray(averages.clip(*output.dtype.range))
+
+
+def reciprocal_scale(counts: Array) -> Multiplier:
+    """The specification's fixed-point form of `1 / counts`."""
+    bits = np.frexp(counts - 1)[1].astype(np.int64)
+    return Multiplier((((1 << 30) + 1) << bits) // counts, 30 + bits)
+
+
+def _check_partial_sums(x: Array, window: Window, output: Tensor) -> None:
+    def dot(image: Array, weights: Array) -> Array:
+        planes = np.moveaxis(image, -1, 1).reshape(-1, *image.shape[1:-1], 1)
+        return convolve(planes.astype(np.int32), Filter(weights), window)
+
+    order = np.arange(math.prod(window.size)).reshape(1, *window.size, 1)
+    rules.check_partial_sums(dot, x, np.ones(order.shape, np.int8), order, TosaType.INT32, output)
+
+
+def _verify_maximum(input: Tensor, kernel: Shape, stride: Shape, pad: Shape, nan_mode: str, output: Tensor) -> None:
+    rules.check_nan_mode(output, nan_mode)
+    _verify_window(input, _window(kernel, stride, pad), output)
+
+
+@operator(
+    "MAX_POOL2D",
+    inputs="input: T[N,IH,IW,C]",
+    outputs="output: T[N,OH,OW,C]",
+    attributes="kernel[2] stride[2] pad[4] nan_mode",
+    types=type_table({"INT8": INT, "INT16": INT16} | FP8 | FLOATS),
+    verify=_verify_maximum,
+)
+def max_pool(input: Value, kernel: Shape, stride: Shape, pad: Shape, nan_mode: str) -> Array:
+    return pooling.window_maxima(input.data, _window(kernel, stride, pad), ignore_nan=nan_mode == "IGNORE")

@@ -1,0 +1,43 @@
+"""Type tables, and the profiles and extensions that each of their rows belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from nnspec.model.dtypes import DType, TosaType
+
+
+class Needs(NamedTuple):
+    profiles: frozenset[str]
+    """Any one of them will do."""
+    extensions: frozenset[str] = frozenset()
+    """All of them are needed."""
+
+    def plus(self, *extensions: str) -> Needs:
+        return Needs(self.profiles, self.extensions.union(extensions))
+
+
+INT, FP, EITHER = Needs(frozenset({"int"})), Needs(frozenset({"fp"})), Needs(frozenset({"int", "fp"}))
+INT4, INT16 = INT.plus("int4"), INT.plus("int16")
+BF16, FP8E4M3, FP8E5M2 = FP.plus("bf16"), FP.plus("fp8e4m3"), FP.plus("fp8e5m2")
+BEFORE_1_0 = Needs(frozenset())
+"""No profile has this row: only an operation with the attribute `upgraded`, read from a 0.x graph, may use it."""
+
+BOOLEAN = {"BOOL": EITHER}
+INTEGERS = {"INT8": INT, "INT16": INT, "INT32": INT}
+FLOATS = {"FP16": FP, "BF16": BF16, "FP32": FP}
+FP8 = {"FP8E4M3": FP8E4M3, "FP8E5M2": FP8E5M2}
+
+
+class TypeTable(NamedTuple):
+    columns: tuple[str, ...]
+    rows: Mapping[tuple[DType, ...], Needs]
+
+
+def type_table(rows: Mapping[str, Needs], columns: str = "T") -> TypeTable:
+    """Each row names a type for each column."""
+    typed: dict[tuple[DType, ...], Needs] = {
+        tuple(TosaType[name] for name in row.split()): needs for row, needs in rows.items()
+    }
+    return TypeTable(tuple(columns.split()), typed)
