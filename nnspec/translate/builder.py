@@ -1,0 +1,95 @@
+"""Builds a graph of either operator set, with nothing in it twice and nothing unused."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec.model.dtypes import DType, Shape
+from nnspec.model.errors import Location
+from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
+
+_PLAIN = Quantization()
+
+
+class GraphBuilder:
+    def __init__(self, operator_set: OperatorSet) -> None:
+        self.operator_set = operator_set
+        self.location: Location | None = None
+        """Where the operation now being translated stands in its source."""
+        self.subject = ""
+        """The name of that operation's result, which new tensors are named after."""
+        self.producers: dict[Tensor, Operation] = {}
+        self._made: dict[Hashable, Tensor] = {}
+        self._names: Counter[str] = Counter()
+
+    def tensor(self, role: str, dtype: DType, shape: Shape, quantization: Quantization = _PLAIN) -> Tensor:
+        return Tensor(self._name(role), dtype, shape, quantization, location=self.location)
+
+    def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN) -> Tensor:
+        data = dtype.narrow(np.asarray(values)).view()
+        key = (dtype, quantization, data.shape, data.tobytes())
+        if key not in self._made:
+            data.flags.writeable = False
+            self._made[key] = Tensor(self._name("const"), dtype, data.shape, quantization, data, self.location)
+        return self._made[key]
+
+    def emit(
+        self,
+        operator: str,
+        inputs: Sequence[Tensor],
+        dtype: DType,
+        shape: Shape,
+        attributes: Mapping[str, Any] | None = None,
+        quantization: Quantization = _PLAIN,
+    ) -> Tensor:
+        """The result of an operation that has just one."""
+        key = (operator, *inputs, dtype, shape, quantization, *(attributes or {}).items())
+        if key not in self._made:
+            self._made[key] = result = self.tensor(operator.lower(), dtype, shape, quantization)
+            self.add(operator, inputs, [result], attributes)
+        return self._made[key]
+
+    def add(
+        self,
+        operator: str,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        attributes: Mapping[str, Any] | None = None,
+    ) -> None:
+        operation = Operation(operator, tuple(inputs), tuple(outputs), attributes or {}, self.location)
+        self.producers.update(dict.fromkeys(outputs, operation))
+
+    def needed(self, outputs: Sequence[Tensor]) -> tuple[list[Operation], set[Tensor]]:
+        """The operations that lead to these outputs, in order, and the tensors that they read."""
+        operations, read = [], set(outputs)
+        for operation in reversed(dict.fromkeys(self.producers.values())):
+            if not read.isdisjoint(operation.outputs):
+                operations.append(operation)
+                read.update(operation.inputs)
+        return operations[::-1], read
+
+    def graph(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]]) -> Graph:
+        """Each output, which must be a result of its own, takes the name that comes with it."""
+        renamed = {tensor: replace(tensor, name=new_name) for new_name, tensor in outputs}
+
+        def current(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+            return tuple(renamed.get(tensor, tensor) for tensor in tensors)
+
+        operations = tuple(
+            Operation(each.operator, current(each.inputs), current(each.outputs), each.attributes, each.location)
+            for each in self.needed(list(renamed))[0]
+        )
+        return Graph(
+            name, self.operator_set, tuple(inputs), tuple(renamed.values()), operations, location=self.location
+        )
+
+    def _name(self, role: str) -> str:
+        name = f"{self.subject}.{role}"
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name}-{self._names[name]}"

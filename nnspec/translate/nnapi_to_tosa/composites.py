@@ -1,0 +1,110 @@
+"""Steps that take several TOSA operations, and that several families share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnspec.model.dtypes import Array, DType, TosaType
+from nnspec.model.graph import Tensor
+from nnspec.operators.nnapi.quantization import Activation, Requantization
+from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
+from nnspec.translate.nnapi_to_tosa.scope import Scope
+
+_LONGEST_LIST = 64  # of operands, at level 8K
+
+
+def to_nhwc(image: Node, nchw: bool) -> Node:
+    return image.transpose(0, 2, 3, 1) if nchw else image
+
+
+def from_nhwc(image: Node, nchw: bool) -> Node:
+    return image.transpose(0, 3, 1, 2) if nchw else image
+
+
+def around(x: Node, axis: int) -> Node:
+    """As `[all before the axis, the axis, all after it]`."""
+    axis %= x.rank
+    return x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
+
+
+def concatenate(parts: Sequence[Node], axis: int) -> Node:
+    if len(parts) > _LONGEST_LIST:
+        starts = range(0, len(parts), _LONGEST_LIST)
+        return concatenate([concatenate(parts[start : start + _LONGEST_LIST], axis) for start in starts], axis)
+    first, *others = parts
+    shape = resized(first.shape, axis, sum(part.shape[axis] for part in parts))
+    return first.apply("CONCAT", *others, shape=shape, axis=axis % first.rank) if others else first
+
+
+def split(x: Node, axis: int, count: int) -> list[Node]:
+    size = x.shape[axis] // count
+    return [x.part(axis, index * size, size) for index in range(count)]
+
+
+def gather(values: Node, indices: Node) -> Node:
+    """`[N, K, C]` at `[N, W]` gives `[N, W, C]`."""
+    return values.apply("GATHER", indices, shape=(*indices.shape, values.shape[2]))
+
+
+def take(x: Node, axis: int, indices: Node | Array) -> Node:
+    """As numpy's."""
+    values, axis = around(x, axis), axis % x.rank
+    if isinstance(indices, Node):
+        rows = indices.reshape(1, -1).tile((values.shape[0], 1))
+    else:
+        rows = x.constant(np.tile(indices.ravel(), (values.shape[0], 1)), TosaType.INT32)
+    return gather(values, rows).reshape(*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+
+
+def positions(x: Node, axis: int, dtype: DType = TosaType.INT32) -> Node:
+    """Each element's index along an axis, ready to broadcast."""
+    return x.constant(np.arange(x.shape[axis]).reshape(resized((1,) * x.rank, axis, -1)), dtype)
+
+
+def table(x: Node, entries: Array, out: Tensor) -> Node:
+    """`entries` has the output's stored value for each value of `x`, from the least up."""
+    entries = storage.inside(entries, out.dtype)
+    return x if np.array_equal(entries, np.arange(-128, 128)) else x.apply("TABLE", x.constant(entries))
+
+
+def matmul(a: Node, b: Node, a_zp: int = 0, b_zp: int = 0) -> Node:
+    """`[N, H, C]` by `[N, C, W]`."""
+    dtype = TosaType.INT32 if a.dtype is TosaType.INT8 else TosaType.FP32
+    return a.apply("MATMUL", b, a.constant([a_zp]), b.constant([b_zp]), shape=(*a.shape[:2], b.shape[2]), dtype=dtype)
+
+
+def activate(x: Node, activation: Activation, out: Tensor | None = None) -> Node:
+    if out and not x.dtype.is_float and activation is not Activation.NONE:
+        low, high = (bound - storage.offset(out.dtype) for bound in activation.stored_bounds(out))
+        return x.clamp(low, high)
+    if activation in (Activation.TANH, Activation.SIGMOID):
+        return x.apply(activation.name)
+    return x.clamp(*activation.bounds)
+
+
+def requantize(scope: Scope, sums: Node, requantization: Requantization, largest: int) -> Node:
+    """Finish sums, which have their bias and are at most `largest` in size."""
+    multiplier, out = requantization.ratio.multiplier, requantization.out
+    room = np.minimum(2.0 ** (np.asarray(multiplier.shift) - 1), 2.0**31) - 1
+    if room.min() < min(largest, 2**31 - 1):  # RESCALE is undefined past that, and the result saturates long before
+        sums = sums.maximum(-room).minimum(room)
+    result = scope.rescale(sums, multiplier, TosaType.INT8, output_zp=storage.zero_point(out))
+    return activate(result, requantization.activation, out)
+
+
+def round_away(x: Node) -> Node:
+    return (x + 0.5).apply("FLOOR").where(x >= 0, (x - 0.5).apply("CEIL"))
+
+
+def store(real: Node, out: Tensor) -> Node:
+    """Real numbers in the output's type."""
+    if out.dtype.is_float:
+        return real
+    steps = round_away(real / out.scale) + storage.zero_point(out)
+    if out.dtype.storage == np.uint16:
+        return steps.clamp(0, 0xFFFF).cast(TosaType.INT32)  # which the last CAST wraps into the same bits
+    return steps

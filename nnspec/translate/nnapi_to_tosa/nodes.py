@@ -1,0 +1,221 @@
+"""TOSA operations written as expressions. Steps that change nothing are dropped as they are made."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.graph import Operation, OperatorSet, Tensor, Value
+from nnspec.operators.interpreter import Interpreter
+from nnspec.operators.registry import find
+from nnspec.translate.builder import GraphBuilder
+
+Term: TypeAlias = "Node | Array | float"
+
+_COMPARISONS = {"EQUAL", "GREATER", "GREATER_EQUAL"}
+_WITH_NAN_MODE = {"ARGMAX", "CLAMP", "MAX_POOL2D", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN"}
+# These only lay out or retype data. On constants they are done here, as anyone prepares weights ahead.
+_FOLDED = {"CAST", "CONCAT", "GATHER", "PAD", "RESCALE", "RESHAPE", "REVERSE", "SLICE", "TABLE", "TRANSPOSE"}
+
+
+@dataclass(frozen=True)
+class Node:
+    builder: GraphBuilder
+    tensor: Tensor
+
+    @property
+    def dtype(self) -> DType:
+        return self.tensor.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.tensor.shape)
+
+    def constant(self, values: ArrayLike, dtype: DType | None = None) -> Node:
+        """A constant in the same graph, of this node's type unless another is given."""
+        return Node(self.builder, self.builder.constant(values, dtype or self.dtype))
+
+    def shape_constant(self, values: ArrayLike) -> Node:
+        return self.constant(np.array(values, np.int64).ravel(), TosaType.SHAPE)
+
+    def apply(
+        self, operator: str, *others: Node, shape: Shape | None = None, dtype: DType | None = None, **attributes: Any
+    ) -> Node:
+        """An operation whose first operand is this node. The result is like it, unless `shape` or `dtype` is given."""
+        inputs = [node.tensor for node in (self, *others)]
+        dtype, shape = dtype or self.dtype, self.shape if shape is None else tuple(map(int, shape))
+        if operator in _WITH_NAN_MODE:
+            attributes["nan_mode"] = "PROPAGATE"
+        if operator in _FOLDED and all(tensor.data is not None for tensor in inputs):
+            operation = Operation(operator, tuple(inputs), (Tensor("folded", dtype, shape),), attributes)
+            values: list[Value] = [tensor.constant for tensor in inputs if tensor.constant]
+            with np.errstate(all="ignore"):
+                return self.constant(
+                    find(OperatorSet.TOSA, operator).evaluate(operation, values, Interpreter())[0], dtype
+                )
+        return Node(self.builder, self.builder.emit(operator, inputs, dtype, shape, attributes))
+
+    def made_by(self, operator: str) -> tuple[Node, Operation] | None:
+        """The first operand and the operation, if this node is the result of such an operation."""
+        producer = self.builder.producers.get(self.tensor)
+        if producer is None or producer.operator != operator:
+            return None
+        return Node(self.builder, producer.inputs[0]), producer
+
+    # Elementwise operations broadcast as numpy does.
+
+    def broadcast(self, *others: Term) -> tuple[list[Node], Shape]:
+        """This node and the others at one rank, and the shape that they broadcast to."""
+        nodes = [self, *(other if isinstance(other, Node) else self.constant(other) for other in others)]
+        shape = np.broadcast_shapes(*(node.shape for node in nodes))
+        return [node.reshape(*[1] * (len(shape) - node.rank), *node.shape) for node in nodes], shape
+
+    def binary(self, operator: str, other: Term, *operands: Node, **attributes: Any) -> Node:
+        (left, right), shape = self.broadcast(other)
+        dtype = TosaType.BOOL if operator in _COMPARISONS else self.dtype
+        return left.apply(operator, right, *operands, shape=shape, dtype=dtype, **attributes)
+
+    def times(self, other: Term, shift: int) -> Node:
+        """`self * other / 2**shift`, with ties upward."""
+        return self.binary("MUL", other, self.constant([shift], TosaType.INT8))
+
+    def __add__(self, other: Term) -> Node:
+        return self if _is(other, 0) else self.binary("ADD", other)
+
+    def __sub__(self, other: Term) -> Node:
+        return self if _is(other, 0) else self.binary("SUB", other)
+
+    def __rsub__(self, other: float) -> Node:
+        return self.constant(other).binary("SUB", self)
+
+    def __mul__(self, other: Term) -> Node:
+        return self if _is(other, 1) else self.times(other, shift=0)
+
+    def __truediv__(self, other: Node | float) -> Node:
+        return self * (other.apply("RECIPROCAL") if isinstance(other, Node) else 1 / other)
+
+    def __neg__(self) -> Node:
+        return self.apply("NEGATE", self.constant([0]), self.constant([0]))
+
+    def __lshift__(self, other: Term) -> Node:
+        return self if _is(other, 0) else self.binary("LOGICAL_LEFT_SHIFT", other)
+
+    def __rshift__(self, other: Term) -> Node:
+        return self if _is(other, 0) else self.binary("ARITHMETIC_RIGHT_SHIFT", other, round=False)
+
+    def __gt__(self, other: Term) -> Node:
+        return self.binary("GREATER", other)
+
+    def __ge__(self, other: Term) -> Node:
+        return self.binary("GREATER_EQUAL", other)
+
+    def __lt__(self, other: Term) -> Node:
+        return self.broadcast(other)[0][1] > self
+
+    def __le__(self, other: Term) -> Node:
+        return self.broadcast(other)[0][1] >= self
+
+    def __and__(self, other: Term) -> Node:
+        return self.binary("LOGICAL_AND" if self.dtype is TosaType.BOOL else "BITWISE_AND", other)
+
+    def __or__(self, other: Node) -> Node:
+        return self.binary("LOGICAL_OR", other)
+
+    def __invert__(self) -> Node:
+        return self.apply("LOGICAL_NOT" if self.dtype is TosaType.BOOL else "BITWISE_NOT")
+
+    def equals(self, other: Term) -> Node:
+        return self.binary("EQUAL", other)
+
+    def maximum(self, other: Term) -> Node:
+        return self.binary("MAXIMUM", other)
+
+    def minimum(self, other: Term) -> Node:
+        return self.binary("MINIMUM", other)
+
+    def where(self, condition: Node, otherwise: Term) -> Node:
+        """This node where the condition holds, and `otherwise` elsewhere."""
+        (chosen, condition, other), shape = self.broadcast(condition, otherwise)
+        return condition.apply("SELECT", chosen, other, shape=shape, dtype=self.dtype)
+
+    def clamp(self, low: float, high: float) -> Node:
+        least, greatest = (-math.inf, math.inf) if self.dtype.is_float else self.dtype.range
+        if low <= least and high >= greatest:
+            return self
+        if self.dtype is TosaType.INT32:  # which CLAMP does not take
+            return self.maximum(low).minimum(high)
+        low, high = self.dtype.narrow(np.array([max(low, least), min(high, greatest)])).tolist()
+        return self.apply("CLAMP", min_val=low, max_val=high)
+
+    def cast(self, dtype: DType) -> Node:
+        return self if dtype is self.dtype else self.apply("CAST", dtype=dtype)
+
+    def sqrt(self) -> Node:
+        return self.apply("RSQRT").apply("RECIPROCAL")
+
+    def reduce(self, operator: str, *axes: int) -> Node:
+        """Each axis stays, with size 1."""
+        result = self
+        for axis in (axis % self.rank for axis in axes if self.shape[axis] != 1):
+            result = result.apply(operator, shape=resized(result.shape, axis, 1), axis=axis)
+        return result
+
+    def sum(self, *axes: int) -> Node:
+        return self.reduce("REDUCE_SUM", *axes)
+
+    def reshape(self, *shape: int) -> Node:
+        shape = tuple(self.tensor.size // -math.prod(shape) if size == -1 else int(size) for size in shape)
+        source = made[0] if (made := self.made_by("RESHAPE")) else self
+        if shape == self.shape or shape == source.shape:
+            return self if shape == self.shape else source
+        return source.apply("RESHAPE", self.shape_constant(shape), shape=shape)
+
+    def transpose(self, *order: int) -> Node:
+        if made := self.made_by("TRANSPOSE"):
+            return made[0].transpose(*(made[1].attributes["perms"][axis] for axis in order))
+        shape = tuple(self.shape[axis] for axis in order)
+        moved = [axis for axis in order if self.shape[axis] != 1]
+        if moved == sorted(moved):
+            return self.reshape(*shape)
+        return self.apply("TRANSPOSE", shape=shape, perms=tuple(map(int, order)))
+
+    def slice(self, start: Sequence[int], size: Sequence[int]) -> Node:
+        if tuple(size) == self.shape:
+            return self
+        return self.apply("SLICE", self.shape_constant(start), self.shape_constant(size), shape=tuple(size))
+
+    def part(self, axis: int, start: int, size: int = 1) -> Node:
+        return self.slice(resized((0,) * self.rank, axis, start), resized(self.shape, axis, size))
+
+    def pad(self, amounts: Sequence[Sequence[int]], value: float = 0) -> Node:
+        """`amounts` has a pair, before and after, for each axis."""
+        shape = tuple(size + sum(pair) for size, pair in zip(self.shape, amounts, strict=True))
+        if shape == self.shape:
+            return self
+        return self.apply("PAD", self.shape_constant(amounts), self.constant([value]), shape=shape)
+
+    def tile(self, multiples: Sequence[int]) -> Node:
+        shape = tuple(size * times for size, times in zip(self.shape, multiples, strict=True))
+        return self if shape == self.shape else self.apply("TILE", self.shape_constant(multiples), shape=shape)
+
+    def reverse(self, axis: int) -> Node:
+        return self if self.shape[axis] == 1 else self.apply("REVERSE", axis=axis % self.rank)
+
+
+def resized(shape: Shape, axis: int, size: int) -> Shape:
+    axis %= len(shape)
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _is(term: Term, number: int) -> bool:
+    return isinstance(term, int | float) and term == number

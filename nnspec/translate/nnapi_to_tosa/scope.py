@@ -1,0 +1,155 @@
+"""Lowering one NNAPI graph while it runs, and the registry of lowerings."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nnspec.kernels.fixed_point import Multiplier
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.errors import UnsupportedError, located
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
+from nnspec.operators.registry import find
+from nnspec.translate.builder import GraphBuilder
+from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa.nodes import Node
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_DATA_DEPENDENT = "the number of its results depends on the data, and TOSA's shapes are fixed"
+INEXPRESSIBLE = {
+    "BOX_WITH_NMS_LIMIT": _DATA_DEPENDENT,
+    "GENERATE_PROPOSALS": _DATA_DEPENDENT,
+    "DETECTION_POSTPROCESSING": "the number of its valid results depends on the data, and the rest are undefined",
+    "LSH_PROJECTION": "it hashes the bits of floats with 64-bit FarmHash, and TOSA can do neither",
+    "RANDOM_MULTINOMIAL": "it samples at random, and TOSA has no random numbers",
+}
+
+
+@dataclass(frozen=True)
+class Lowering:
+    function: Callable[..., Node | Sequence[Node]]
+    parameters: frozenset[str]
+    only_moves: bool
+
+
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(*names: str, only_moves: bool = False) -> Callable[[Function], Function]:
+    """Register a lowering. It gets the scope, and by name whichever it asks for of the operator's own arguments,
+    `name` (the operator) and `shape` (of the first result).
+
+    One that `only_moves` the values of `x` gets their node in place of the scope, and they may be unsigned.
+    """
+
+    def register(function: Function) -> Function:
+        for name in names:
+            if name in LOWERINGS:
+                raise ValueError(f"{name} is lowered twice")
+            LOWERINGS[name] = Lowering(function, frozenset(inspect.signature(function).parameters), only_moves)
+        return function
+
+    return register
+
+
+class Scope:
+    """One NNAPI graph, and the TOSA graph that it is becoming."""
+
+    def __init__(self, source: Graph, double_round: bool, is_entry: bool = False) -> None:
+        self.source, self.double_round = source, double_round
+        self.builder = GraphBuilder(OperatorSet.TOSA)
+        self.nodes: dict[Tensor, Node] = {}
+        self.bound: dict[Tensor, None] = {}
+        """The inputs whose values were built into the graph."""
+        self.operands: Sequence[Value] = ()
+        """Those of the operation that is being lowered."""
+        self._bindable = set(source.inputs) if is_entry else set()
+        self._used: set[Tensor] = set()
+
+    def __getitem__(self, value: Value) -> Node:
+        """The node that holds an operand."""
+        self._used.add(value.tensor)
+        return self.nodes.get(value.tensor) or self.constant(value.data, value.dtype)
+
+    def constant(self, stored: Array, dtype: DType) -> Node:
+        return Node(self.builder, self.builder.constant(storage.inside(stored, dtype), storage.tosa_type(dtype)))
+
+    def real(self, value: Value) -> Node:
+        """An operand's real numbers in float32, which is how NNAPI computes with float16 too."""
+        if value.dtype.is_float:
+            return self[value].cast(TosaType.FP32)
+        node = self[value].cast(TosaType.INT32) & 0xFFFF if value.dtype.storage == np.uint16 else self[value]
+        return (node.cast(TosaType.FP32) - storage.zero_point(value)) * value.scale
+
+    def centred(self, value: Value) -> Node:
+        return storage.widened(self[value], less=storage.zero_point(value))
+
+    def rescale(self, x: Node, multiplier: Multiplier, dtype: DType, input_zp: int = 0, output_zp: int = 0) -> Node:
+        return storage.rescale(x, multiplier, dtype, input_zp, output_zp, self.double_round)
+
+    def observe(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        """The interpreter's observer."""
+        if graph is self.source:
+            self.builder.location, self.builder.subject = operation.location, operation.outputs[0].name
+            self.operands = inputs
+            with located(operation.location, operation.operator):
+                self._lower(operation, inputs, outputs)
+
+    def result(self, tensor: Tensor, values: Array) -> Node:
+        return self[Value(tensor, values)]
+
+    def finish(self, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Node]]) -> Graph:
+        own: dict[Tensor, str] = {}
+        for name, node in outputs:
+            tensor = node.tensor
+            if tensor in own or tensor not in self.builder.producers:
+                tensor = self.builder.tensor("identity", tensor.dtype, tensor.shape)
+                self.builder.add("IDENTITY", [node.tensor], [tensor])
+            own[tensor] = name
+        return self.builder.graph(self.source.name, inputs, [(name, tensor) for tensor, name in own.items()])
+
+    def _lower(self, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        name = operation.operator
+        if name in INEXPRESSIBLE:
+            raise UnsupportedError(INEXPRESSIBLE[name])
+        present = [value for value in inputs if not value.tensor.omitted and value.tensor.subgraph is None]
+        if any(value.size == 0 for value in (*present, *outputs)):
+            raise UnsupportedError("it has a zero-sized tensor, and TOSA has none")
+        self._used = set()
+        offered = find(OperatorSet.NNAPI, name).bind(operation, inputs)
+        offered |= {"name": name, "shape": outputs[0].shape, "out": outputs[0].tensor}
+        results = self._call(LOWERINGS[name], offered)
+        for value in present:
+            if value.tensor not in self._used:
+                self._bind(value.tensor)
+        for value, node in zip(outputs, results, strict=False):
+            self.nodes[value.tensor] = node.cast(storage.tosa_type(value.dtype)).reshape(*value.shape)
+
+    def _call(self, lowering: Lowering, offered: dict[str, Any]) -> Sequence[Node]:
+        first: Scope | Node = self
+        unsigned = None
+        if lowering.only_moves:
+            node = self[offered.pop("x")]
+            unsigned = storage.unsigned_source(node)
+            first = unsigned or node
+        made = lowering.function(first, **{name: offered[name] for name in lowering.parameters & offered.keys()})
+        nodes = [made] if isinstance(made, Node) else made
+        return [storage.from_unsigned(node) for node in nodes] if unsigned else nodes
+
+    def _bind(self, tensor: Tensor) -> None:
+        """The lowering went by this operand's value in the run, so that must be its value in every run."""
+        if tensor in self._bindable:
+            self.bound[tensor] = None
+        elif tensor in self.nodes and self.nodes[tensor].tensor.data is None:
+            raise UnsupportedError(f'"{tensor.name}" is computed as the graph runs, but TOSA needs it as a constant')
+
+
+def placeholder(scope: Scope, name: str, source: Tensor, shape: Shape, unsigned: bool = False) -> Node:
+    """An input of the TOSA graph."""
+    dtype = storage.tosa_type(source.dtype)
+    return Node(scope.builder, Tensor(name, dtype, shape, location=source.location, unsigned=unsigned))
