@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from nnspec.kernels.matmul import Weights, centred, is_integer
-from nnspec.kernels.window import Pads, Window, tiles
+from nnspec.kernels.window import Pads, Tile, Window, tiles
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, Shape
 
-_TILE = 1 << 18  # elements
+# Products in one tile: enough rows for BLAS to be at its best, and few enough to stay in the cache.
+_MATRIX_TILE = 1 << 17
+_CHANNEL_TILE = 1 << 19
 
 
 class Filter:
@@ -39,16 +41,39 @@ def convolve(
     """
     weights = kernel.weights.matching(x, zero_point)
     finish = finish or (lambda sums: np.asarray(sums, np.int64 if is_integer(x) else np.float64))
-    cells = window.cells(window.pad(centred(x, zero_point, weights.dtype), 0))
-    positions = cells.shape[: x.ndim - 1]
-    result = np.empty((*positions, kernel.channels), finish(np.zeros((0, kernel.channels), weights.dtype)).dtype)
-    taps = math.prod(window.size)
-    for tile in tiles(positions, _TILE // max(taps * x.shape[-1], kernel.channels, 1)):
-        part = result[tile]
-        rows = cells[tile].reshape(math.prod(part.shape[:-1]), taps, kernel.groups, x.shape[-1] // kernel.groups)
-        sums = rows.transpose(2, 0, 1, 3).reshape(kernel.groups, len(rows), weights.shape[1]) @ weights
-        part[...] = finish(sums.swapaxes(0, 1).reshape(len(rows), kernel.channels)).reshape(part.shape)
+    result = np.empty(
+        (len(x), *window.output_shape(x.shape[1:-1]), kernel.channels),
+        finish(np.zeros((0, kernel.channels), weights.dtype)).dtype,
+    )
+    if result.size:
+        tiled_sums = _channel_sums if x.shape[-1] == kernel.groups == kernel.channels else _group_sums
+        for tile, sums in tiled_sums(window.pad(x, zero_point), zero_point, weights, window):
+            part = result[tile]
+            part[...] = finish(sums.reshape(-1, kernel.channels)).reshape(part.shape)
     return result
+
+
+def _group_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[tuple[Tile, Array]]:
+    """A matrix product for each group, with a row for each position."""
+    (groups, depth, columns), cells = weights.shape, window.cells(padded)
+    for tile in tiles(cells.shape[: padded.ndim - 1], _MATRIX_TILE // max(groups * max(depth, columns), 1)):
+        rows = centred(cells[tile], zero_point, weights.dtype)
+        count = math.prod(rows.shape[: padded.ndim - 1])
+        by_group = rows.reshape(count, math.prod(window.size), groups, padded.shape[-1] // groups).transpose(2, 0, 1, 3)
+        yield tile, (by_group.reshape(groups, count, depth) @ weights).swapaxes(0, 1)
+
+
+def _channel_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[tuple[Tile, Array]]:
+    """Each channel alone. The last spatial axis is joined to the channels, to give numpy long rows to work along."""
+    rank, channels = len(window.size), padded.shape[-1]
+    cells = window.cells(centred(padded, zero_point, weights.dtype))
+    taps, repeated = list(range(rank)), np.empty(0)
+    for tile in tiles(cells.shape[: rank + 1], _CHANNEL_TILE // weights.size):
+        rows = np.moveaxis(cells[tile], rank, -2)
+        rows = rows.reshape(*rows.shape[:-2], -1)
+        if repeated.shape[-1] != rows.shape[-1]:
+            repeated = np.tile(weights.T.reshape(*window.size, channels), rows.shape[-1] // channels)
+        yield tile, np.einsum(rows, [..., *taps, rank], repeated, [*taps, rank], [..., rank])
 
 
 def transposed_shape(spatial: Shape, size: Shape, stride: Shape, pads: Pads) -> Shape:

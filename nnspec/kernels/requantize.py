@@ -3,13 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
+
+_TILE = 1 << 14  # elements
+_FEW = 1 << 10  # fewer sums than this do not repay preparing the float64 form
+
+
+class _Line(NamedTuple):
+    """`floor(sum * scale + offset)` is the output less its lower bound. Each field is one number, or a tile of them."""
+
+    scale: Array
+    offset: Array
+    at_zero: Array
+    """The line's value where the accumulator is 0."""
+    dip: Array
+    """How much lower the line runs for negative accumulators."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +39,52 @@ class Requantizer:
     rounding: Rounding = Rounding.DOUBLE
 
     def __call__(self, sums: Array) -> Array:
+        if sums.size >= _FEW and self._cannot_overflow(sums.dtype) and self._line:
+            return self._in_floats(sums, self._line)
         accumulators = sums.astype(np.int64) + self.bias
         if (overflow := accumulators != accumulators.astype(np.int32)).any():
             raise InvalidError(f"the sum {accumulators[overflow][0]} overflows the 32-bit accumulator")
         scaled = rescale(accumulators, self.multiplier, self.rounding) + self.zero_point
         return np.asarray(np.clip(scaled, *self.bounds), self.dtype)
+
+    def _cannot_overflow(self, dtype: np.dtype[Any]) -> bool:
+        greatest = 2**24 if dtype == np.float32 else 2 ** (8 * dtype.itemsize - dtype.kind.count("i"))
+        return greatest + self._greatest_bias <= 2**31
+
+    @cached_property
+    def _greatest_bias(self) -> int:
+        return max(int(np.max(self.bias)) + 1, -int(np.min(self.bias))) if np.any(self.bias) else 0
+
+    @cached_property
+    def _line(self) -> _Line | None:
+        """The same function in float64, which numpy does twice as fast, if that is exact.
+
+        Every term is a multiple of 2**-shift, so it is exact while it is below 2**(53 - shift). A product beyond that
+        is rounded, but stays beyond it, and so is clamped as the exact one would be.
+        """
+        (low, high), scale, shift = self.bounds, self.multiplier.scale, np.asarray(self.multiplier.shift)
+        nudge = np.where((shift > 31) & (self.rounding is Rounding.DOUBLE), 2.0 ** (30 - shift), 0)
+        at_zero = 0.5 + nudge + (self.zero_point - low)
+        reach = np.abs(self.bias * scale) + np.abs(at_zero) + (high - low) + 2
+        if self.dtype.itemsize > 2 or np.any(reach >= 2.0 ** (53 - np.maximum(shift, 1))):
+            return None
+        dip = 2 * nudge if low < self.zero_point else np.zeros(1)
+        fields = [np.ravel(field) for field in (scale, self.bias * scale + at_zero, at_zero, dip)]
+        rows = max(_TILE // max(field.size for field in fields), 1)
+        return _Line(*(np.tile(field, rows) if field.size > 1 else field for field in fields))
+
+    def _in_floats(self, sums: Array, line: _Line) -> Array:
+        (low, high), flat = self.bounds, sums.reshape(-1)
+        step, dips = _TILE if line.offset.size == 1 else line.offset.size, line.dip.any()
+        result = np.empty(flat.size, f"u{self.dtype.itemsize}")
+        for start in range(0, flat.size, step):
+            values = flat[start : start + step].astype(np.float64)
+            count = values.size
+            values *= line.scale[:count]
+            values += line.offset[:count]
+            if dips:
+                values -= (values < line.at_zero[:count]) * line.dip[:count]
+            result[start : start + step] = values.clip(0.0, float(high - low), out=values)
+        if low:
+            result += np.array(low).astype(result.dtype)  # wraps around to the signed value's bits
+        return result.view(self.dtype).reshape(sums.shape)

@@ -14,6 +14,7 @@ from nnspec.model.dtypes import Array, Shape
 
 Pads = tuple[tuple[int, int], ...]
 """The cells added before and after each axis."""
+Tile = tuple[slice, ...]
 
 
 class Window(NamedTuple):
@@ -58,7 +59,7 @@ class Window(NamedTuple):
         return np.lib.stride_tricks.as_strided(padded, shape, strides, writeable=False)
 
 
-def tiles(shape: Shape, capacity: int) -> Iterator[tuple[slice, ...]]:
+def tiles(shape: Shape, capacity: int) -> Iterator[Tile]:
     """Cut a shape, in order, into blocks of at most `capacity` elements, or of one."""
     steps = []
     for size in reversed(shape):
