@@ -1,0 +1,32 @@
+"""NNAPI test specs: Python scripts, which are parsed and run here as data, never by Python itself."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from nnspec.formats.spec import evaluator, vocabulary
+from nnspec.formats.spec.evaluator.program import Program
+from nnspec.formats.spec.sandbox import builtins
+from nnspec.formats.spec.syntax.tree import Source
+from nnspec.formats.spec.vocabulary import expansion, session
+from nnspec.model.errors import Location
+from nnspec.model.testcase import TestCase
+
+_VERSION_IN_PATH = re.compile(r"/V\d_\d/|AIDL_V\d+")
+
+
+def read(text: str, path: Path) -> list[TestCase]:
+    state = session.Session(version_of(path))
+    names = builtins.names(vocabulary.CLASSES.values()) | vocabulary.CLASSES | {"Configuration": state.configuration}
+    program = Program(Source(text, path), names)
+    with evaluator.running(program), session.opened(state):
+        evaluator.run(program)
+        return expansion.tests_of(state, path.name.partition(".")[0], Location(path))
+
+
+def version_of(path: Path) -> str | None:
+    """A path that names two versions names none. Links are not followed, as in AOSP."""
+    found: list[str] = _VERSION_IN_PATH.findall(os.path.abspath(path).replace(os.sep, "/"))  # noqa: PTH100
+    return found[0].strip("/") if len(found) == 1 else None

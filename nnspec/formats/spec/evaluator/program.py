@@ -1,0 +1,103 @@
+"""What the closures of one spec share while they are built and while they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from nnspec.formats.spec.evaluator.scopes import Evaluate, Scope
+from nnspec.formats.spec.sandbox.meter import Meter
+from nnspec.formats.spec.sandbox.modules import Importer
+from nnspec.formats.spec.syntax.tree import Source, Syntax, Token, first_offset
+from nnspec.model import limits
+from nnspec.model.errors import Error, InvalidError, suggestion
+
+Builder = TypeVar("Builder", bound=Callable[..., Evaluate])
+
+_BUILDERS: dict[str, Callable[..., Evaluate]] = {}
+_IMPLICIT_IMPORTS = {"math": "math", "np": "numpy"}  # the generators of Android 9 and 10 leaked these into specs
+_REFUSED_BUILTINS = frozenset(
+    "__builtins__ __file__ __import__ breakpoint bytearray bytes compile complex delattr dir eval exec exit frozenset "
+    "globals hash id input locals memoryview object open quit setattr super vars".split()
+)
+
+
+def builds(*kinds: str) -> Callable[[Builder], Builder]:
+    """Register the function that turns these rules or tokens of the grammar into a closure."""
+
+    def register(builder: Builder) -> Builder:
+        _BUILDERS.update(dict.fromkeys(kinds, builder))
+        return builder
+
+    return register
+
+
+class Program:
+    def __init__(self, source: Source, predefined: Mapping[str, Any]) -> None:
+        self.source = source
+        self.meter = Meter(source)
+        self.importer = Importer()
+        self.predefined = predefined
+        self.globals: dict[str, Any] = {}
+
+        self.scope: Scope | None = None
+        self.in_loop = False
+        self.repeats = False
+        """Whether the code being built can run more than once."""
+        self.size = 0
+        """The pieces of syntax built so far, for the steps that a block costs."""
+        self.offset = 0
+        """Of the latest token, for syntax that keeps none."""
+
+        self.assigned: set[str] = set()
+        self.first_uses: dict[str, int] = {}
+        self.used_too_early: set[str] = set()
+
+    def build(self, syntax: Syntax) -> Evaluate:
+        self.size += 1
+        if isinstance(syntax, Token):
+            self.offset = syntax.offset
+        return _BUILDERS[syntax.type](self, syntax)
+
+    def start_of(self, syntax: Syntax) -> int:
+        return first_offset(syntax, self.offset)
+
+    def refuse(self, message: str, syntax: Syntax) -> InvalidError:
+        return self.source.error(message, self.start_of(syntax))
+
+    @contextmanager
+    def inside(self, scope: Scope | None, *, in_loop: bool) -> Iterator[None]:
+        """Build the body of a loop, a function or a comprehension."""
+        outside = self.scope, self.in_loop, self.repeats
+        self.scope, self.in_loop, self.repeats = scope, in_loop, True
+        yield
+        self.scope, self.in_loop, self.repeats = outside
+
+    def fault(self, error: Exception, offset: int) -> Error:
+        """Whatever went wrong in the spec, as one of our errors, with this place unless it has one."""
+        if isinstance(error, RecursionError):
+            error = limits.exceeded("nesting", "the depth of calls or expressions")
+        elif isinstance(error, MemoryError):
+            error = limits.exceeded("value_size", "a value that does not fit in memory")
+        elif not isinstance(error, Error):
+            error = InvalidError(f"{type(error).__name__}: {error}"[:300].removesuffix(": "))
+        error.location = error.location or self.source.location(offset)
+        return error
+
+    def unassigned(self, name: str, offset: int) -> Any:
+        """The value of a global name that the spec has not assigned."""
+        if name in self.predefined:
+            return self.predefined[name]
+        if name in _IMPLICIT_IMPORTS:
+            return self.importer.load(_IMPLICIT_IMPORTS[name])
+        if name in _REFUSED_BUILTINS:
+            raise self.source.error(f'a spec cannot use "{name}"', offset)
+        known = {*self.globals, *self.predefined, *_IMPLICIT_IMPORTS}
+        others = [
+            f'"{other}" (line {self.source.location(use).line})'
+            for other, use in self.first_uses.items()
+            if other != name and other not in known and (other not in self.assigned or other in self.used_too_early)
+        ]
+        rest = f", nor {'is' if len(others) == 1 else 'are'} {', '.join(others)}" if others else suggestion(name, known)
+        raise self.source.error(f'"{name}" is not defined{rest}', offset)

@@ -1,0 +1,215 @@
+"""Statements. A block's closure returns None, or the jump that ended it early."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum
+from itertools import repeat, takewhile
+from typing import Any
+
+from nnspec.formats.spec.evaluator.expressions import constant
+from nnspec.formats.spec.evaluator.program import Program, builds
+from nnspec.formats.spec.evaluator.scopes import RETURNED, Evaluate, Frame, Store, find, imported_name
+from nnspec.formats.spec.evaluator.variables import deleter, member, storer
+from nnspec.formats.spec.sandbox import attributes, text
+from nnspec.formats.spec.sandbox.operators import IN_PLACE
+from nnspec.formats.spec.syntax.tree import Node
+from nnspec.model.errors import InvalidError, located
+
+
+class Jump(Enum):
+    BREAK = "break"
+    CONTINUE = "continue"
+    RETURN = "return"
+
+
+@builds("start", "block")
+def _block(program: Program, node: Node) -> Evaluate:
+    size_before = program.size
+    statements = []
+    for statement in node.children:
+        offset = program.start_of(statement)
+        try:
+            statements.append((program.build(statement), offset))
+        except RecursionError as error:
+            raise program.fault(error, offset) from None
+    steps, spend = program.size - size_before + 1, program.meter.spend
+    program.size = size_before  # the block pays for itself, each time that it runs
+
+    def run(frame: Frame) -> Jump | None:
+        offset = statements[0][1] if statements else 0
+        try:
+            spend(steps)
+            for statement, offset in statements:  # noqa: B007 - the handler reads it
+                if type(outcome := statement(frame)) is Jump:
+                    return outcome
+        except Exception as error:
+            raise program.fault(error, offset) from None
+        return None
+
+    return run
+
+
+@builds("assignment")
+def _assignment(program: Program, node: Node) -> Evaluate:
+    value = program.build(node.children[-1])
+    stores = [storer(program, target) for target in node.children[:-1]]
+
+    def assign(frame: Frame) -> None:
+        result = value(frame)
+        for store in stores:
+            store(frame, result)
+
+    return assign
+
+
+@builds("augmented_assignment")
+def _augmented_assignment(program: Program, node: Node) -> Evaluate:
+    target, operator, operand = node.children
+    apply = IN_PLACE[operator.value.removesuffix("=")]
+    if target.type == "NAME":
+        load, value, store = program.build(target), program.build(operand), storer(program, target)
+        return lambda frame: store(frame, apply(load(frame), value(frame)))
+    owner, key, get, put = member(program, target)
+    value = program.build(operand)
+
+    def update(frame: Frame) -> None:
+        place = owner(frame), key(frame)
+        put(*place, apply(get(*place), value(frame)))
+
+    return update
+
+
+@builds("jump")
+def _jump(program: Program, node: Node) -> Evaluate:
+    keyword = node.children[0].value
+    if keyword != "pass" and not program.in_loop:
+        raise program.refuse(f'"{keyword}" is outside a loop', node)
+    return constant(None if keyword == "pass" else Jump(keyword))
+
+
+@builds("return_statement")
+def _return(program: Program, node: Node) -> Evaluate:
+    if not program.scope:
+        raise program.refuse('"return" is outside a function', node)
+    value = program.build(node.children[1]) if node.children[1] else constant(None)
+    jump = Jump.RETURN
+
+    def leave(frame: Frame) -> Jump:
+        frame[RETURNED] = value(frame)
+        return jump
+
+    return leave
+
+
+@builds("assertion")
+def _assertion(program: Program, node: Node) -> Evaluate:
+    condition, message = (part and program.build(part) for part in node.children)
+
+    def check(frame: Frame) -> None:
+        if not condition(frame):
+            raise InvalidError("assertion failed" + (f": {text.to_text(message(frame))[:1000]}" if message else ""))
+
+    return check
+
+
+@builds("deletion")
+def _deletion(program: Program, node: Node) -> Evaluate:
+    return deleter(program, node.children[0])
+
+
+@builds("declaration")
+def _declaration(program: Program, node: Node) -> Evaluate:
+    keyword, names = node.children
+    for name in names.children:
+        if keyword.value == "nonlocal" and not find(program.scope, name.value):
+            raise program.refuse(f'no enclosing function has a variable "{name.value}"', name)
+    return constant(None)
+
+
+@builds("if_statement")
+def _if(program: Program, node: Node) -> Evaluate:
+    *parts, otherwise = (program.build(part) if part else constant(None) for part in node.children)
+    branches = list(zip(parts[::2], parts[1::2], strict=True))
+
+    def choose(frame: Frame) -> Any:
+        for condition, block in branches:
+            if condition(frame):
+                return block(frame)
+        return otherwise(frame)
+
+    return choose
+
+
+def _loop(program: Program, items: Evaluate, store: Store, steps: int, blocks: list[Node]) -> Evaluate:
+    with program.inside(program.scope, in_loop=True):
+        body = program.build(blocks[0])
+    otherwise = program.build(blocks[1]) if blocks[1] else constant(None)
+    spend = program.meter.spend
+
+    def run(frame: Frame) -> Any:
+        for item in items(frame):
+            spend(steps)
+            store(frame, item)
+            if (jump := body(frame)) and jump is not Jump.CONTINUE:
+                return jump if jump is Jump.RETURN else None
+        return otherwise(frame)
+
+    return run
+
+
+@builds("for_statement")
+def _for(program: Program, node: Node) -> Evaluate:
+    target, iterable, *blocks = node.children
+    items, size_before = program.build(iterable), program.size
+    with program.inside(program.scope, in_loop=False):
+        store = storer(program, target)
+    return _loop(program, items, store, program.size - size_before, blocks)
+
+
+@builds("while_statement")
+def _while(program: Program, node: Node) -> Evaluate:
+    size_before = program.size
+    with program.inside(program.scope, in_loop=False):
+        condition = program.build(node.children[0])
+
+    def turns(frame: Frame) -> Iterable[Frame]:
+        return takewhile(condition, repeat(frame))
+
+    return _loop(program, turns, lambda frame, item: None, program.size - size_before, node.children[1:])
+
+
+def _dotted(name: Node) -> str:
+    return ".".join(part.value for part in name.children)
+
+
+def _binding(program: Program, values: list[tuple[Store, Any]]) -> Evaluate:
+    return lambda frame: [store(frame, value) for store, value in values]
+
+
+@builds("import_modules")
+def _import_modules(program: Program, node: Node) -> Evaluate:
+    values = []
+    for alias in node.children:
+        name, new_name = alias.children
+        with located(program.source.location(program.start_of(alias))):
+            module = program.importer.load(_dotted(name))
+        module = module if new_name else program.importer.load(name.children[0].value)
+        values.append((storer(program, imported_name(alias)), module))
+    return _binding(program, values)
+
+
+@builds("import_members")
+def _import_members(program: Program, node: Node) -> Evaluate:
+    name, *aliases = node.children
+    with located(program.source.location(program.start_of(node))):
+        module = program.importer.load(_dotted(name))
+        if aliases[0].type != "everything":
+            members = [attributes.get(module, _dotted(alias.children[0])) for alias in aliases]
+            stores = [storer(program, imported_name(alias)) for alias in aliases]
+            return _binding(program, list(zip(stores, members, strict=True)))
+    if program.scope:
+        raise program.refuse("import * is only allowed outside functions", node)
+    program.assigned.update(module.members)
+    program.size += len(module.members)
+    return lambda frame: program.globals.update(module.members)

@@ -1,0 +1,186 @@
+"""The pure part of numpy: each function with a bound on the size of its result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from nnspec.formats.spec.sandbox import meter
+from nnspec.formats.spec.sandbox.shapes import (
+    broadcast_size,
+    product_size,
+    require_numbers,
+    shape_of,
+    size_of,
+    volume,
+)
+from nnspec.formats.spec.sandbox.values import Builtin, Guarded, Module, admitted, builtins, no_instances
+
+Size: TypeAlias = Callable[..., int]
+
+_SCALAR_TYPES = "bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 half single double"
+# Any other string could name a type of any size, or of Python objects.
+_WORDS = frozenset(
+    f"{_SCALAR_TYPES} bool int float f d i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 C F A K unsafe safe same_kind ij xy "
+    "constant edge reflect symmetric wrap maximum minimum mean even odd clip raise left right stable quicksort".split()
+)
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, Builtin) and value.instances and issubclass(value.instances, (int, float, np.generic)):
+        return value.instances
+    if type(value) is str:
+        if value not in _WORDS:
+            raise ValueError(f"{value[:40]!r} is not a type or mode that a spec may give numpy")
+    elif value is not None and not isinstance(value, np.dtype):
+        meter.weigh(value)
+        require_numbers(value)
+    return value
+
+
+def guard(function: Callable[..., Any], size: Size | None = None) -> Guarded:
+    """Without `size`, the result is no larger than the arguments together."""
+
+    def guarded(*arguments: Any, **keywords: Any) -> Any:
+        values = [_argument(value) for value in arguments]
+        named = {name: _argument(value) for name, value in keywords.items()}
+        meter.current().spend(10)
+        if size:
+            meter.reserve(size(*values, **named))
+        result = function(*values, **named)
+        return type(result)(map(admitted, result)) if type(result) in (list, tuple) else admitted(result)
+
+    return guarded
+
+
+def _elementwise(*values: Any, **named: Any) -> int:
+    return broadcast_size(*(each for each in (*values, *named.values()) if not isinstance(each, (str, type, np.dtype))))
+
+
+def _of_shape(shape: Any, *_: Any, **__: Any) -> int:
+    return volume(shape)
+
+
+def _like(a: Any, fill_value: Any = None, dtype: Any = None) -> int:
+    return size_of(a)
+
+
+def _range_size(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> int:
+    start, stop = (0, start) if stop is None else (start, stop)
+    return math.ceil((float(stop) - float(start)) / float(step or 1))
+
+
+def _padded_size(array: Any, pad_width: Any, *_: Any, **__: Any) -> int:
+    shape = shape_of(array)
+    widths = np.broadcast_to(pad_width, (len(shape), 2)).tolist()
+    size = meter.extent(size + sum(width) for size, width in zip(shape, widths, strict=True))
+    meter.reserve(size)
+    meter.current().spend(max(0, int(np.max(pad_width))))  # some modes fill a wide margin piece by piece
+    return size
+
+
+def _split_size(ary: Any, indices_or_sections: Any, axis: int = 0) -> int:
+    """Each piece is an array object, and indices out of order give pieces that overlap."""
+    pieces = size_of(indices_or_sections) if np.ndim(indices_or_sections) else int(indices_or_sections)
+    return pieces * 64
+
+
+def _taken_size(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> int:
+    if mode == "wrap":
+        raise ValueError("a spec cannot use take's mode wrap; use the indices modulo the length")
+    return size_of(indices) * (1 if axis is None else size_of(a) // max(shape_of(a)[axis], 1))
+
+
+def _reshaped_size(a: Any, shape: Any = None, *_: Any, newshape: Any = None, **__: Any) -> int:
+    return volume(newshape if shape is None else shape)
+
+
+def _outer_size(*values: Any, **_: Any) -> int:
+    return len(values) * math.prod(map(size_of, values[:65]))
+
+
+_ELEMENTWISE = (
+    "abs absolute add allclose arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or bitwise_xor "
+    "cbrt ceil clip copysign cos cosh deg2rad divide equal exp exp2 expm1 fabs fix floor floor_divide fmax fmin fmod "
+    "greater greater_equal heaviside hypot invert isclose isfinite isinf isnan ldexp left_shift less less_equal log "
+    "log10 log1p log2 logical_and logical_not logical_or logical_xor maximum minimum mod multiply negative nextafter "
+    "not_equal power rad2deg reciprocal remainder right_shift rint sign sin sinh sqrt square subtract tan tanh "
+    "true_divide trunc where"
+)
+_REDUCING = "all any argmax argmin argsort cumprod cumsum max mean min nonzero prod ravel squeeze std sum swapaxes var"
+_REARRANGING = (
+    "amax amin append argwhere array array_equal asarray ascontiguousarray atleast_1d atleast_2d average column_stack "
+    "concatenate copy count_nonzero delete dstack expand_dims flatnonzero flip fliplr flipud frexp hstack median "
+    "moveaxis nan_to_num ndim rot90 searchsorted shape size sort stack trace transpose unique unravel_index vstack"
+)
+_SIZES: dict[str, Size | None] = {
+    **dict.fromkeys(_ELEMENTWISE.split(), _elementwise),
+    **dict.fromkeys(f"{_REDUCING} {_REARRANGING}".split()),
+    **dict.fromkeys(("zeros", "ones", "full"), _of_shape),
+    **dict.fromkeys(("zeros_like", "ones_like", "full_like"), _like),
+    **dict.fromkeys(("dot", "matmul"), lambda a, b: product_size(a, b)),
+    **dict.fromkeys(("split", "array_split"), _split_size),
+    **dict.fromkeys(("outer", "kron", "meshgrid"), _outer_size),
+    **dict.fromkeys(("round", "around"), lambda a, decimals=0: abs(int(decimals))),
+    **dict.fromkeys(("tril", "triu"), lambda m, k=0: size_of(m) ** (2 if np.ndim(m) == 1 else 1)),
+    "arange": _range_size,
+    "broadcast_to": lambda array, shape: volume(shape),
+    "diag": lambda v, k=0: (size_of(v) + abs(int(k))) ** 2 if np.ndim(v) == 1 else 0,
+    "diff": lambda a, n=1, axis=-1: int(n) * (size_of(a) + 64),
+    "eye": lambda N, M=None, k=0, dtype=None: volume((N, N if M is None else M)),  # noqa: N803
+    "identity": lambda n, dtype=None: volume((n, n)),
+    "linspace": lambda start, stop, num=50, *_, **__: broadcast_size(start, stop) * int(num),
+    "pad": _padded_size,
+    "repeat": lambda a, repeats, axis=None: size_of(a) * int(np.max(repeats)),
+    "reshape": _reshaped_size,
+    "resize": lambda a, new_shape: volume(new_shape),
+    "roll": lambda a, shift, axis=None: 64 * 2 ** min(max(size_of(shift), size_of(axis)), np.ndim(a)),
+    "take": _taken_size,
+    "take_along_axis": lambda arr, indices, axis: size_of(indices) * size_of(arr) // max(shape_of(arr)[axis], 1),
+    "tile": lambda A, reps: size_of(A) * volume(reps),  # noqa: N803
+}
+_FUNCTIONS = {name: guard(getattr(np, name), size) for name, size in _SIZES.items()}
+
+
+def _own_method(name: str, size: Size | None = None) -> Guarded:
+    return guard(lambda array, /, *values, **named: getattr(array, name)(*values, **named), size)
+
+
+def _to_list(array: Any) -> Any:
+    meter.current().spend(meter.length(array) // 2 * max(array.ndim // 2, 1))  # each item becomes an object
+    return array.tolist()
+
+
+DATA = ("T", "dtype", "itemsize", "nbytes", "ndim", "shape", "size")
+METHODS: dict[str, Guarded] = {
+    **{name: _own_method(name) for name in f"{_REDUCING} astype copy fill flatten item sort transpose view".split()},
+    **{name: _own_method(name, _SIZES[name]) for name in ("clip", "dot", "repeat", "round", "take")},
+    "reshape": _own_method("reshape", lambda array, *shape, order="C": volume(shape)),
+    "tolist": _to_list,
+}
+
+SCALAR_TYPES = {name: Builtin(name, guard(getattr(np, name)), getattr(np, name)) for name in _SCALAR_TYPES.split()}
+ARRAY_TYPE = Builtin("ndarray", no_instances, np.ndarray)
+
+
+def module(random: Module) -> Module:
+    members = {
+        **builtins(_FUNCTIONS),
+        **builtins({name: guard(getattr(np, name)) for name in ("dtype", "finfo", "iinfo")}),
+        **SCALAR_TYPES,
+        **{name: Builtin(name, no_instances, getattr(np, name)) for name in ("floating", "integer", "number")},
+        "ndarray": ARRAY_TYPE,
+        **{name: getattr(np, name) for name in ("e", "inf", "nan", "newaxis", "pi")},
+        "empty": Builtin("empty", _FUNCTIONS["zeros"]),  # uninitialized memory is not the spec's to read
+        "empty_like": Builtin("empty_like", _FUNCTIONS["zeros_like"]),
+        "linalg": Module("numpy.linalg", builtins({"norm": guard(_vector_norm)})),
+        "random": random,
+    }
+    return Module("numpy", members)
+
+
+def _vector_norm(x: Any, *, axis: Any = None, keepdims: bool = False) -> Any:
+    return np.linalg.norm(x, axis=axis, keepdims=keepdims)

@@ -1,0 +1,125 @@
+"""Cuts a spec into the grammar's tokens, and adds those that indentation stands for."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from lark.lexer import TerminalDef
+
+from nnspec.formats.spec.syntax import literals
+from nnspec.formats.spec.syntax.tree import Source, Token
+from nnspec.model import limits
+from nnspec.model.errors import Error
+
+REFUSED_KEYWORDS = frozenset({"async", "await", "class", "except", "finally", "raise", "try", "with", "yield"})
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
+_CLOSERS = frozenset(_BRACKETS.values())
+
+
+class Lexer:
+    """One regular expression made of the grammar's terminals, which is several times faster than Lark's own lexer."""
+
+    def __init__(self, terminals: Iterable[TerminalDef]) -> None:
+        ordered = sorted(terminals, key=lambda terminal: (-terminal.priority, -len(terminal.pattern.value)))
+        self.fixed = {each.pattern.value: str(each.name) for each in ordered if each.pattern.type == "str"}
+        groups = [f"(?P<{each.name}>{each.pattern.value})" for each in ordered if each.pattern.type == "re"]
+        symbols = "|".join(re.escape(text) for text in self.fixed if not text.isalpha())
+        # Commas and round brackets start no other token, and are half of all there are.
+        self.pattern = re.compile(f" *+(?:(?P<COMMON>[,()])|{'|'.join(groups)}|(?P<SYMBOL>{symbols})|(?P<OTHER>.))")
+
+    def tokens(self, source: Source, text: str, base: int) -> Iterator[Token]:
+        """The tokens of `text`, which starts at offset `base` of the source."""
+        match_at, fixed = self.pattern.match, self.fixed
+        blocks = _Blocks(source)
+        brackets: list[Token] = []
+        margin: str | None = text[: len(text) - len(text.lstrip(" \t\f"))]  # None once a line has begun
+        position = end_of_code = 0
+        while match := match_at(text, position):
+            kind: str = match.lastgroup  # type: ignore[assignment]
+            start, position = match.span(kind)
+            value = text[start:position]
+            if kind == "_NEWLINE":
+                if not brackets:
+                    if margin is None:
+                        yield Token(kind, "", base + start)
+                    margin = value.rpartition("\n")[2]
+                continue
+            if kind == "SPACE":
+                continue
+            if margin is not None:
+                if margin or blocks.margins:
+                    yield from blocks.move_to(margin, base + start)
+                margin = None
+            token = Token(fixed.get(value, kind), value, base + start)
+            if token.type == kind and kind != "STRING":
+                _interpret(token, source)
+                if token.value is None:
+                    token.type, token.value = fixed["["], "["
+                    value, position = "[", start + 1
+            if value in _BRACKETS:
+                brackets.append(token)
+                if len(brackets) > blocks.limit:
+                    raise limits.exceeded("nesting", "the depth of brackets", source.location(token.offset))
+            elif value in _CLOSERS and brackets:
+                brackets.pop()
+            end_of_code = position
+            yield token
+        if brackets:
+            raise source.error(f'this "{brackets[-1].value}" is never closed', brackets[-1].offset)
+        if margin is None:
+            yield Token("_NEWLINE", "", base + end_of_code)
+        yield from blocks.move_to("", base + end_of_code)
+        yield Token("$END", "", base + end_of_code)
+
+
+def _interpret(token: Token, source: Source) -> None:
+    """Give a token the value that its text stands for. A false list of numbers gets None."""
+    text = token.value
+    try:
+        if token.type == "NAME":
+            if text in REFUSED_KEYWORDS:
+                raise ValueError(f'a spec cannot use "{text}"')
+            if not text.isascii():
+                token.value = unicodedata.normalize("NFKC", text)
+        elif token.type == "NUMBER":
+            token.value = literals.number(text)
+        elif token.type == "NUMBERS":
+            limits.check("value_size", text.count(","), "this list")
+            token.value = literals.numbers(text)
+        elif token.type == "OTHER":
+            name = unicodedata.name(text, f"U+{ord(text):04X}").lower()
+            raise ValueError("this string is never closed" if text in "'\"" else f"unexpected {text!r} ({name})")
+    except ValueError as error:
+        raise source.error(str(error), token.offset) from None
+    except Error as error:
+        error.location = source.location(token.offset)
+        raise
+
+
+class _Blocks:
+    """The margins of the open blocks."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.limit = limits.current().nesting
+        self.margins: list[tuple[int, int]] = []
+
+    def move_to(self, margin: str, offset: int) -> Iterator[Token]:
+        # As in Python, a margin must mean the same whether a tab is eight columns or one.
+        margin = margin.rpartition("\f")[2]
+        wide, narrow = len(margin.expandtabs(8)), len(margin)
+        if wide > self._innermost[0] and narrow > self._innermost[1]:
+            self.margins.append((wide, narrow))
+            limits.check("nesting", len(self.margins), "the depth of blocks", self.source.location(offset))
+            yield Token("_INDENT", "", offset)
+        while wide < self._innermost[0]:
+            self.margins.pop()
+            yield Token("_DEDENT", "", offset)
+        if (wide, narrow) != self._innermost:
+            raise self.source.error("this indentation matches no enclosing block; are tabs and spaces mixed?", offset)
+
+    @property
+    def _innermost(self) -> tuple[int, int]:
+        return self.margins[-1] if self.margins else (0, 0)

@@ -1,0 +1,81 @@
+"""Parses a spec with `grammar/spec.lark`, and words its syntax errors."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import Any
+
+from lark import Lark, UnexpectedToken
+
+from nnspec.formats import grammars
+from nnspec.formats.spec.syntax.lexer import Lexer
+from nnspec.formats.spec.syntax.tree import Node, Source, Token
+from nnspec.model.errors import InvalidError, LimitError, Location
+
+_DESCRIPTIONS = {
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "NUMBERS": "a list",
+    "STRING": "a string",
+    "_NEWLINE": "the end of the line",
+    "_INDENT": "indentation",
+    "_DEDENT": "the end of the block",
+    "$END": "the end of the file",
+}
+_LINE_NUMBER = re.compile(r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)")
+
+
+@cache
+def _parser() -> tuple[Lark, Lexer]:
+    parser = grammars.parser("spec", lexer="basic", tree_class=Node)
+    return parser, Lexer(parser.terminals)
+
+
+def parse(source: Source) -> Node:
+    try:
+        return _parse(source, source.text, 0)
+    except LimitError:
+        raise
+    except InvalidError:
+        _refuse_listing(source)
+        raise
+
+
+def parse_field(source: Source, expression: str, offset: int) -> Any:
+    """An expression from the f-string at `offset`."""
+    statements = _parse(source, f"({expression})", offset).children
+    if len(statements) != 1:
+        raise source.error("a field of an f-string holds one expression", offset)
+    return statements[0]
+
+
+def _parse(source: Source, text: str, base: int) -> Node:
+    parser, lexer = _parser()
+    feed: Any = parser.parse_interactive().parser_state.feed_token
+    for token in lexer.tokens(source, text, base):
+        try:
+            tree: Node = feed(token, token.type == "$END")
+        except UnexpectedToken as error:
+            raise source.error(_complaint(token, error.expected, lexer), token.offset) from None
+    return tree
+
+
+def _complaint(token: Token, expected: set[str], lexer: Lexer) -> str:
+    described = {kind: f'"{text}"' for text, kind in lexer.fixed.items()} | _DESCRIPTIONS
+    found = f'"{token.value}"' if token.type in ("NAME", "NUMBER", "CONSTANT") else described[token.type]
+    if token.type == "_INDENT":
+        return "this line is indented, but opens no block"
+    if "NUMBER" in expected:
+        return f"expected an expression, found {found}"
+    if len(expected) > 3:  # after an operand: the parser does not yet know which bracket it is in
+        return f"unexpected {found}; is a comma, an operator or a bracket missing?"
+    return f"expected {' or '.join(sorted(described[kind] for kind in expected))}, found {found}"
+
+
+def _refuse_listing(source: Source) -> None:
+    lines = [(number, line) for number, line in enumerate(source.text[:1_000_000].split("\n"), 1) if line.strip()]
+    numbered = [number for number, line in lines if _LINE_NUMBER.match(line)]
+    if numbered and 2 * len(numbered) > len(lines) and numbered[0] <= lines[:3][-1][0]:
+        message = "the lines begin with line numbers, as in a listing copied from a code browser; remove them"
+        raise InvalidError(message, Location(source.path, numbered[0], 1)) from None

@@ -1,0 +1,137 @@
+"""A model with one example's values: what variations work on, and what becomes a graph.
+
+Drafts and their operands are never changed, so the tests of one spec share all that their variations leave alone.
+"""
+
+from __future__ import annotations
+
+import array
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nnspec.formats.spec.sandbox import meter, shapes
+from nnspec.formats.spec.vocabulary.models import Model, Step, SubgraphReference
+from nnspec.formats.spec.vocabulary.operands import Operand, Parameter, Role
+from nnspec.formats.spec.vocabulary.types import OperandType
+from nnspec.model import limits
+from nnspec.model.dtypes import Array, DType
+from nnspec.model.errors import InvalidError, Location
+from nnspec.model.graph import Graph, Tensor
+
+_NOTHING = np.empty(0)
+_NOTHING.flags.writeable = False
+
+
+@dataclass(eq=False, slots=True)
+class DraftOperand:
+    origin: Operand
+    name: str
+    role: Role
+    type: OperandType
+    values: Array | None
+    """Flat, and not yet checked against the type's range: a variation may be about to change the type."""
+    values_location: Location
+    subgraph: Draft | None = None
+    frozen: tuple[Tensor, Array | None] | None = field(default=None, repr=False)
+
+    @property
+    def array(self) -> Array | None:
+        """The values in their shape, unless there are none or they are only a placeholder."""
+        if self.values is None or not 0 < self.values.size == self.type.size:
+            return None
+        return self.values.reshape(self.type.shape)
+
+    def changed(self, new_type: OperandType, values: Any = None) -> DraftOperand:
+        """With another type, and with other values if any are given."""
+        values = self.values if values is None else np.ravel(values)
+        return DraftOperand(self.origin, self.name, self.role, new_type, values, self.values_location, self.subgraph)
+
+    def recast(self, role: Role, suffix: str = "") -> DraftOperand:
+        values = None if role is Role.INTERNAL else self.values
+        return DraftOperand(self.origin, self.name + suffix, role, self.type, values, self.values_location)
+
+
+@dataclass(eq=False, slots=True)
+class Draft:
+    model: Model
+    operands: dict[str, DraftOperand]
+    steps: tuple[Step, ...]
+    relaxed: bool
+    frozen: Graph | None = field(default=None, repr=False)
+
+    def replacing(self, operands: list[DraftOperand], *more_steps: Step) -> Draft:
+        """An operand takes the place of its namesake, or else comes last."""
+        merged = self.operands | {operand.name: operand for operand in operands}
+        return Draft(self.model, merged, self.steps + more_steps, self.relaxed)
+
+
+class Drafter:
+    """Makes drafts once the spec has ended, converting each of its lists once."""
+
+    def __init__(self) -> None:
+        self._operands: dict[int, DraftOperand] = {}
+        self._drafts: dict[Model, Draft] = {}
+        self._open: list[Model] = []
+
+    def draft(self, model: Model) -> Draft:
+        """Without an example's values."""
+        if model in self._open:
+            raise InvalidError("this model is a subgraph of itself", model.location)
+        if model not in self._drafts:
+            self._open.append(model)
+            limits.check("nesting", len(self._open), "the depth of subgraphs", model.location)
+            operands = {name: self._operand(operand) for name, operand in model.operands.items()}
+            self._drafts[model] = Draft(model, operands, tuple(model.steps), model.relaxed)
+            self._open.pop()
+        return self._drafts[model]
+
+    def _operand(self, operand: Operand) -> DraftOperand:
+        if id(operand) not in self._operands:
+            is_reference = isinstance(operand, SubgraphReference)
+            result = drafted(operand, None if is_reference else operand.value, operand.location)
+            if isinstance(operand, SubgraphReference):
+                result.subgraph = self.draft(operand.model)
+            self._operands[id(operand)] = result
+        return self._operands[id(operand)]
+
+
+def drafted(operand: Operand, given: Any, location: Location) -> DraftOperand:
+    """An operand with the values that the spec gave at this place."""
+    try:
+        values = _values(operand, given)
+    except InvalidError as error:
+        raise type(error)(f'"{operand.name}": {error.message}', location) from None
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidError(f'"{operand.name}": the values must be a list of numbers of at most 64 bits', location) from None
+    return DraftOperand(operand, operand.name, operand.role, operand.type, values, location)
+
+
+def _values(operand: Operand, given: Any) -> Array | None:
+    kind, role = operand.type, operand.role
+    if role is Role.INTERNAL:
+        return None
+    if given is None:
+        return _NOTHING if role is Role.CONSTANT and isinstance(operand, Parameter) and not operand.has_no_value else None
+    values = _flat(given, kind.dtype)
+    if values.size == kind.size or (values.size == 0 and role is not Role.OUTPUT):
+        return values
+    if role is Role.OUTPUT and values.size == 0:
+        return None
+    if role is Role.OUTPUT and (kind.size == 0 or not (kind.shape or kind.IsScalar())):
+        return values  # the shape is unknown, or this is the placeholder of a zero-sized output
+    raise InvalidError(f"{values.size} values, but shape {list(kind.shape)} needs {kind.size}")
+
+
+def _flat(given: Any, dtype: DType) -> Array:
+    meter.reserve(len(given))
+    try:
+        # These refuse whatever does not fit, and are several times faster than numpy.
+        if dtype.storage == np.uint8:
+            return np.frombuffer(bytes(given), np.uint8)
+        code = dtype.storage.char if dtype.is_integer else "d"
+        return np.frombuffer(array.array(code, given), code)
+    except (TypeError, ValueError, OverflowError):
+        shapes.shape_of(given)
+        return np.ravel(given)

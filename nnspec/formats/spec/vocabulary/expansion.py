@@ -1,0 +1,138 @@
+"""A finished spec's examples, with each choice of variations, as tests."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nnspec.formats.spec.sandbox import meter
+from nnspec.formats.spec.vocabulary import freezing
+from nnspec.formats.spec.vocabulary.drafts import Draft, Drafter, DraftOperand, drafted
+from nnspec.formats.spec.vocabulary.examples import Example, Feed
+from nnspec.formats.spec.vocabulary.models import SubgraphReference
+from nnspec.formats.spec.vocabulary.operands import Role, as_values, operands
+from nnspec.formats.spec.vocabulary.session import Names, Session
+from nnspec.formats.spec.vocabulary.variations import (
+    AllInputsAsInternalCoverter,
+    AllTensorsAsInputsConverter,
+    Variation,
+)
+from nnspec.model import limits
+from nnspec.model.errors import Error, InvalidError, Location, located
+from nnspec.model.testcase import TestCase
+
+
+def tests_of(session: Session, spec_name: str, location: Location) -> list[TestCase]:
+    drafter = Drafter()
+    if not session.examples:
+        return [_bare_test(session, drafter, spec_name, location)]
+    names = Names("_", 2)
+    tests: list[TestCase] = []
+    for example, feeds in _combined(session.examples):
+        with located(example.location):
+            stem = [name for name in (spec_name, example.model.name, example.name) if name]
+            choices = _choices(example)
+            least = len(feeds) * math.prod(map(len, example.variations))
+            limits.check("tests", len(tests) + least, "the number of tests")
+            for feed in feeds:
+                for draft, words in _varied(_fed(drafter.draft(example.model), feed), choices):
+                    name = names.claim("_".join(stem + words))
+                    version = session.versions_by_test.get(name, example.model.version)
+                    tests.append(_test(name, draft, version, feed.location, example))
+            limits.check("tests", len(tests), "the number of tests")
+    return tests
+
+
+def _bare_test(session: Session, drafter: Drafter, name: str, location: Location) -> TestCase:
+    """Without an example, the test is the last model that is no other's subgraph."""
+    everything = (operand for model in session.models for operand in model.operands.values())
+    subgraphs = {operand.model for operand in everything if isinstance(operand, SubgraphReference)}
+    models = [model for model in session.models if model.steps and model not in subgraphs]
+    if not models:
+        raise InvalidError("the spec has no model with an operation, and so no test", location)
+    model = models[-1]
+    with located(model.location):
+        draft = _fed(drafter.draft(model), Feed({}, {}, model.location))
+    return _test(name, draft, session.versions_by_test.get(name, model.version), model.location, None)
+
+
+def _combined(examples: list[Example]) -> Iterator[tuple[Example, list[Feed]]]:
+    """Examples that differ only in their values are one example, with the first one's settings."""
+    groups: dict[Any, list[Example]] = {}
+    for example in examples:
+        groups.setdefault((example.model, example.name, *example.variations), []).append(example)
+    for first, *others in groups.values():
+        feeds = [feed for example in (first, *others) for feed in example.feeds]
+        yield first, feeds or [Feed({}, {}, first.location)]
+
+
+def _choices(example: Example) -> list[Sequence[Variation]]:
+    choices: list[Sequence[Variation]] = [*example.variations]
+    if example.vary_lifetimes and len(example.model.steps) == 1 and example.tolerance == 0:
+        default = Variation()
+        for lifetimes in (AllTensorsAsInputsConverter(), AllInputsAsInternalCoverter()):
+            lifetimes.location = example.location
+            choices.append((default, lifetimes))
+    for variation in itertools.chain(*choices):
+        if variation.name is None:
+            with located(variation.location):
+                variation.name = variation.default_name()
+    return choices
+
+
+def _fed(draft: Draft, feed: Feed) -> Draft:
+    meter.current().spend(len(draft.operands))
+    return draft.replacing(
+        [*_given(freezing.inputs_of(draft), feed.inputs, feed), *_given(freezing.outputs_of(draft), feed.outputs, feed)]
+    )
+
+
+def _given(receivers: list[DraftOperand], values: Any, feed: Feed) -> Iterator[DraftOperand]:
+    by_operand = isinstance(values, dict)
+    if by_operand:
+        operands(values)
+    for operand in receivers:
+        if operand.role is Role.IGNORED_OUTPUT:
+            meter.reserve(operand.type.size)
+            yield operand.changed(operand.type, np.zeros(operand.type.size))
+        elif not by_operand or operand.origin in values:
+            yield drafted(operand.origin, as_values(values[operand.origin] if by_operand else values), feed.location)
+
+
+def _varied(base: Draft, choices: list[Sequence[Variation]]) -> Iterator[tuple[Draft, list[str]]]:
+    spend = meter.current().spend
+    for variations in itertools.product(*choices):
+        draft: Draft | None = base
+        for variation in variations:
+            if draft is None:
+                break
+            try:
+                spend(1 + len(draft.operands) // meter.ITEMS_PER_STEP)
+                draft = variation.apply(draft)
+            except Error as error:
+                error.location = error.location or variation.location
+                raise
+            except (ArithmeticError, TypeError, ValueError) as error:
+                raise InvalidError(f"{type(variation).__name__}: {error}"[:300], variation.location) from None
+        if draft:
+            spend(len(draft.operands) + sum(5 + len(step.inputs) + len(step.outputs) for step in draft.steps))
+            yield draft, [variation.name for variation in variations if variation.name]
+
+
+def _test(name: str, draft: Draft, version: str | None, location: Location, example: Example | None) -> TestCase:
+    outputs = freezing.outputs_of(draft)
+    return TestCase(
+        name=name,
+        graph=freezing.graph(draft),
+        inputs=tuple([freezing.frozen(operand)[1] for operand in freezing.inputs_of(draft)]),
+        expected=tuple([freezing.frozen(operand)[1] for operand in outputs]),
+        location=location,
+        expect_failure=bool(example and example.expect_failure),
+        ignored=frozenset([index for index, output in enumerate(outputs) if output.role is Role.IGNORED_OUTPUT]),
+        min_version=version if version and not draft.relaxed else "UNKNOWN",  # AOSP exempts relaxed tests
+        distribution_tolerance=example.tolerance if example else 0,
+    )

@@ -1,0 +1,195 @@
+"""What every variation does, and those that change a model as a whole."""
+
+# ruff: noqa: N802, N803 - the names that specs use are AOSP's
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+from nnspec.formats.spec.sandbox import meter
+from nnspec.formats.spec.sandbox.values import Exposed
+from nnspec.formats.spec.vocabulary import session
+from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand, drafted
+from nnspec.formats.spec.vocabulary.models import Step
+from nnspec.formats.spec.vocabulary.operands import Int32Scalar, Parameter, Role, operands
+from nnspec.model.errors import InvalidError, require
+
+_TYPES_OF_ADD = ("TENSOR_FLOAT32", "TENSOR_FLOAT16", "TENSOR_QUANT8_ASYMM", "TENSOR_QUANT8_ASYMM_SIGNED")
+
+
+class Variation(Exposed):
+    """By itself, the default variation, which changes nothing."""
+
+    readable = ("name",)
+    supports_subgraphs: ClassVar[bool] = True
+
+    def __init__(self, name: Any = None) -> None:
+        meter.current().spend(50)
+        self.name = session.optional_name(name)
+        self.location = meter.here()
+        self.targets: dict[Any, Any] = {}
+        self._converted: dict[DraftOperand, DraftOperand] = {}
+
+    def Identify(self, operandArgs: Any = None, paramArgs: Any = None) -> Self:
+        """Name the operands to convert, in a list, or in a dict that says how."""
+        if operandArgs is not None:
+            chosen = operands(operandArgs)
+            self.targets = operandArgs if isinstance(operandArgs, dict) else dict.fromkeys(chosen)
+        return self
+
+    def IdentifyOperands(self, args: Any = None) -> Self:
+        return self.Identify(args)
+
+    def default_name(self) -> str:
+        return ""
+
+    def apply(self, draft: Draft) -> Draft | None:
+        """The varied draft, or None if the variation has nothing to do and the test would be a repeat."""
+        if not self.targets:
+            return draft
+        if not self.supports_subgraphs and any(operand.subgraph for operand in draft.operands.values()):
+            raise InvalidError(f"{type(self).__name__} cannot vary a model that has subgraphs")
+        changed = []
+        for target, how in self.targets.items():
+            if (operand := draft.operands.get(getattr(target, "name", ""))) is None:
+                raise InvalidError(f'{type(self).__name__}: "{operands([target])[0].name}" is not in the model')
+            if operand not in self._converted:
+                meter.current().spend(50)
+                meter.reserve(0 if operand.values is None else operand.values.size)
+                self._converted[operand] = self.convert(operand, how)
+            changed.append(self._converted[operand])
+        return draft.replacing(changed)
+
+    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+        return operand
+
+    def unsuited(self, operand: DraftOperand) -> InvalidError:
+        described = f'"{operand.name}", {operand.type.type} {operand.type.dimensions}'
+        return InvalidError(f"{type(self).__name__} cannot convert {described}")
+
+
+def keyword(value: Any, allowed: Any, what: str) -> str:
+    if type(value) is not str or value.lower() not in allowed:
+        raise InvalidError(f"{what} must be one of {', '.join(allowed)}")
+    return value.lower()
+
+
+class RelaxedModeConverter(Variation):
+    words = ("relaxed",)
+
+    def __init__(self, isRelaxed: Any = True, name: Any = None) -> None:
+        super().__init__(name)
+        self.relaxed = isRelaxed if type(isRelaxed) is bool else bool(keyword(isRelaxed, self.words, "isRelaxed"))
+
+    def default_name(self) -> str:
+        return "relaxed" if self.relaxed else "float"
+
+    def apply(self, draft: Draft) -> Draft:
+        return Draft(draft.model, draft.operands, draft.steps, self.relaxed)
+
+
+class ParameterAsInputConverter(Variation):
+    """Android 10's way to make chosen constants inputs."""
+
+    words = ("as_input",)
+
+    def __init__(self, arg: Any = "as_input", prefix: Any = "weight", name: Any = None) -> None:
+        super().__init__(name)
+        keyword(arg, self.words, "arg")
+        self.prefix = session.optional_name(prefix)
+
+    def default_name(self) -> str:
+        return f"{self.prefix}_as_input"
+
+    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+        require(operand.role is Role.CONSTANT, f'"{operand.name}" is not a Parameter, so it cannot become an input')
+        return operand.recast(Role.INPUT)
+
+
+class _LifetimeConverter(Variation):
+    """Varies the lifetimes in a model of one operation."""
+
+    def __init__(self, name: Any = None) -> None:
+        super().__init__(name)
+        self._recast: dict[tuple[DraftOperand, Role], DraftOperand] = {}
+
+    def recast(self, operand: DraftOperand, role: Role, suffix: str = "") -> DraftOperand:
+        if (operand, role) not in self._recast:
+            self._recast[operand, role] = operand.recast(role, suffix)
+        return self._recast[operand, role]
+
+
+class AllTensorsAsInputsConverter(_LifetimeConverter):
+    def default_name(self) -> str:
+        return "all_tensors_as_inputs"
+
+    def apply(self, draft: Draft) -> Draft | None:
+        inputs = [
+            self.recast(operand, Role.INPUT)
+            for operand in draft.operands.values()
+            if type(operand.origin) is Parameter
+            and operand.role is Role.CONSTANT
+            and operand.values is not None
+            and not operand.type.IsScalar()
+        ]
+        return draft.replacing(inputs) if inputs and len(draft.steps) == 1 else None
+
+
+class _InternalConverter(_LifetimeConverter):
+    """Puts an ADD of zero between the operation and the outside, so that its own operands are internal."""
+
+    outer_role: ClassVar[Role]
+
+    def chooses(self, operand: DraftOperand) -> bool:
+        raise NotImplementedError
+
+    def apply(self, draft: Draft) -> Draft | None:
+        chosen = [operand for operand in draft.operands.values() if self.chooses(operand) and _suits_add(operand)]
+        if not chosen or len(draft.steps) != 1:
+            return None
+        changed, steps = [], []
+        for operand in chosen:
+            outer, inner = self.recast(operand, self.outer_role, "_new"), self.recast(operand, Role.INTERNAL)
+            zero, activation = _addends(operand)
+            if self.outer_role is Role.INPUT:
+                source, result, added = outer, inner, [outer, zero, activation]
+            else:
+                source, result, added = inner, outer, [zero, activation, outer]
+            if outer.name in draft.operands:
+                raise InvalidError(f'"{outer.name}" is the name that {self.default_name()} gives a new operand')
+            changed += [inner, *added]
+            steps.append(Step("ADD", (source.name, zero.name, activation.name), (result.name,), operand.origin.location))
+        return draft.replacing(changed, *steps)
+
+
+def _suits_add(operand: DraftOperand) -> bool:
+    size = operand.type.size if operand.values is None else operand.values.size
+    return size > 0 and len(operand.type.shape) <= 4 and operand.type.type in _TYPES_OF_ADD
+
+
+def _addends(operand: DraftOperand) -> tuple[DraftOperand, DraftOperand]:
+    kind, location = operand.type, operand.origin.location
+    zero = Parameter("placeholder", (kind.type, (1,), kind.scale, kind.zeroPoint), [kind.zeroPoint])
+    activation = Int32Scalar("param", 0)
+    zero.location = activation.location = location
+    return drafted(zero, zero.value, location), drafted(activation, activation.value, location)
+
+
+class AllInputsAsInternalCoverter(_InternalConverter):
+    outer_role = Role.INPUT
+
+    def default_name(self) -> str:
+        return "all_inputs_as_internal"
+
+    def chooses(self, operand: DraftOperand) -> bool:
+        return operand.role is Role.INPUT and operand.origin.may_be_internal
+
+
+class AllOutputsAsInternalCoverter(_InternalConverter):
+    outer_role = Role.OUTPUT
+
+    def default_name(self) -> str:
+        return "all_outputs_as_internal"
+
+    def chooses(self, operand: DraftOperand) -> bool:
+        return operand.role in (Role.OUTPUT, Role.IGNORED_OUTPUT)
