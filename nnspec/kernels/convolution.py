@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import string
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -67,13 +68,13 @@ def _channel_sums(padded: Array, zero_point: int, weights: Array, window: Window
     """Each channel alone. The last spatial axis is joined to the channels, to give numpy long rows to work along."""
     rank, channels = len(window.size), padded.shape[-1]
     cells = window.cells(centred(padded, zero_point, weights.dtype))
-    taps, repeated = list(range(rank)), np.empty(0)
+    taps, repeated = string.ascii_uppercase[:rank], np.empty(0)
     for tile in tiles(cells.shape[: rank + 1], _CHANNEL_TILE // weights.size):
         rows = np.moveaxis(cells[tile], rank, -2)
         rows = rows.reshape(*rows.shape[:-2], -1)
         if repeated.shape[-1] != rows.shape[-1]:
             repeated = np.tile(weights.T.reshape(*window.size, channels), rows.shape[-1] // channels)
-        yield tile, np.einsum(rows, [..., *taps, rank], repeated, [*taps, rank], [..., rank])
+        yield tile, np.einsum(f"...{taps}w,{taps}w->...w", rows, repeated)
 
 
 def transposed_shape(spatial: Shape, size: Shape, stride: Shape, pads: Pads) -> Shape:

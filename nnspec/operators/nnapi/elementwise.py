@@ -82,9 +82,9 @@ def _sigmoid(function: Callable[[Array, int], Array], dropped_bits: int) -> Tabl
     def quantized(x: Value, out: Tensor) -> Array:
         values = centred(x)
         fixed, radius = to_fixed_point(values, x.scale, 4, f'the scale of input "{x.name}"')
-        result = saturate(shift_right(function(fixed, 4), dropped_bits) + out.zero_point, out)
+        result = shift_right(function(fixed, 4), dropped_bits) + out.zero_point
         edge = radius if x.dtype in INT8 else radius + 1  # NNAPI's signed and unsigned kernels differ in this
-        return np.select([values <= -edge, values >= edge], out.dtype.range, result).astype(result.dtype)
+        return saturate(np.select([values <= -edge, values >= edge], out.dtype.range, result), out)
 
     return quantized
 
