@@ -27,9 +27,10 @@ _HEADER_READERS: dict[int, Callable[[io.BytesIO], Any]] = {
 
 
 def to_npy(values: Array, dtype: DType) -> bytes:
-    file = io.BytesIO()
-    np.save(file, np.asarray(values, order="C").view(_RAW_TYPES.get(dtype, values.dtype)), allow_pickle=False)
-    return file.getvalue()
+    file, raw = io.BytesIO(), _RAW_TYPES.get(dtype, "")
+    np.save(file, np.asarray(values, order="C").view(raw or values.dtype), allow_pickle=False)
+    # numpy gives raw bytes no order, but Arm's model reads them only when the header says little-endian.
+    return file.getvalue().replace(b"'|V", b"'<V", raw.startswith("V"))
 
 
 def read(path: Path, tensor: Tensor) -> Array:
