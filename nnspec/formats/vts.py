@@ -90,7 +90,9 @@ class _Writer:
     ) -> _GraphText:
         index = {tensor: str(position) for position, tensor in enumerate(graph.tensors)}.__getitem__
         operations = [
-            self._operation_macro(each.operator, cpp.braced(map(index, each.inputs)), cpp.braced(map(index, each.outputs)))
+            self._operation_macro(
+                each.operator, cpp.braced(map(index, each.inputs)), cpp.braced(map(index, each.outputs))
+            )
             for each in graph.operations
         ]
         return _GraphText(

@@ -45,7 +45,13 @@ def _group(program: Program, parts: deque[Any], lowest: int) -> Evaluate:
             offset = parts.popleft().children[0].offset
             program.size += 1
             links.append(_Link(symbol, offset, _group(program, parts, level - 1 if symbol == "**" else level + 1)))
-        combine = _logical if links[0].symbol in ("and", "or") else _comparison if links[0].symbol in COMPARISONS else _arithmetic
+        combine = (
+            _logical
+            if links[0].symbol in ("and", "or")
+            else _comparison
+            if links[0].symbol in COMPARISONS
+            else _arithmetic
+        )
         result = combine(program, result, links)
     return result
 

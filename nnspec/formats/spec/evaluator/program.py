@@ -17,10 +17,10 @@ Builder = TypeVar("Builder", bound=Callable[..., Evaluate])
 
 _BUILDERS: dict[str, Callable[..., Evaluate]] = {}
 _IMPLICIT_IMPORTS = {"math": "math", "np": "numpy"}  # the generators of Android 9 and 10 leaked these into specs
-_REFUSED_BUILTINS = frozenset(
+_REFUSED_BUILTINS = (  # noqa: SIM905
     "__builtins__ __file__ __import__ breakpoint bytearray bytes compile complex delattr dir eval exec exit frozenset "
-    "globals hash id input locals memoryview object open quit setattr super vars".split()
-)
+    "globals hash id input locals memoryview object open quit setattr super vars"
+).split()
 
 
 def builds(*kinds: str) -> Callable[[Builder], Builder]:

@@ -107,7 +107,7 @@ def get(value: Any, name: str) -> Any:
             return value.members[name]
         raise _refusal(value.name, name, value.members)
     fields: Mapping[str, int] = {}
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, Record):
         fields, kind = value.fields, Record
         if name in fields:

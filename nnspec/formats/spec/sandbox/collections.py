@@ -32,7 +32,9 @@ def _keyed(method: Guarded) -> Guarded:
 
 def _reading_arguments(method: Guarded) -> Guarded:
     """Guard a method that reads all of its arguments, but not of its own collection."""
-    return lambda collection, /, *values, **named: reading(lambda *a, **k: method(collection, *a, **k))(*values, **named)
+    return lambda collection, /, *values, **named: reading(lambda *a, **k: method(collection, *a, **k))(
+        *values, **named
+    )
 
 
 def _append(items: Any, item: Any, /) -> None:
@@ -104,7 +106,7 @@ def _as_dict(record: Record) -> dict[str, Any]:
     return dict(zip(record.fields, listed(record), strict=True))
 
 
-_SEQUENCE_METHODS = {
+_SEQUENCE_METHODS: dict[str, Guarded] = {
     **_each(reading, "count index remove"),
     **_each(shallow, "clear copy reverse"),
     "append": _append,
@@ -113,7 +115,7 @@ _SEQUENCE_METHODS = {
 }
 LIST_METHODS = _SEQUENCE_METHODS | _each(reading, "sort") | {"pop": _pop}
 DEQUE_METHODS = _SEQUENCE_METHODS | _each(_free, "appendleft pop popleft") | _each(shallow, "extendleft rotate")
-RECORD_METHODS = _each(reading, "count index") | {
+RECORD_METHODS: dict[str, Guarded] = _each(reading, "count index") | {
     "_asdict": _as_dict,
     "_replace": lambda record, /, **changes: record.maker(**_as_dict(record) | changes),
 }

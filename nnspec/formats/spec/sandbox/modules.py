@@ -12,7 +12,17 @@ from typing import Any
 
 from nnspec.formats.spec.sandbox import arrays, attributes, collections, meter, randomness
 from nnspec.formats.spec.sandbox.operators import BINARY, COMPARISONS, UNARY, get_item
-from nnspec.formats.spec.sandbox.values import Builtin, Guarded, Module, Stream, builtins, lazy, listed, reading, weighed
+from nnspec.formats.spec.sandbox.values import (
+    Builtin,
+    Guarded,
+    Module,
+    Stream,
+    builtins,
+    lazy,
+    listed,
+    reading,
+    weighed,
+)
 from nnspec.model.errors import InvalidError
 
 _MATH_OF_FLOATS = (
@@ -42,7 +52,9 @@ def _selection_bits(n: int, k: int) -> int:
 
 
 def _pairwise(function: Callable[[int, int], int], start: int) -> Guarded:
-    return lambda *values: functools.reduce(_counting(function, lambda *pair: max(map(int.bit_length, pair))), values, start)
+    return lambda *values: functools.reduce(
+        _counting(function, lambda *pair: max(map(int.bit_length, pair))), values, start
+    )
 
 
 def _math() -> dict[str, Any]:
@@ -134,7 +146,9 @@ def _functools() -> dict[str, Any]:
 def _getter(name: str, get: Guarded) -> Guarded:
     def make(first: Any, /, *more: Any) -> Builtin:
         keys = (first, *more)
-        return Builtin(name, lambda value: tuple(get(value, key) for key in Stream(keys)) if more else get(value, first))
+        return Builtin(
+            name, lambda value: tuple(get(value, key) for key in Stream(keys)) if more else get(value, first)
+        )
 
     return make
 
@@ -143,7 +157,9 @@ def _operator() -> dict[str, Any]:
     symbols = BINARY | COMPARISONS
     names = "add + sub - mul * truediv / floordiv // mod % pow ** and_ & or_ | xor ^ lt < le <= eq == ne != ge >= gt >"
     words = names.split()
-    functions: dict[str, Guarded] = {name: symbols[symbol] for name, symbol in zip(words[::2], words[1::2], strict=True)}
+    functions: dict[str, Guarded] = {
+        name: symbols[symbol] for name, symbol in zip(words[::2], words[1::2], strict=True)
+    }
     functions |= {"neg": UNARY["-"], "not_": UNARY["not"]}
     functions |= {"itemgetter": _getter("itemgetter", get_item), "attrgetter": _getter("attrgetter", attributes.get)}
     return builtins(functions)

@@ -104,7 +104,9 @@ class DataTypeConverter(Variation):
     def _float32_operands(self, draft: Draft, tensor_type: str, scalar_type: str | None) -> dict[Any, Any]:
         new_types: dict[str, Any] = {"TENSOR_FLOAT32": [tensor_type], "FLOAT32": [scalar_type]}
         if scalar_type is None:
-            require(all(each is not None for each in self.quantization), f"{self.target_type} needs a scale and a zeroPoint")
+            require(
+                all(each is not None for each in self.quantization), f"{self.target_type} needs a scale and a zeroPoint"
+            )
             new_types = {"TENSOR_FLOAT32": [tensor_type, *self.quantization]}
         return {
             operand: self._converter_for(operand.subgraph.model) if operand.subgraph else new_types[operand.type.type]
@@ -215,4 +217,6 @@ class ActivationConverter(Variation):
         if (values := operand.array) is None or low is None:
             return operand
         values = np.maximum(values, _quantized(low, operand.type))
-        return operand.changed(operand.type, values if high is None else np.minimum(values, _quantized(high, operand.type)))
+        return operand.changed(
+            operand.type, values if high is None else np.minimum(values, _quantized(high, operand.type))
+        )

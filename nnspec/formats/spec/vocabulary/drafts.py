@@ -104,7 +104,9 @@ def drafted(operand: Operand, given: Any, location: Location) -> DraftOperand:
     except InvalidError as error:
         raise type(error)(f'"{operand.name}": {error.message}', location) from None
     except (TypeError, ValueError, OverflowError):
-        raise InvalidError(f'"{operand.name}": the values must be a list of numbers of at most 64 bits', location) from None
+        raise InvalidError(
+            f'"{operand.name}": the values must be a list of numbers of at most 64 bits', location
+        ) from None
     return DraftOperand(operand, operand.name, operand.role, operand.type, values, location)
 
 
@@ -113,7 +115,9 @@ def _values(operand: Operand, given: Any) -> Array | None:
     if role is Role.INTERNAL:
         return None
     if given is None:
-        return _NOTHING if role is Role.CONSTANT and isinstance(operand, Parameter) and not operand.has_no_value else None
+        return (
+            _NOTHING if role is Role.CONSTANT and isinstance(operand, Parameter) and not operand.has_no_value else None
+        )
     values = _flat(given, kind.dtype)
     if values.size == kind.size or (values.size == 0 and role is not Role.OUTPUT):
         return values

@@ -58,7 +58,7 @@ def frozen(operand: DraftOperand) -> tuple[Tensor, Array | None]:
             location=origin.location,
             omitted=(is_empty or values is None) if is_constant else (is_empty and operand.role is Role.INPUT),
             shared_memory=is_constant and isinstance(origin, Parameter) and origin.shared_memory,
-            subgraph=operand.subgraph and graph(operand.subgraph),
+            subgraph=graph(operand.subgraph) if operand.subgraph else None,
         )
         operand.frozen = tensor, values
     return operand.frozen

@@ -53,7 +53,9 @@ class Operand(Exposed):
             elif isinstance(opType, (list, tuple)) and 2 <= len(opType) <= 4 and backward is None:
                 self.type = OperandType(*opType, extraParams=extraParams)  # type: ignore[misc]
             else:
-                raise InvalidError("expected a type such as (name, dimensions) or (name, dimensions, scale, zero point)")
+                raise InvalidError(
+                    "expected a type such as (name, dimensions) or (name, dimensions, scale, zero point)"
+                )
         except InvalidError as error:
             error.message = f'"{self.name}": {error.message}'
             raise

@@ -44,7 +44,7 @@ def as_written(number: Any) -> float:
     """AOSP prints an int, a float and numpy's float each in its own way, so they are kept apart."""
     require(isinstance(number, (int, float, np.number)), f"expected a number, found a {type(number).__name__}")
     as_float = float(number)
-    return number if type(number) in (int, np.float64) else as_float  # type: ignore[no-any-return]
+    return number if type(number) in (int, np.float64) else as_float
 
 
 class OperandType(Exposed):

@@ -158,7 +158,9 @@ class _InternalConverter(_LifetimeConverter):
             if outer.name in draft.operands:
                 raise InvalidError(f'"{outer.name}" is the name that {self.default_name()} gives a new operand')
             changed += [inner, *added]
-            steps.append(Step("ADD", (source.name, zero.name, activation.name), (result.name,), operand.origin.location))
+            steps.append(
+                Step("ADD", (source.name, zero.name, activation.name), (result.name,), operand.origin.location)
+            )
         return draft.replacing(changed, *steps)
 
 
