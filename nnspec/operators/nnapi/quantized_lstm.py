@@ -30,10 +30,10 @@ from nnspec.operators.nnapi.quantization import saturate, wide
 from nnspec.operators.nnapi.types import INT8, INT32, SYMM8, SYMM16, UINT8, only, real_scalar
 
 GATE_BITS = 3
-_STATE_BITS = 4
+STATE_BITS = 4
 
 _SIGNAL = Slot(ranks=rank(2), quantization=signed_unit_interval)
-_CELL_STATE = Slot(only(SYMM16), rank(2), quantization=lambda *_: (2.0 ** (_STATE_BITS - 15), 0))
+_CELL_STATE = Slot(only(SYMM16), rank(2), quantization=lambda *_: (2.0 ** (STATE_BITS - 15), 0))
 
 AllMatrices: TypeAlias = Annotated[Gates, gates(2, required=Gates._fields)]
 Clip: TypeAlias = Annotated[float | None, scalar(real_scalar, optional=True)]
@@ -65,8 +65,8 @@ def quantized_16bit_lstm(
 
     admit, forget, emit = (Q15.logistic(gate(name), GATE_BITS) for name in ("input", "forget", "output"))
     admitted = Q15.multiply(admit, Q15.tanh(gate("cell"), GATE_BITS))
-    cell = Q15.saturate(shift_right(admitted, _STATE_BITS) + Q15.multiply(forget, state.cell.data))
-    output = Q15.multiply(emit, Q15.tanh(Q15.shift(cell, _STATE_BITS - GATE_BITS), GATE_BITS))
+    cell = Q15.saturate(shift_right(admitted, STATE_BITS) + Q15.multiply(forget, state.cell.data))
+    output = Q15.multiply(emit, Q15.tanh(Q15.shift(cell, STATE_BITS - GATE_BITS), GATE_BITS))
     return cell, saturate(shift_right(output, 8) + 128, outs[1])
 
 
@@ -144,9 +144,13 @@ def _truncated(values: Array, divisor: int) -> Array:
     return np.asarray(np.sign(values) * (np.abs(values) // divisor))
 
 
+def clip_steps(limit: float | None, scale: float, most: int) -> int:
+    """A limit in stored steps. One of less than a step is 0, which is no limit."""
+    return int(min(float(np.float32(limit) / np.float32(scale)), most)) if limit and limit > 0 else 0
+
+
 def _clipped(values: Array, limit: float | None, scale: float, most: int) -> Array:
-    """A limit of less than one step is no limit."""
-    steps = int(min(float(np.float32(limit) / np.float32(scale)), most)) if limit and limit > 0 else 0
+    steps = clip_steps(limit, scale, most)
     return np.clip(values, -steps, steps) if steps else values
 
 

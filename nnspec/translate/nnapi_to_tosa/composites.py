@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nnspec.kernels.fixed_functions import Q31
+from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation, Requantization
@@ -77,6 +79,12 @@ def matmul(a: Node, b: Node, a_zp: int = 0, b_zp: int = 0) -> Node:
     return a.apply("MATMUL", b, a.constant([a_zp]), b.constant([b_zp]), shape=(*a.shape[:2], b.shape[2]), dtype=dtype)
 
 
+def times_weights(rows: Node, weights: Node, zero_point: int = 0, weights_zp: int = 0) -> Node:
+    """`[..., depth]` by the transpose of `[units, depth]`."""
+    columns = weights.transpose(1, 0).reshape(1, *weights.shape[::-1])
+    return matmul(rows.reshape(1, -1, rows.shape[-1]), columns, zero_point, weights_zp).reshape(*rows.shape[:-1], -1)
+
+
 def activate(x: Node, activation: Activation, out: Tensor | None = None) -> Node:
     if out and not x.dtype.is_float and activation is not Activation.NONE:
         low, high = (bound - storage.offset(out.dtype) for bound in activation.stored_bounds(out))
@@ -86,14 +94,28 @@ def activate(x: Node, activation: Activation, out: Tensor | None = None) -> Node
     return x.clamp(*activation.bounds)
 
 
-def requantize(scope: Scope, sums: Node, requantization: Requantization, largest: int) -> Node:
-    """Finish sums, which have their bias and are at most `largest` in size."""
-    multiplier, out = requantization.ratio.multiplier, requantization.out
-    room = np.minimum(2.0 ** (np.asarray(multiplier.shift) - 1), 2.0**31) - 1
-    if room.min() < min(largest, 2**31 - 1):  # RESCALE is undefined past that, and the result saturates long before
+def saturated(
+    scope: Scope, sums: Node, multiplier: Multiplier, dtype: DType, zero_point: int = 0, largest: int = Q31.one
+) -> Node:
+    """Rescale sums that are at most `largest` in size."""
+    room = 2.0 ** (np.minimum(multiplier.shift, 32) - 1) - 1
+    if room.min() < min(largest, Q31.one):  # RESCALE is undefined past that, and the result saturates long before
         sums = sums.maximum(-room).minimum(room)
-    result = scope.rescale(sums, multiplier, TosaType.INT8, output_zp=storage.zero_point(out))
+    return scope.rescale(sums, multiplier, dtype, output_zp=zero_point)
+
+
+def requantize(scope: Scope, sums: Node, requantization: Requantization, largest: int) -> Node:
+    """Finish sums that already have their bias."""
+    out = requantization.out
+    result = saturated(scope, sums, requantization.ratio.multiplier, TosaType.INT8, storage.zero_point(out), largest)
     return activate(result, requantization.activation, out)
+
+
+def standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:
+    """With a mean of 0 and a variance of 1 along these axes."""
+    count = math.prod(x.shape[axis] for axis in axes)
+    centred = x - x.sum(*axes) / count
+    return centred * ((centred * centred).sum(*axes) / count + epsilon).apply("RSQRT")
 
 
 def round_away(x: Node) -> Node:

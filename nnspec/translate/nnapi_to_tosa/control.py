@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
 from nnspec.translate.nnapi_to_tosa.nodes import Node
-from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers, placeholder
+from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers, placeholder, refused_as
 
 
 @lowers("IF")
@@ -40,12 +40,8 @@ def _subgraph(
     for index, (tensor, value) in enumerate(zip(model.inputs, inputs, strict=True)):
         scope.nodes[tensor] = placeholder(scope, f"{name}.input-{index}", tensor, value.shape)
     edges = list(scope.nodes.values())
-    try:
+    with refused_as(f"its {role} model cannot run on these values"):
         values = Interpreter(observer=scope.observe).call(model, [value.data for value in inputs])
-    except LimitError:
-        raise
-    except InvalidError as error:
-        raise UnsupportedError(f"its {role} model cannot run on these values: {error.message}") from None
     results = [scope.result(*output) for output in zip(model.outputs, values, strict=True)]
     results += edges[len(results) :] if passes_on_the_rest else []
     named = [(f"{name}.result-{index}", node) for index, node in enumerate(results)]

@@ -49,7 +49,7 @@ def convolution(
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
     image, grid, pad = _fitted(to_nhwc(scope[x], nchw), window)
     zero_points = storage.zero_point(x), storage.zero_point(filter)
-    geometry = {"pad": pad, "stride": stride, "dilation": dilation}
+    geometry: dict[str, Any] = {"pad": pad, "stride": stride, "dilation": dilation}
     if name == "DEPTHWISE_CONV_2D":
         weights = scope[filter].reshape(*window.size, image.shape[3], -1)
         sums = _convolve("DEPTHWISE_CONV2D", image, weights, scope[bias], zero_points, grid, **geometry)
@@ -133,7 +133,7 @@ def pool(
 def average(image: Node, window: Window, zero_point: int = 0) -> Node:
     image, grid, pad = _fitted(image, window)
     zero, shape = image.constant([zero_point]), (*grid, image.shape[3])
-    geometry = {"kernel": window.size, "stride": window.stride, "pad": pad}
+    geometry: dict[str, Any] = {"kernel": window.size, "stride": window.stride, "pad": pad}
     return image.apply("AVG_POOL2D", zero, zero, shape=shape, acc_type=_accumulator(image), **geometry)
 
 

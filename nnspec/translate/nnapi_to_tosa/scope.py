@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
-from nnspec.model.errors import UnsupportedError, located
+from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.operators.registry import find
 from nnspec.translate.builder import GraphBuilder
@@ -97,7 +98,7 @@ class Scope:
         if graph is self.source:
             self.builder.location, self.builder.subject = operation.location, operation.outputs[0].name
             self.operands = inputs
-            with located(operation.location, operation.operator):
+            with located(operation.location, operation.operator), refused_as("TOSA cannot hold its operands"):
                 self._lower(operation, inputs, outputs)
 
     def result(self, tensor: Tensor, values: Array) -> Node:
@@ -147,6 +148,17 @@ class Scope:
             self.bound[tensor] = None
         elif tensor in self.nodes and self.nodes[tensor].tensor.data is None:
             raise UnsupportedError(f'"{tensor.name}" is computed as the graph runs, but TOSA needs it as a constant')
+
+
+@contextmanager
+def refused_as(reason: str) -> Iterator[None]:
+    """The spec is valid, so a rule that is broken here is one that only the translation meets."""
+    try:
+        yield
+    except LimitError:
+        raise
+    except InvalidError as error:
+        raise UnsupportedError(f"{reason}: {error.message}", error.location) from None
 
 
 def placeholder(scope: Scope, name: str, source: Tensor, shape: Shape, unsigned: bool = False) -> Node:

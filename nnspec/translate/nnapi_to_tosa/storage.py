@@ -57,7 +57,8 @@ def rescale(
     input_zp: int = 0,
     output_zp: int = 0,
     double_round: bool = False,
-    **unsigned: bool,
+    input_unsigned: bool = False,
+    output_unsigned: bool = False,
 ) -> Node:
     values, shifts = np.ravel(multiplier.value), np.ravel(multiplier.shift)
     if shifts.min() < 2:
@@ -75,7 +76,8 @@ def rescale(
         # Up to a shift of 31 the two are the same, and single rounding needs no extension.
         rounding_mode="DOUBLE_ROUND" if double_round and shifts.max() > 31 else "SINGLE_ROUND",
         per_channel=values.size > 1,
-        **{"input_unsigned": False, "output_unsigned": False, **unsigned},
+        input_unsigned=input_unsigned,
+        output_unsigned=output_unsigned,
     )
 
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import tolerance
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import Node
-from nnspec.translate.nnapi_to_tosa.scope import Scope, placeholder
+from nnspec.translate.nnapi_to_tosa.scope import Scope, placeholder, refused_as
 
 
 def translate(test: TestCase, double_round: bool = True) -> TestCase:
@@ -39,7 +39,8 @@ def translate(test: TestCase, double_round: bool = True) -> TestCase:
         input_numbers=tuple(edges),
         output_numbers=tuple(numbers),
     )
-    computed = _computed(translated)
+    with refused_as("TOSA does not define the result for these values"):
+        computed = execute(translated)
     notes = [f'input "{tensor.name}" is bound to its value, as TOSA needs a constant' for tensor in scope.bound]
     for number, values in zip(numbers, computed, strict=True):
         if number not in test.ignored:
@@ -62,17 +63,6 @@ def _leave(scope: Scope, tensor: Tensor, values: Array) -> Node:
 
 def _input_bytes(tensor: Tensor, written: Array | None) -> Array | None:
     return None if written is None else storage.same_bytes(tensor.fit(written), tensor.dtype)
-
-
-def _computed(translated: TestCase) -> list[Array]:
-    try:
-        return execute(translated)
-    except LimitError:
-        raise
-    except InvalidError as error:
-        raise UnsupportedError(
-            f"TOSA does not define the result for these values: {error.message}", error.location
-        ) from None
 
 
 def _differences(test: TestCase, number: int, values: Array, reference: Array, strict: bool) -> list[str]:

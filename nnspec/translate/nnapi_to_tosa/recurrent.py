@@ -1,0 +1,202 @@
+"""The float recurrent operations, unrolled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from nnspec.model.graph import Value
+from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights
+from nnspec.operators.nnapi.lstm import NORM_EPSILON
+from nnspec.operators.nnapi.quantization import Activation
+from nnspec.operators.nnapi.rnn import RnnCell
+from nnspec.operators.nnapi.sequences import linked_inputs
+from nnspec.translate.nnapi_to_tosa.composites import activate, concatenate, standardized, times_weights
+from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
+
+Step: TypeAlias = Callable[[Node, Node | None, Sequence[Node]], Sequence[Node]]
+"""From one step's input and auxiliary input, and the states before it, to the states after it."""
+
+
+def _weighted(scope: Scope, *terms: tuple[Node | None, Value | None]) -> Node:
+    """The sum of those products with weights that have both their factors."""
+    first, *others = (times_weights(rows, scope.real(weights)) for rows, weights in terms if rows and weights)
+    return sum(others, first)
+
+
+def _rnn_step(scope: Scope, cell: RnnCell, activation: Activation, auxiliary_weights: Value | None = None) -> Step:
+    def step(x: Node, auxiliary: Node | None, states: Sequence[Node]) -> list[Node]:
+        sums = _weighted(scope, (x, cell.weights), (states[0], cell.recurrent_weights), (auxiliary, auxiliary_weights))
+        return [activate(sums + scope.real(cell.bias), activation)]
+
+    return step
+
+
+@dataclass(frozen=True)
+class _Lstm:
+    scope: Scope
+    weights: LstmWeights
+    norms: Gates
+    activation: Activation
+    cell_clip: float
+    projection_clip: float
+    auxiliary_weights: Gates = NO_GATES
+
+    def __call__(self, x: Node, auxiliary: Node | None, states: Sequence[Node]) -> list[Node]:
+        return self.step_with_scratch(x, auxiliary, states)[:2]
+
+    def step_with_scratch(self, x: Node, auxiliary: Node | None, states: Sequence[Node]) -> list[Node]:
+        (output, cell), scope, weights = states, self.scope, self.weights
+
+        def gate(name: str, seen_cell: Node) -> Node:
+            matrices = (getattr(each, name) for each in (weights.input, weights.recurrent, self.auxiliary_weights))
+            sums = _weighted(scope, *zip((x, output, auxiliary), matrices, strict=True))
+            if peephole := getattr(weights.peephole, name):
+                sums += seen_cell * scope.real(peephole)
+            if norm := getattr(self.norms, name):
+                sums = standardized(sums, [1], NORM_EPSILON) * scope.real(norm)
+            sums += scope.real(getattr(weights.bias, name))
+            return activate(sums, self.activation if name == "cell" else Activation.SIGMOID)
+
+        forget = gate("forget", cell)
+        admit = 1 - forget if weights.coupled else gate("input", cell)
+        cell = _clipped(forget * cell + admit * gate("cell", cell), self.cell_clip)
+        squashed = activate(cell, self.activation)
+        output = hidden = gate("output", cell) * squashed
+        if weights.projection:
+            bias = scope.real(weights.projection_bias) if weights.projection_bias else 0
+            output = _clipped(_weighted(scope, (hidden, weights.projection)) + bias, self.projection_clip)
+        scratch = [squashed, admit, hidden] if weights.coupled else [admit, squashed, forget, hidden]
+        return [output, cell, concatenate(scratch, 0)]
+
+
+def _clipped(x: Node, limit: float) -> Node:
+    return x.clamp(-limit, limit) if limit else x
+
+
+def _unrolled(
+    scope: Scope,
+    step: Step,
+    x: Value,
+    auxiliary: Value | None,
+    initial: Sequence[Value],
+    time_major: bool,
+    backward: bool = False,
+) -> list[Node]:
+    """The output of every step, laid out as `x` is, and then the last states."""
+    axis, order = 0 if time_major else 1, -1 if backward else 1
+    batch, outputs = x.shape[1 - axis], []
+    states: Sequence[Node] = [scope.real(value) for value in initial]
+    for time in range(x.shape[axis])[::order]:
+        extra = scope.real(auxiliary).part(axis, time).reshape(batch, -1) if auxiliary else None
+        states = step(scope.real(x).part(axis, time).reshape(batch, -1), extra, states)
+        outputs.append(states[0].reshape(*((1, batch) if time_major else (batch, 1)), -1))
+    return [concatenate(outputs[::order], axis), *states]
+
+
+def _both_directions(forward: list[Node], backward: list[Node], merge: bool) -> list[Node]:
+    sequences = [forward[0], backward[0]]
+    return [*([concatenate(sequences, 2)] if merge else sequences), *forward[1:], *backward[1:]]
+
+
+@lowers("RNN")
+def rnn(scope: Scope, x: Value, cell: RnnCell, activation: Activation) -> list[Node]:
+    return 2 * [*_rnn_step(scope, cell, activation)(scope.real(x), None, [scope.real(cell.state)])]
+
+
+@lowers("UNIDIRECTIONAL_SEQUENCE_RNN")
+def sequence_rnn(scope: Scope, x: Value, cell: RnnCell, activation: Activation, time_major: bool) -> list[Node]:
+    return _unrolled(scope, _rnn_step(scope, cell, activation), x, None, [cell.state], time_major)
+
+
+@lowers("BIDIRECTIONAL_SEQUENCE_RNN")
+def bidirectional_rnn(
+    scope: Scope,
+    x: Value,
+    forward: RnnCell,
+    backward: RnnCell,
+    auxiliary: Value | None,
+    forward_auxiliary: Value | None,
+    backward_auxiliary: Value | None,
+    activation: Activation,
+    time_major: bool,
+    merge: bool,
+) -> list[Node]:
+    backward_x, shared = linked_inputs(x, auxiliary, [forward_auxiliary, backward_auxiliary])
+    ahead = _rnn_step(scope, forward, activation, forward_auxiliary)
+    behind = _rnn_step(scope, backward, activation, backward_auxiliary)
+    return _both_directions(
+        _unrolled(scope, ahead, x, shared, [forward.state], time_major),
+        _unrolled(scope, behind, backward_x, shared, [backward.state], time_major, backward=True),
+        merge,
+    )
+
+
+@lowers("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
+def lstm(
+    scope: Scope,
+    x: Value,
+    weights: LstmWeights,
+    state: LstmState,
+    activation: Activation,
+    cell_clip: float,
+    projection_clip: float,
+    norms: Gates,
+    time_major: bool | None = None,
+) -> list[Node]:
+    cell = _Lstm(scope, weights, norms, activation, cell_clip, projection_clip)
+    if time_major is not None:
+        return _unrolled(scope, cell, x, None, state, time_major)
+    output, cell_state, scratch = cell.step_with_scratch(scope.real(x), None, [scope.real(value) for value in state])
+    return [scratch, output, cell_state, output]
+
+
+@lowers("BIDIRECTIONAL_SEQUENCE_LSTM")
+def bidirectional_lstm(
+    scope: Scope,
+    x: Value,
+    forward: LstmWeights,
+    backward: LstmWeights,
+    forward_state: LstmState,
+    backward_state: LstmState,
+    auxiliary: Value | None,
+    forward_auxiliary: Gates,
+    backward_auxiliary: Gates,
+    activation: Activation,
+    cell_clip: float,
+    projection_clip: float,
+    merge: bool,
+    time_major: bool,
+    forward_norms: Gates,
+    backward_norms: Gates,
+) -> list[Node]:
+    backward_x, shared = linked_inputs(x, auxiliary, [forward_auxiliary.forget, backward_auxiliary.forget])
+    ahead = _Lstm(scope, forward, forward_norms, activation, cell_clip, projection_clip, forward_auxiliary)
+    behind = _Lstm(scope, backward, backward_norms, activation, cell_clip, projection_clip, backward_auxiliary)
+    return _both_directions(
+        _unrolled(scope, ahead, x, shared, forward_state, time_major),
+        _unrolled(scope, behind, backward_x, shared, backward_state, time_major, backward=True),
+        merge,
+    )
+
+
+@lowers("SVDF")
+def svdf(
+    scope: Scope,
+    x: Value,
+    feature_weights: Value,
+    time_weights: Value,
+    bias: Value | None,
+    state: Value,
+    rank: int,
+    activation: Activation,
+) -> tuple[Node, Node]:
+    batch, (filters, memory) = x.shape[0], time_weights.shape
+    latest = _weighted(scope, (scope.real(x), feature_weights)).reshape(batch, filters, 1)
+    before = scope.real(state).reshape(batch, filters, memory)
+    history = concatenate([before.part(2, 0, memory - 1), latest], 2) if memory > 1 else latest
+    sums = (history * scope.real(time_weights)).reshape(batch, filters // rank, -1).sum(2).reshape(batch, -1)
+    next_state = history.pad([(0, 0), (0, 0), (0, 1)]).part(2, 1, memory)
+    return next_state, activate(sums + (scope.real(bias) if bias else 0), activation)
