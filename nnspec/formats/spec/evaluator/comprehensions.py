@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from nnspec.formats.spec.evaluator import columns
 from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import UNBOUND, Evaluate, Frame, Scope, Store, target_names
 from nnspec.formats.spec.evaluator.variables import storer
@@ -69,4 +70,13 @@ def _comprehension(program: Program, node: Node) -> Evaluate:
         except Exception as error:
             raise program.fault(error, offset) from None
 
-    return lambda frame: collect(generate([frame, None, *variables], 0, iter(outermost(frame))))
+    is_plain = node.type == "list_comprehension" and len(clauses) == 1 and targets[0].type == "NAME"
+    by_columns = is_plain and columns.is_arithmetic(element_node, steps)
+
+    def evaluate(frame: Frame) -> Any:
+        items = outermost(frame)
+        if by_columns and (result := columns.evaluate(lambda column: element([frame, None, column]), items, steps)):
+            return result
+        return collect(generate([frame, None, *variables], 0, iter(items)))
+
+    return evaluate
