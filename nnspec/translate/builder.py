@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from nnspec.model.errors import Location
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
 
 _PLAIN = Quantization()
+_COPY = {OperatorSet.TOSA: "IDENTITY", OperatorSet.NNAPI: "CAST"}
 
 
 class GraphBuilder:
@@ -27,6 +28,10 @@ class GraphBuilder:
         self.producers: dict[Tensor, Operation] = {}
         self._made: dict[Hashable, Tensor] = {}
         self._names: Counter[str] = Counter()
+
+    @property
+    def operations(self) -> list[Operation]:
+        return list(dict.fromkeys(self.producers.values()))
 
     def tensor(self, role: str, dtype: DType, shape: Shape, quantization: Quantization = _PLAIN) -> Tensor:
         return Tensor(self._name(role), dtype, shape, quantization, location=self.location)
@@ -65,25 +70,22 @@ class GraphBuilder:
         operation = Operation(operator, tuple(inputs), tuple(outputs), attributes or {}, self.location)
         self.producers.update(dict.fromkeys(outputs, operation))
 
-    def needed(self, outputs: Sequence[Tensor]) -> tuple[list[Operation], set[Tensor]]:
-        """The operations that lead to these outputs, in order, and the tensors that they read."""
-        operations, read = [], set(outputs)
-        for operation in reversed(dict.fromkeys(self.producers.values())):
-            if not read.isdisjoint(operation.outputs):
-                operations.append(operation)
-                read.update(operation.inputs)
-        return operations[::-1], read
-
     def graph(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]]) -> Graph:
-        """Each output, which must be a result of its own, takes the name that comes with it."""
-        renamed = {tensor: replace(tensor, name=new_name) for new_name, tensor in outputs}
+        """Each output takes the name that comes with it."""
+        renamed: dict[Tensor, Tensor] = {}
+        for new_name, tensor in outputs:
+            result = tensor
+            if tensor in renamed or tensor not in self.producers:  # an output must be a result of its own
+                result = self.tensor("copy", tensor.dtype, tensor.shape, tensor.quantization)
+                self.add(_COPY[self.operator_set], [tensor], [result])
+            renamed[result] = replace(result, name=new_name)
 
         def current(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
             return tuple(renamed.get(tensor, tensor) for tensor in tensors)
 
         operations = tuple(
             Operation(each.operator, current(each.inputs), current(each.outputs), each.attributes, each.location)
-            for each in self.needed(list(renamed))[0]
+            for each in needed(self.operations, renamed)
         )
         return Graph(
             name, self.operator_set, tuple(inputs), tuple(renamed.values()), operations, location=self.location
@@ -93,3 +95,13 @@ class GraphBuilder:
         name = f"{self.subject}.{role}"
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}-{self._names[name]}"
+
+
+def needed(operations: Sequence[Operation], outputs: Iterable[Tensor]) -> list[Operation]:
+    """Those of the operations, which are in an order that can run, that lead to these outputs."""
+    kept, read = [], set(outputs)
+    for operation in reversed(operations):
+        if not read.isdisjoint(operation.outputs):
+            kept.append(operation)
+            read.update(operation.inputs)
+    return kept[::-1]

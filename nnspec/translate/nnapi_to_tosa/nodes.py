@@ -20,8 +20,8 @@ Term: TypeAlias = "Node | Array | float"
 
 _COMPARISONS = {"EQUAL", "GREATER", "GREATER_EQUAL"}
 _WITH_NAN_MODE = {"ARGMAX", "CLAMP", "MAX_POOL2D", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN"}
-# These only lay out or retype data. On constants they are done here, as anyone prepares weights ahead.
-_FOLDED = {"CAST", "CONCAT", "GATHER", "PAD", "RESCALE", "RESHAPE", "REVERSE", "SLICE", "TABLE", "TRANSPOSE"}
+# These only lay data out. On constants they are done here, as anyone prepares weights ahead.
+_FOLDED = {"CONCAT", "RESHAPE", "REVERSE", "SLICE", "TRANSPOSE"}
 
 
 @dataclass(frozen=True)

@@ -111,8 +111,9 @@ def _gate(scope: Scope, step: QuantizedCell, name: str, cell: Node) -> Node:
     terms = [(times_weights(scope[previous], scope[recurrent], previous.zero_point), recurrent.scale, previous.scale)]
     if peephole:
         terms.append((cell * storage.widened(scope[peephole]), peephole.scale, 2.0 ** (step.cell_bits - 15)))
-    for sums, *factors in terms:
-        total = (total + saturated(scope, sums, float32_ratio(*factors, scale), TosaType.INT32)).clamp(*_INT16)
+    for sums, weights_scale, input_scale in terms:
+        multiplier = float32_ratio(weights_scale, input_scale, scale)
+        total = (total + saturated(scope, sums, multiplier, TosaType.INT32)).clamp(*_INT16)
     return _layer_norm(scope, total, norm, bias) if norm else total
 
 

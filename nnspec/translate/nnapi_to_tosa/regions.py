@@ -93,8 +93,8 @@ def roi_pooling(
     count, height, width, depth = images.shape
     coordinates = scope.real(rois) if x.dtype.is_float else scope[rois].cast(TosaType.INT32) & 0xFFFF
     rows, columns = (
-        _bin_masks(*(_nearest_cell(each, stride, length) for each in span), bins, length)
-        for span, stride, bins, length in zip(_spans(coordinates), strides, size, (height, width), strict=True)
+        _bin_masks(_nearest_cell(start, stride, length), _nearest_cell(end, stride, length), bins, length)
+        for (start, end), stride, bins, length in zip(_spans(coordinates), strides, size, (height, width), strict=True)
     )
     lowest = -math.inf if x.dtype.is_float else -128
     bands = images.reshape(count, 1, height, -1).where(rows.reshape(*rows.shape, 1), lowest).reduce("REDUCE_MAX", 2)

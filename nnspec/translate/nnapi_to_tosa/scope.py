@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
-from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, located
+from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.operators.registry import find
 from nnspec.translate.builder import GraphBuilder
+from nnspec.translate.fidelity import refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 
@@ -40,6 +40,9 @@ class Lowering:
 
 LOWERINGS: dict[str, Lowering] = {}
 
+Origins: TypeAlias = frozenset[Tensor] | None
+"""The inputs of the test that would have to be bound to make a tensor constant; None if it depends on real data."""
+
 
 def lowers(*names: str, only_moves: bool = False) -> Callable[[Function], Function]:
     """Register a lowering. It gets the scope, and by name whichever it asks for of the operator's own arguments,
@@ -59,17 +62,16 @@ def lowers(*names: str, only_moves: bool = False) -> Callable[[Function], Functi
 
 
 class Scope:
-    """One NNAPI graph, and the TOSA graph that it is becoming."""
+    """One run of an NNAPI graph, and the TOSA operations that it is becoming."""
 
-    def __init__(self, source: Graph, double_round: bool, is_entry: bool = False) -> None:
-        self.source, self.double_round = source, double_round
-        self.builder = GraphBuilder(OperatorSet.TOSA)
+    def __init__(self, source: Graph, builder: GraphBuilder, double_round: bool, bound: set[Tensor]) -> None:
+        self.source, self.builder, self.double_round = source, builder, double_round
+        self.bound = bound
+        """The test's inputs whose values are built into the graph."""
         self.nodes: dict[Tensor, Node] = {}
-        self.bound: dict[Tensor, None] = {}
-        """The inputs whose values were built into the graph."""
+        self.origins: dict[Tensor, Origins] = {}
         self.operands: Sequence[Value] = ()
         """Those of the operation that is being lowered."""
-        self._bindable = set(source.inputs) if is_entry else set()
         self._used: set[Tensor] = set()
 
     def __getitem__(self, value: Value) -> Node:
@@ -101,18 +103,21 @@ class Scope:
             with located(operation.location, operation.operator), refused_as("TOSA cannot hold its operands"):
                 self._lower(operation, inputs, outputs)
 
-    def result(self, tensor: Tensor, values: Array) -> Node:
-        return self[Value(tensor, values)]
+    def enter(self, name: str, tensor: Tensor, shape: Shape, unsigned: bool = False) -> Tensor:
+        """Make `tensor` an input of the TOSA graph."""
+        edge = Tensor(name, storage.tosa_type(tensor.dtype), shape, location=tensor.location, unsigned=unsigned)
+        self.nodes[tensor], self.origins[tensor] = Node(self.builder, edge), None
+        return edge
 
-    def finish(self, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Node]]) -> Graph:
-        own: dict[Tensor, str] = {}
-        for name, node in outputs:
-            tensor = node.tensor
-            if tensor in own or tensor not in self.builder.producers:
-                tensor = self.builder.tensor("identity", tensor.dtype, tensor.shape)
-                self.builder.add("IDENTITY", [node.tensor], [tensor])
-            own[tensor] = name
-        return self.builder.graph(self.source.name, inputs, [(name, tensor) for tensor, name in own.items()])
+    def origins_of(self, tensor: Tensor) -> Origins:
+        return self.origins.get(tensor, frozenset())
+
+    def bind(self, tensor: Tensor) -> None:
+        """The lowering goes by this tensor's value in the run, so that must be its value in every run."""
+        origins = self.origins_of(tensor)
+        if origins is None:
+            raise UnsupportedError(f'"{tensor.name}" depends on the data, but TOSA needs it as a constant')
+        self.bound |= origins
 
     def _lower(self, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         name = operation.operator
@@ -127,8 +132,10 @@ class Scope:
         results = self._call(LOWERINGS[name], offered)
         for value in present:
             if value.tensor not in self._used:
-                self._bind(value.tensor)
+                self.bind(value.tensor)
+        origins = [self.origins_of(value.tensor) for value in present]
         for value, node in zip(outputs, results, strict=False):
+            self.origins[value.tensor] = None if None in origins else frozenset().union(*filter(None, origins))
             self.nodes[value.tensor] = node.cast(storage.tosa_type(value.dtype)).reshape(*value.shape)
 
     def _call(self, lowering: Lowering, offered: dict[str, Any]) -> Sequence[Node]:
@@ -141,27 +148,3 @@ class Scope:
         made = lowering.function(first, **{name: offered[name] for name in lowering.parameters & offered.keys()})
         nodes = [made] if isinstance(made, Node) else made
         return [storage.from_unsigned(node) for node in nodes] if unsigned else nodes
-
-    def _bind(self, tensor: Tensor) -> None:
-        """The lowering went by this operand's value in the run, so that must be its value in every run."""
-        if tensor in self._bindable:
-            self.bound[tensor] = None
-        elif tensor in self.nodes and self.nodes[tensor].tensor.data is None:
-            raise UnsupportedError(f'"{tensor.name}" is computed as the graph runs, but TOSA needs it as a constant')
-
-
-@contextmanager
-def refused_as(reason: str) -> Iterator[None]:
-    """The spec is valid, so a rule that is broken here is one that only the translation meets."""
-    try:
-        yield
-    except LimitError:
-        raise
-    except InvalidError as error:
-        raise UnsupportedError(f"{reason}: {error.message}", error.location) from None
-
-
-def placeholder(scope: Scope, name: str, source: Tensor, shape: Shape, unsigned: bool = False) -> Node:
-    """An input of the TOSA graph."""
-    dtype = storage.tosa_type(source.dtype)
-    return Node(scope.builder, Tensor(name, dtype, shape, location=source.location, unsigned=unsigned))

@@ -4,77 +4,79 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import UnsupportedError
-from nnspec.model.graph import Tensor
+from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import tolerance
+from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
+from nnspec.translate.builder import GraphBuilder
+from nnspec.translate.fidelity import differences, refused_as
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.nodes import Node
-from nnspec.translate.nnapi_to_tosa.scope import Scope, placeholder, refused_as
+from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 
 def translate(test: TestCase, double_round: bool = True) -> TestCase:
     """The TOSA form of a test that has all its inputs. Its expected values are what the TOSA graph computes."""
-    scope = Scope(test.graph, double_round, is_entry=True)
-    present = {number: tensor for number, tensor in enumerate(test.graph.inputs) if not tensor.omitted}
-    edges = {number: _enter(scope, number, tensor) for number, tensor in present.items()}
+    bound: set[Tensor] = set()
+    translated, reference = _lowered(test, double_round, bound)
+    if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
+        translated, _ = _lowered(test, double_round, bound)  # an input was data before it turned out to be bound
+    with refused_as("TOSA does not define the result for these values"):
+        computed = execute(translated)
+    notes = [
+        f'input "{tensor.name}" is bound to its value, as TOSA needs a constant'
+        for tensor in test.graph.inputs
+        if tensor in bound
+    ]
+    for number, values in zip(translated.output_numbers or (), computed, strict=True):
+        if number not in test.ignored:
+            notes += differences(test, number, values.view(reference[number].dtype), reference[number], double_round)
+    return replace(translated, expected=tuple(computed), notes=(*test.notes, *notes))
+
+
+def _lowered(test: TestCase, double_round: bool, bound: set[Tensor]) -> tuple[TestCase, list[Array]]:
+    """The TOSA test without expected values, and the spec's results. `bound` gains what must be bound."""
+    graph, scope = test.graph, Scope(test.graph, GraphBuilder(OperatorSet.TOSA), double_round, bound)
+    free = {number: tensor for number, tensor in enumerate(graph.inputs) if not tensor.omitted and tensor not in bound}
+    edges = {number: _enter(scope, number, tensor) for number, tensor in free.items()}
     reference = execute(test, observer=scope.observe)
 
-    numbers = [number for number, tensor in enumerate(test.graph.outputs) if not tensor.omitted]
+    numbers = [number for number, tensor in enumerate(graph.outputs) if not tensor.omitted]
     numbers = [number for number in numbers if number not in test.ignored] or numbers
-    results = [(f"result-{number}", _leave(scope, test.graph.outputs[number], reference[number])) for number in numbers]
-    _, read = scope.builder.needed([node.tensor for _, node in results])
-    edges = {number: tensor for number, tensor in edges.items() if tensor in read}
+    results = [
+        (f"result-{number}", _leave(scope, Value(graph.outputs[number], reference[number]))) for number in numbers
+    ]
+    lowered = scope.builder.graph("main", [], results)
+    read = set(lowered.tensors)
+    edges = {number: edge for number, edge in edges.items() if edge in read}
     translated = TestCase(
         name=test.name,
-        graph=replace(scope.finish(list(edges.values()), results), name="main"),
-        inputs=tuple(_input_bytes(present[number], test.inputs[number]) for number in edges),
+        graph=replace(lowered, inputs=tuple(edges.values()), location=test.location),
+        inputs=tuple(_input_bytes(free[number], test.inputs[number]) for number in edges),
         expected=(None,) * len(numbers),
         location=test.location,
         tolerance=tolerance.float_tolerance(test),
         input_numbers=tuple(edges),
         output_numbers=tuple(numbers),
     )
-    with refused_as("TOSA does not define the result for these values"):
-        computed = execute(translated)
-    notes = [f'input "{tensor.name}" is bound to its value, as TOSA needs a constant' for tensor in scope.bound]
-    for number, values in zip(numbers, computed, strict=True):
-        if number not in test.ignored:
-            notes += _differences(test, number, values, reference[number], strict=double_round)
-    return replace(translated, expected=tuple(computed), notes=(*test.notes, *notes))
+    return translated, reference
 
 
 def _enter(scope: Scope, number: int, tensor: Tensor) -> Tensor:
     scope.builder.location, scope.builder.subject = tensor.location, tensor.name
-    node = placeholder(scope, f"input-{number}", tensor, tensor.shape, unsigned=tensor.dtype.storage.kind == "u")
-    scope.nodes[tensor] = storage.from_unsigned(node) if storage.offset(tensor.dtype) else node
-    return node.tensor
+    edge = scope.enter(f"input-{number}", tensor, tensor.shape, unsigned=tensor.dtype.storage.kind == "u")
+    if storage.offset(tensor.dtype):
+        scope.nodes[tensor] = storage.from_unsigned(scope.nodes[tensor])
+    if tensor.dtype not in TENSORS - INT32 - BOOL:  # scalars, shapes, axes and counts
+        scope.origins[tensor] = frozenset({tensor})
+    return edge
 
 
-def _leave(scope: Scope, tensor: Tensor, values: Array) -> Node:
-    scope.builder.location, scope.builder.subject = tensor.location, tensor.name
-    node = scope.result(tensor, values)
-    return storage.to_unsigned(node) if storage.offset(tensor.dtype) else node
+def _leave(scope: Scope, value: Value) -> Tensor:
+    scope.builder.location, scope.builder.subject = value.tensor.location, value.name
+    return (storage.to_unsigned(scope[value]) if storage.offset(value.dtype) else scope[value]).tensor
 
 
 def _input_bytes(tensor: Tensor, written: Array | None) -> Array | None:
     return None if written is None else storage.same_bytes(tensor.fit(written), tensor.dtype)
-
-
-def _differences(test: TestCase, number: int, values: Array, reference: Array, strict: bool) -> list[str]:
-    """A note if the output is not the spec's to the bit. Past NNAPI's tolerance the translation is refused."""
-    tensor, values = test.graph.outputs[number], values.view(reference.dtype)
-    within = tolerance.acceptable(test, number, values, reference).all()
-    if within and (tensor.dtype.is_float or np.array_equal(values, reference)):
-        return []
-    with np.errstate(invalid="ignore"):
-        worst = np.nan_to_num(np.abs(values.astype(np.float64) - reference)).max()
-    if strict and not within:
-        problem = f"TOSA's arithmetic takes output \"{tensor.name}\" past NNAPI's tolerance, by up to {worst:.3g}"
-        raise UnsupportedError(problem, tensor.location)
-    count = f"{np.count_nonzero(values != reference):,} of {values.size:,} values"
-    return [f'output "{tensor.name}" differs from NNAPI\'s in {count}, by at most {worst:g}']
