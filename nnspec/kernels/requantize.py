@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
+from nnspec.kernels.window import tiles
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
@@ -41,11 +42,19 @@ class Requantizer:
     def __call__(self, sums: Array) -> Array:
         if sums.size >= _FEW and self._cannot_overflow(sums.dtype) and self._line:
             return self._in_floats(sums, self._line)
+        if sums.size <= _TILE:
+            return self._in_integers(sums)
+        result = np.empty(sums.shape, self.dtype)
+        for tile in tiles(sums.shape[:-1], _TILE // sums.shape[-1]):
+            result[tile] = self._in_integers(sums[tile])
+        return result
+
+    def _in_integers(self, sums: Array) -> Array:
         accumulators = sums.astype(np.int64) + self.bias
         if (overflow := accumulators != accumulators.astype(np.int32)).any():
             raise InvalidError(f"the sum {accumulators[overflow][0]} overflows the 32-bit accumulator")
         scaled = rescale(accumulators, self.multiplier, self.rounding) + self.zero_point
-        return np.asarray(np.clip(scaled, *self.bounds), self.dtype)
+        return np.asarray(np.clip(scaled, *self.bounds)).astype(self.dtype)
 
     def _cannot_overflow(self, dtype: np.dtype[Any]) -> bool:
         greatest = 2**24 if dtype == np.float32 else 2 ** (8 * dtype.itemsize - dtype.kind.count("i"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
+from nnspec.kernels.requantize import Requantizer
 from nnspec.kernels.window import tiles
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
@@ -130,17 +131,20 @@ def requantize(
     if input_zero := int(stored_integers(input_zp, input_unsigned)[0]):
         x = x.astype(np.int32) - input_zero
     scale = Multiplier(rules.wide(multiplier), rules.wide(shift))
+    output_zero = int(stored_integers(output_zp, output_unsigned)[0])
+    bounds, rounding = stored_range(output.dtype, output_unsigned), ROUNDINGS[rounding_mode]
+    rows = x.reshape(-1, shift.size)
     if scale32:
         _check_headroom(x, scale.shift, input)
-    output_zero = int(stored_integers(output_zp, output_unsigned)[0])
-    rows = x.reshape(-1, shift.size)
+        kernel = Requantizer(scale, 0, output_zero, bounds, output.dtype.storage, rounding)
+        kernel = multiplier.derived((shift.data.tobytes(), output_zero, bounds, rounding), lambda: kernel)
+        return kernel(rows).reshape(output.shape)
     result = np.empty(rows.shape, output.dtype.storage)
     for tile in tiles(rows.shape[:1], _TILE // shift.size):
-        scaled = rescale(rows[tile], scale, ROUNDINGS[rounding_mode])
-        if not scale32:
-            rules.without_overflow(np.stack([scaled, scaled + output_zero]), TosaType.INT32, output)
+        scaled = rescale(rows[tile], scale, rounding)
+        rules.without_overflow(np.stack([scaled, scaled + output_zero]), TosaType.INT32, output)
         scaled += output_zero
-        result[tile] = scaled.clip(*_range(output.dtype, output_unsigned), out=scaled)
+        result[tile] = scaled.clip(*bounds, out=scaled)
     return result.reshape(output.shape)
 
 
@@ -152,5 +156,5 @@ def _check_headroom(x: Array, shift: Array, input: Value) -> None:
         rules.predictable((x >= -limit) & (x < limit), x, problem)
 
 
-def _range(dtype: DType, unsigned: bool) -> tuple[int, int]:
+def stored_range(dtype: DType, unsigned: bool) -> tuple[int, int]:
     return (0, (1 << dtype.bits) - 1) if unsigned else dtype.range
