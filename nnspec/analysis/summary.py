@@ -52,12 +52,12 @@ def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str]) -> dict[str, Any]:
         "role": "omitted" if tensor.omitted else roles.get(tensor, "" if data is None else "constant"),
         "type": tensor.dtype.name,
         "shape": list(tensor.shape),
-        "quantization": _quantization(tensor),
+        "quantization": quantization_text(tensor),
         "values": ", ".join(map(str, data.flat)) if data is not None and data.size <= _SHOWN_VALUES else "",
     }
 
 
-def _quantization(tensor: Tensor) -> str:
+def quantization_text(tensor: Tensor) -> str:
     quantization = tensor.quantization
     if scales := quantization.channel_scales:
         return f"{len(scales)} scales on axis {quantization.channel_axis}, {min(scales):.6g} to {max(scales):.6g}"

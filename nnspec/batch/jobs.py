@@ -8,6 +8,7 @@ from typing import Protocol
 
 from nnspec.analysis import summary
 from nnspec.analysis.outcome import Outcome, Status, attempt, passed
+from nnspec.analysis.trace import Trace
 from nnspec.api import converting
 from nnspec.api.running import checked
 from nnspec.api.staging import Destination, Draft, Piece, Stage
@@ -31,6 +32,7 @@ class Job(Protocol):
 @dataclass(frozen=True)
 class Run(Job):
     seed: int
+    trace: bool = False
 
     def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
         return (self._piece(test, stage) for test in tests)
@@ -41,8 +43,10 @@ class Run(Job):
         def action() -> Outcome:
             nonlocal draft
             seeded = with_seeded_inputs(test, self.seed)
-            results = list(zip(test.graph.outputs, execute(seeded, self.seed), strict=True))
-            members = [
+            trace = Trace(test.graph) if self.trace else None
+            results = list(zip(test.graph.outputs, execute(seeded, self.seed, trace), strict=True))
+            members = trace.files if trace else []
+            members += [
                 (f"result-{index}.npy", arrays.to_npy(values, tensor.dtype))
                 for index, (tensor, values) in enumerate(results)
                 if not tensor.omitted

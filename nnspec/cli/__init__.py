@@ -10,7 +10,7 @@ import sys
 
 import click
 
-from nnspec.cli import commands, messages
+from nnspec.cli import commands, debugging, messages
 from nnspec.model.errors import Error, unforeseen
 
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -27,6 +27,8 @@ def nnspec() -> None:
 
 for _command in (commands.convert, commands.run, commands.check, commands.inspect, commands.ops):
     nnspec.add_command(_command)
+nnspec.add_command(debugging.compare)
+nnspec.add_command(debugging.explain)
 
 
 def main() -> None:

@@ -31,15 +31,16 @@ def convert(to: str, style: str, tosa_version: str, rounding: str, recompute: bo
 
 @click.command()
 @options.out
+@click.option("--trace", is_flag=True, help="Also write every intermediate tensor, as DIR/<test>/trace/<name>.npy.")
 @options.inputs
 @options.seed
 @options.batch
-def run(seed: int, **batch: Any) -> int:
+def run(trace: bool, seed: int, **batch: Any) -> int:
     """Compute reference outputs, as DIR/<test>/result-<i>.npy."""
     from nnspec.batch.jobs import Run
     from nnspec.cli.driver import drive
 
-    return drive(Run(seed), **batch)
+    return drive(Run(seed, trace), **batch)
 
 
 @click.command()

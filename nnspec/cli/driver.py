@@ -32,8 +32,9 @@ def drive(
     skip_unsupported: bool = False,
     out: Path | None = None,
     inputs: tuple[tuple[str | None, Path], ...] = (),
+    present: Callable[[Outcome], None] = lambda outcome: None,
 ) -> int:
-    """Returns the exit status."""
+    """Returns the exit status. `present` prints what a command has to show of each test."""
     started, tally = time.perf_counter(), Tally()
     sources = runner.gather(paths, out)
     chosen = sources[shard]
@@ -44,6 +45,8 @@ def drive(
             for own, warnings in finished:
                 for warning in warnings:
                     messages.show(warning, "warning")
+                for outcome in own:
+                    present(outcome)
                 tally.add(own)
                 advance()
                 yield from own

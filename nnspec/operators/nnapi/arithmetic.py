@@ -40,9 +40,9 @@ class SumScales(NamedTuple):
     @classmethod
     def of(cls, a: Tensor, b: Tensor, out: Tensor) -> "SumScales":
         common = 2 * max(a.scale, b.scale)
+        if out.scale <= (least := common / 2**SUM_SHIFT):
+            raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected more than {least:.9g}')
         ratio = ScaleRatio(common / 2, np.array(2, np.float32), out.scale * 2**SUM_SHIFT)
-        least = common / 2**SUM_SHIFT
-        require(ratio.value() < 1, f'output "{out.name}" has scale {out.scale:.9g}, expected more than {least:.9g}')
         return cls(Multiplier.of(a.scale / common), Multiplier.of(b.scale / common), ratio)
 
     def terms(self, a: Value, b: Value) -> tuple[Array, Array]:
@@ -55,9 +55,13 @@ def _sum(name: str, combine: np.ufunc) -> None:
         if a.dtype not in QUANT8:
             return _plain(combine, a, b, activation)
         broadcast_shape(a, b)
-        scales = SumScales.of(a.tensor, b.tensor, out)
-        sums = combine(*scales.terms(a, b))
-        return Accumulation(lambda finish: finish(sums), Requantization(scales.out, out, activation))
+
+        def prepare() -> tuple[SumScales, Requantization]:
+            scales = SumScales.of(a.tensor, b.tensor, out)
+            return scales, Requantization(scales.out, out, activation)
+
+        scales, requantization = b.derived((name, a.tensor, activation, out), prepare)
+        return Accumulation(lambda finish: finish(combine(*scales.terms(a, b))), requantization)
 
 
 _sum("ADD", np.add)
@@ -106,8 +110,8 @@ def prelu_multipliers(x: Tensor, alpha: Tensor, out: Tensor) -> tuple[Multiplier
 
 @operator("SELECT", NUMERIC, main=1)
 def select(condition: Annotated[Value, Slot(only(BOOL))], a: Data, b: Data, *, out: Tensor) -> Array:
-    require_shape("a", a, *condition.shape)
-    require_shape("b", b, *condition.shape)
+    require_shape("first input", a, *condition.shape)
+    require_shape("second input", b, *condition.shape)
     return np.where(condition.data, requantize(a, out), requantize(b, out))
 
 

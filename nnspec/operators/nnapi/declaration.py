@@ -28,6 +28,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ONE_OR_MORE = range(1, 1 << 32)
 DECLARATIONS: dict[str, "Declaration"] = {}
 
+_WORDS = {"x": "input", "a": "first input", "b": "second input", "nchw": "layout"}
+
 
 class Signature(NamedTuple):
     """One way to write an operator's inputs."""
@@ -85,6 +87,10 @@ class Declaration:
             results = results.requantized()
         results = results if isinstance(results, list | tuple) else [results]
         return [_stored(np.asarray(result), out) for out, result in zip(operation.outputs, results, strict=False)]
+
+    def roles(self, operation: Operation) -> list[str]:
+        """What each input is to the operator, such as "stride width"."""
+        return [_in_words(role) for role, _ in self._signature(operation).slots]
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
@@ -160,9 +166,12 @@ def _either(counts: Collection[int]) -> str:
     return "1 or more" if counts is ONE_OR_MORE else " or ".join(map(str, sorted(counts)))
 
 
+def _in_words(role: str) -> str:
+    return _WORDS.get(role) or role.replace("inputs.", "input ").replace("_", " ").replace(".", " ")
+
+
 def _about(role: str, tensor: Tensor, problem: str) -> InvalidError:
-    role = "input" if role == "x" else role.replace("_", " ").replace(".", " ")
-    return InvalidError(f'{role} "{tensor.name}" {problem}')
+    return InvalidError(f'{_in_words(role)} "{tensor.name}" {problem}')
 
 
 def _stored(result: Array, out: Tensor) -> Array:

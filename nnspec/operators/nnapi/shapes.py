@@ -61,6 +61,8 @@ def normalized_axes(axes: Sequence[int], rank: int) -> Shape:
 
 
 def broadcast_shape(a: Value, b: Value) -> Shape:
+    if a.shape == b.shape:
+        return a.shape
     pairs = list(itertools.zip_longest(reversed(a.shape), reversed(b.shape), fillvalue=1))
     if any(1 not in pair and pair[0] != pair[1] for pair in pairs):
         raise InvalidError(f'shapes {list(a.shape)} of "{a.name}" and {list(b.shape)} of "{b.name}" do not broadcast')

@@ -1,0 +1,181 @@
+"""Judge a device's results, find the first operation that diverges, and name the convention that explains it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from nnspec.analysis import check, conventions
+from nnspec.analysis.conventions import Convention
+from nnspec.analysis.device import DeviceResults
+from nnspec.analysis.differences import Differences
+from nnspec.analysis.outcome import Outcome, Status, mismatched, passed
+from nnspec.analysis.stages import last_stage
+from nnspec.analysis.trace import Labels
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import Error, InvalidError, Location
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.nnapi import tolerance
+
+
+class Divergence(NamedTuple):
+    graph: Graph
+    operation: Operation
+    inputs: Sequence[Value]
+    device: Array
+    differences: Differences
+    certain: bool
+    """Whether the device gave all that the operation reads, so that the fault cannot lie before it."""
+
+
+class _MismatchError(Exception):
+    """Ends a run that has shown that a convention does not fit."""
+
+
+@dataclass
+class Comparison:
+    test: TestCase
+    device: DeviceResults
+    exact: bool = False
+    seed: int = 0
+    _loaded: dict[str, Array | None] = field(default_factory=dict)
+
+    def outcome(self, results: Sequence[Array]) -> Outcome:
+        """`results` are the reference's."""
+        if self.test.distribution_tolerance:
+            problem = tolerance.distribution_problem(self.test, self._output(0, results[0]))
+            return mismatched(self.test, problem) if problem else passed(self.test)
+        outputs = [
+            self._output_differences(index, values) for index, values in enumerate(results) if self._counts(index)
+        ]
+        divergences = self._divergences()
+        details: dict[str, Any] = {"outputs": [asdict(each) for each in outputs]}
+        wrong = [str(each) for each in outputs if each.count]
+        if not divergences:
+            return mismatched(self.test, "; ".join(wrong), **details) if wrong else passed(self.test, **details)
+        first, named = divergences[0], self._conventions(divergences[0])
+        details["divergences"] = [_described(each) for each in divergences]
+        details["conventions"] = [convention.name for convention in named]
+        reason = Error(f"{self.test.name}: {_verdict(first, named)}", first.operation.location or self.test.location)
+        return replace(passed(self.test, **details), status=Status.MISMATCH, error=reason)
+
+    def _counts(self, index: int) -> bool:
+        return index not in self.test.ignored and not self.test.graph.outputs[index].omitted
+
+    def _output(self, index: int, reference: Array) -> Array:
+        values = self._given(f"result-{index}", Value(self.test.graph.outputs[index], reference))
+        if values is None:
+            raise InvalidError(f"has no result-{index}.npy or result-{index}.bin", Location(self.device.folder))
+        return values
+
+    def _given(self, label: str, like: Value) -> Array | None:
+        if label not in self._loaded:
+            self._loaded[label] = self.device.read(label, like)
+        given = self._loaded[label]
+        return given if given is None or given.shape == like.shape else None
+
+    def _output_differences(self, index: int, reference: Array) -> Differences:
+        tensor, device = self.test.graph.outputs[index], self._output(index, reference)
+        return Differences.of(tensor, device, reference, ~self._near(tensor, device, reference))
+
+    def _near(self, tensor: Tensor, device: Array, reference: Array) -> Array:
+        """Integers must be equal. Floats have the test's tolerance, or a few units in the last place."""
+        test, exact = self.test, self.exact or not tensor.dtype.is_float
+        with np.errstate(all="ignore"):
+            if exact or tensor in test.graph.outputs:
+                index = 0 if exact else test.graph.outputs.index(tensor)
+                return check.acceptable(test, index, device, reference, exact)
+            device, reference = device.astype(np.float64), reference.astype(np.float64)
+            stated = tolerance.float_tolerance(test) if test.graph.operator_set is OperatorSet.NNAPI else test.tolerance
+            largest = np.abs(reference[np.isfinite(reference)]).max(initial=0)
+            absolute, relative = stated or (
+                max(1e-5, 5 * float(ml_dtypes.finfo(tensor.dtype.storage).eps)) * largest,
+                0,
+            )
+            return np.isclose(device, reference, relative, absolute, equal_nan=True)
+
+    def _divergences(self) -> list[Divergence]:
+        """Run each operation on the device's own inputs, where it gave them, so that errors do not pile up."""
+        labels, unseen, found = Labels(self.test.graph), set[Tensor](), list[Divergence]()
+        ignored = {self.test.graph.outputs[index] for index in self.test.ignored}
+
+        def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+            certain = unseen.isdisjoint(operation.inputs) if graph is self.test.graph else not unseen
+            for value in outputs:
+                label = labels.next(value.tensor)
+                if value.tensor in ignored or (given := self._given(label, value)) is None:
+                    unseen.add(value.tensor)
+                    continue
+                if (wrong := ~self._near(value.tensor, given, value.data)).any():
+                    differences = Differences.of(value.tensor, given, value.data, wrong)
+                    found.append(Divergence(graph, operation, [] if found else inputs, given, differences, certain))
+                value.data = given
+
+        try:
+            execute(self.test, self.seed, observe)
+        except InvalidError as error:
+            # After a divergence the device's values may be ones that no operation accepts.
+            if not found or (error.location and error.location.path != self.test.source):
+                raise
+        return found
+
+    def _conventions(self, first: Divergence) -> list[Convention]:
+        """Those that explain all the device's values or else, failing that, the first divergence."""
+        if everywhere := conventions.matching(self._explains_everything):
+            return everywhere
+        if (stage := last_stage(first.graph, first.operation, first.inputs)) is None:
+            return []
+        return conventions.matching(
+            lambda each: each.applies(stage) and np.array_equal(_stored(each.result(stage), first.device), first.device)
+        )
+
+    def _explains_everything(self, convention: Convention) -> bool:
+        labels, changed = Labels(self.test.graph), False
+
+        def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+            nonlocal changed
+            if (stage := last_stage(graph, operation, inputs)) and convention.applies(stage):
+                result = _stored(convention.result(stage), outputs[0].data)
+                changed |= not np.array_equal(result, outputs[0].data)
+                outputs[0].data = result
+            for value in outputs:
+                given = self._loaded.get(labels.next(value.tensor))
+                if given is not None and not (
+                    given.shape == value.shape and self._near(value.tensor, given, value.data).all()
+                ):
+                    raise _MismatchError
+
+        with suppress(_MismatchError, InvalidError):
+            execute(self.test, self.seed, observe)
+            return changed
+        return False
+
+
+def _stored(values: Array, like: Array) -> Array:
+    return values.astype(like.dtype).reshape(like.shape)
+
+
+def _described(divergence: Divergence) -> dict[str, Any]:
+    operation = divergence.operation
+    place = {"operator": operation.operator, "location": str(operation.location or ""), "certain": divergence.certain}
+    return place | asdict(divergence.differences)
+
+
+def _verdict(first: Divergence, named: Sequence[Convention]) -> str:
+    operator = first.operation.operator
+    where = (
+        f"{operator} is the first operation to diverge" if first.certain else f"{operator} or one before it diverges"
+    )
+    if named:
+        cause = "the device's values are exactly those of " + ", and of ".join(f"{c.name} ({c.used_by})" for c in named)
+    else:
+        cause = "no known convention gives the device's values"
+    hint = "" if first.certain or named else "; the device's intermediate tensors would place the fault"
+    return f"{where}: {first.differences}; {cause}{hint}"

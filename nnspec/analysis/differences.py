@@ -1,0 +1,64 @@
+"""How a device's values of one tensor differ from the reference's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnspec.analysis.check import plain
+from nnspec.model.dtypes import Array
+from nnspec.model.graph import Tensor
+
+_NEAR = 3
+"""Integer differences up to this one are counted one by one."""
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Plain data, as it goes into the report. A difference is the device's value less the reference's."""
+
+    tensor: str
+    size: int
+    count: int
+    histogram: dict[str, int]
+    index: list[int]
+    """Of the worst one."""
+    device: str
+    reference: str
+
+    @classmethod
+    def of(cls, tensor: Tensor, device: Array, reference: Array, wrong: Array) -> Differences:
+        if not wrong.any():
+            return cls(tensor.name, wrong.size, 0, {}, [], "", "")
+        device, reference = as_meant(tensor, device), as_meant(tensor, reference)
+        with np.errstate(invalid="ignore"):
+            errors = device[wrong].astype(np.float64) - reference[wrong].astype(np.float64)
+        worst = np.flatnonzero(wrong)[np.argmax(np.nan_to_num(np.abs(errors), nan=np.inf))]
+        histogram = _by_magnitude(errors) if tensor.dtype.is_float else _by_value(errors)
+        index = [int(at) for at in np.unravel_index(worst, wrong.shape)]
+        values = (str(plain(each.flat[worst])) for each in (device, reference))
+        return cls(tensor.name, wrong.size, errors.size, histogram, index, *values)
+
+    def __str__(self) -> str:
+        worst = f"the worst is {self.device} at {self.index}, expected {self.reference}"
+        return f'{self.count:,} of {self.size:,} values of "{self.tensor}" differ; {worst}'
+
+
+def as_meant(tensor: Tensor, values: Array) -> Array:
+    """TOSA keeps unsigned values in a signed type."""
+    return values.view(f"u{values.itemsize}") if tensor.unsigned else values
+
+
+def _by_value(errors: Array) -> dict[str, int]:
+    ends = {-_NEAR - 1: " or less", _NEAR + 1: " or more"}
+    values, counts = np.unique(errors.clip(-_NEAR - 1, _NEAR + 1).astype(int), return_counts=True)
+    return {f"{value:+}{ends.get(value, '')}": int(count) for value, count in zip(values, counts, strict=True)}
+
+
+def _by_magnitude(errors: Array) -> dict[str, int]:
+    finite = errors[np.isfinite(errors)]
+    with np.errstate(divide="ignore"):
+        powers, counts = np.unique(np.ceil(np.log10(np.abs(finite))), return_counts=True)
+    histogram = {f"up to {10.0**power:g}": int(count) for power, count in zip(powers, counts, strict=True)}
+    return histogram | ({"not finite": errors.size - finite.size} if finite.size < errors.size else {})

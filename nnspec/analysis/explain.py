@@ -1,0 +1,117 @@
+"""The arithmetic behind one value."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnspec.analysis import conventions, steps
+from nnspec.analysis.check import plain
+from nnspec.analysis.differences import as_meant
+from nnspec.analysis.stages import Arguments, arguments, last_stage
+from nnspec.analysis.summary import quantization_text
+from nnspec.analysis.trace import FOLDER, Labels
+from nnspec.model.dtypes import Shape
+from nnspec.model.errors import InvalidError, located, require, suggestion
+from nnspec.model.graph import Graph, Operation, OperatorSet, Value
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.nnapi import OPERATORS
+
+_SHOWN_VALUES = 8
+
+
+@dataclass(frozen=True)
+class Place:
+    tensor: str | None
+    """Its name, or its file's in a trace. None is the first output."""
+    index: Shape
+
+
+class _FoundError(Exception):
+    """Ends the run at the operation that computes the value."""
+
+    def __init__(self, graph: Graph, operation: Operation, inputs: Sequence[Value], output: Value) -> None:
+        self.graph, self.operation, self.inputs, self.output = graph, operation, inputs, output
+
+
+def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
+    """Plain data, as it goes into the report."""
+    found = _find(test, place.tensor, seed)
+    graph, operation, inputs, output = found.graph, found.operation, found.inputs, found.output
+    with located(test.location):
+        index = _checked_index(place.index, output)
+    with np.errstate(all="ignore"):
+        stage, bound = last_stage(graph, operation, inputs), arguments(graph, operation, inputs)
+        others = conventions.alternatives(stage) if stage else ()
+        return {
+            "tensor": output.name,
+            "index": list(index),
+            "value": str(plain(as_meant(output.tensor, output.data)[index])),
+            "operator": operation.operator,
+            "location": str(operation.location or test.location),
+            "operands": [
+                {"role": role, **_operand(value, output, index)}
+                for role, value in zip(_roles(graph, operation, inputs, bound), inputs, strict=True)
+                if not value.tensor.omitted
+            ],
+            "steps": [step._asdict() for step in steps.of(graph, operation, bound, stage, output, index)],
+            "conventions": [
+                {"name": each.name, "value": int(values.reshape(output.shape)[index]), "used_by": each.used_by}
+                for each, values in others
+            ],
+        }
+
+
+def _find(test: TestCase, name: str | None, seed: int) -> _FoundError:
+    labels, seen = Labels(test.graph), []
+    wanted = "result-0" if name is None else name
+
+    def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        for value in outputs:
+            label = labels.next(value.tensor).removeprefix(f"{FOLDER}/")
+            if wanted == label or name == value.name:
+                raise _FoundError(graph, operation, inputs, value)
+            seen.append(value.name)
+
+    try:
+        execute(test, seed, observe)
+    except _FoundError as found:
+        return found
+    raise InvalidError(f'no operation of this run computes "{wanted}"{suggestion(wanted, seen)}', test.location)
+
+
+def _checked_index(index: Shape, value: Value) -> Shape:
+    """One number counts through the whole tensor."""
+    problem = f'index {list(index)} is outside "{value.name}", which has shape {list(value.shape)}'
+    if len(index) == 1:
+        require(index[0] < value.size, problem)
+        return tuple(int(at) for at in np.unravel_index(index[0], value.shape))
+    require(len(index) == value.rank and all(at < size for at, size in zip(index, value.shape, strict=True)), problem)
+    return index
+
+
+def _roles(graph: Graph, operation: Operation, inputs: Sequence[Value], bound: Arguments) -> list[str]:
+    if graph.operator_set is OperatorSet.NNAPI:
+        return OPERATORS[operation.operator].roles(operation)
+    return [next((name for name, given in bound.items() if given is value), "") for value in inputs]
+
+
+def _operand(value: Value, output: Value, index: Shape) -> dict[str, Any]:
+    data = as_meant(value.tensor, value.data)
+    if value.size <= _SHOWN_VALUES:
+        shown = ", ".join(str(plain(each)) for each in data.flat)
+    elif value.shape == output.shape:
+        shown = f"{plain(data[index])} at {list(index)}"
+    else:
+        shown = f"{plain(data.min())} to {plain(data.max())}"
+    return {
+        "name": value.name,
+        "type": value.dtype.name,
+        "shape": list(value.shape),
+        "quantization": quantization_text(value.tensor),
+        "values": shown,
+    }
