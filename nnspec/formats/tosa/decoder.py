@@ -51,7 +51,10 @@ class _Decoder:
         self._field = ""
         first = self._offsets(self._follow(root + body_at))[:1] if body_at else []
         self.schema = versions.recorded(version, all(len(self._slots(at)) <= _REGION_SLOTS for at in first))
-        return self._table("TosaGraph", root, "")
+        graph = self._table("TosaGraph", root, "")
+        if version and not self.schema.is_old and version["_draft"] and version["_patch"] == 0:
+            _check_numbering(graph)
+        return graph
 
     def _follow(self, at: int) -> int:
         offset: int = _OFFSET(self._content, at)[0]
@@ -136,6 +139,15 @@ class _Decoder:
         self._budget -= size
         if self._budget < 0:
             raise InvalidError(f"its parts refer to one another until it is over {_EXPANSION} times its own size")
+
+
+def _check_numbering(graph: Table) -> None:
+    """The first drafts of 1.0 still had the old numbers. Unlike later ones, they leave out empty attribute tables."""
+    operators = (table for region in graph["regions"] for block in region["blocks"] for table in block["operators"])
+    require(
+        all(table["attribute_type"] != "NONE" for table in operators),
+        "an early draft of TOSA 1.0, whose operators and types have other numbers than in 1.0 itself",
+    )
 
 
 def float_of(data: bytes) -> float:

@@ -1,4 +1,4 @@
-"""What `desc.json` tells Arm's runner: which implementations a test is for, and how to judge its results."""
+"""The `desc.json` of a written test: its files, the implementations it is for, and how Arm's runner is to judge it."""
 
 from __future__ import annotations
 
@@ -7,29 +7,87 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators.tosa import accuracy, precision
 from nnspec.operators.tosa.requirements import requirements
 
+_ERROR_STATUS = 2
+_KEPT = ("expected_failure_desc", "tag")
+_MOST_ULPS = 16  # a bound of more is for results that cancel, where units in the last place mean little
 
-def verdict(test: TestCase, names: Sequence[str], version: str) -> dict[str, Any]:
+Fields = dict[str, Any]
+
+
+def describe(test: TestCase, inputs: Sequence[str], outputs: Sequence[str], is_old: bool) -> Fields:
+    fields = {
+        "tosa_file": "test.tosa",
+        "ifm_name": inputs,
+        "ifm_file": [f"input-{number}.npy" for number in test.input_numbers or range(len(inputs))],
+        "ofm_name": outputs,
+        "ofm_file": [f"result-{number}.npy" for number in _output_numbers(test)],
+        "expected_failure": test.expect_failure,
+    } | {name: test.description[name] for name in _KEPT if name in test.description}
+    return fields | (_old_verdict(test) if is_old else _verdict(test, outputs))
+
+
+def expected_files(test: TestCase) -> list[str]:
+    return [f"expected-{number}.npy" for number in _output_numbers(test)]
+
+
+def _output_numbers(test: TestCase) -> Sequence[int]:
+    return test.output_numbers or range(len(test.expected))
+
+
+def _old_verdict(test: TestCase) -> Fields:
+    if test.expect_failure:
+        return {"expected_return_code": _ERROR_STATUS}
+    return {"expected_return_code": 0, "expected_result_file": expected_files(test)}
+
+
+def _verdict(test: TestCase, outputs: Sequence[str]) -> Fields:
     needs = requirements(test.graph)
-    fields: dict[str, Any] = {"expected_failure": test.expect_failure}
-    fields["test_requirements"] = {
+    wanted: Fields = {
         "profiles_supported": [f"tosa-pro-{name}" for name in sorted(needs.profiles)],
         "extensions_required": [f"tosa-ext-{name}" for name in sorted(needs.extensions)],
     }
-    if not test.expect_failure:
-        rules = {name: _rule(test, index) for index, name in enumerate(names)}
-        fields["meta"] = {"compliance": {"version": "1.0", "tensors": rules}}
-    return fields
+    if test.expect_failure:
+        return {"test_requirements": wanted}
+    if rules := _own_rules(test, outputs):
+        wanted["bounds_file_required"] = _entry(test.description, "test_requirements", "bounds_file_required") is True
+    else:
+        rules = {name: _rule(test, index, test.graph.outputs[index]) for index, name in enumerate(outputs)}
+    return {"test_requirements": wanted, "meta": {"compliance": {"version": "1.0", "tensors": rules}}}
 
 
-def _rule(test: TestCase, index: int) -> dict[str, Any]:
-    tensor, expected = test.graph.outputs[index], test.expected[index]
-    rule: dict[str, Any] = {"mode": "EXACT", "data_type": tensor.dtype.name}
-    if tensor.dtype.is_float and test.tolerance and expected is not None:
-        sizes = np.abs(expected.astype(np.float64))
-        largest = float(sizes[np.isfinite(sizes)].max(initial=0))
-        bound = test.tolerance.absolute + test.tolerance.relative * largest
-        rule |= {"mode": "MAX_RELATIVE", "max_relative_info": {"max": 1.0, "scale": bound, "ulp_bound": 0}}
-    return rule
+def _own_rules(test: TestCase, outputs: Sequence[str]) -> Fields:
+    """The rules that a 1.0 test came with. They may rest on its data, so not once that has been made up."""
+    compliance = _entry(test.description, "meta", "compliance")
+    rules = {name: _entry(compliance, "tensors", name) for name in outputs}
+    is_current = str(_entry(compliance, "version")).startswith("1.")
+    return rules if is_current and not test.notes and all(_entry(rule, "mode") for rule in rules.values()) else {}
+
+
+def _entry(document: Any, *path: str) -> Any:
+    for key in path:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def _rule(test: TestCase, index: int, tensor: Tensor) -> Fields:
+    """Of the modes that need only the result, the one nearest to the error that we allow."""
+    rule: Fields = {"mode": "EXACT", "data_type": tensor.dtype.name}
+    if not tensor.dtype.is_float or (values := test.expected[index]) is None:
+        return rule
+    expected = tensor.fit(values).astype(np.float64)
+    allowed = precision.allowed_error(test, index, expected)
+    is_bounded = np.isfinite(expected) & np.isfinite(allowed)
+    expected, allowed = expected[is_bounded], allowed[is_bounded]
+    if not allowed.any():
+        return rule
+    ulps = float((allowed / accuracy.ulp(expected, tensor.dtype)).max())
+    if ulps <= _MOST_ULPS:
+        return rule | {"mode": "ULP", "ulp_info": {"ulp": ulps}}
+    # With a maximum of 1, this mode's scale is a plain bound on the difference.
+    bound = {"max": 1, "scale": float(allowed.max()), "ulp_bound": 0}
+    return rule | {"mode": "MAX_RELATIVE", "max_relative_info": bound}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,10 @@ def entry_block(root: Tree) -> Tree:
     return block
 
 
-def build(graph: Graph, schema: Schema) -> Tree:
+def build(graph: Graph, schema: Schema, unsigned: Container[Tensor] = ()) -> Tree:
     """Before 1.0 a subgraph is a block of the one region, and since then a region of its own."""
     graphs = list(graph.walk())
-    writer = _Writer(schema, graphs)
+    writer = _Writer(schema, graphs, unsigned)
     blocks = [writer.block(each, writer.graph_names.of(each) if each is not graph else "main") for each in graphs]
     groups = [blocks] if schema.is_old else [[block] for block in blocks]
     numbers = dict(zip(("_major", "_minor", "_patch"), versions.WRITTEN[schema.version], strict=True))
@@ -58,11 +58,11 @@ def build(graph: Graph, schema: Schema) -> Tree:
 
 
 class _Writer:
-    def __init__(self, schema: Schema, graphs: list[Graph]) -> None:
+    def __init__(self, schema: Schema, graphs: list[Graph], unsigned: Container[Tensor]) -> None:
         entry, *below = graphs
         self.graph_names = Names(below, reserved=["main"])
         self._names = Names([*entry.inputs, *entry.outputs, *(tensor for graph in graphs for tensor in graph.tensors)])
-        self._schema = schema
+        self._schema, self._unsigned = schema, unsigned
         self._variables = [tensor for graph in below for tensor in graph.tensors if tensor.variable]
 
     def block(self, graph: Graph, name: str) -> Tree:
@@ -107,7 +107,7 @@ class _Writer:
         return table
 
     def _tensor(self, tensor: Tensor) -> Tree:
-        kind = f"U{tensor.dtype}" if tensor.unsigned and self._schema.is_old else tensor.dtype.name
+        kind = f"U{tensor.dtype}" if tensor in self._unsigned else tensor.dtype.name
         table = {"name": self._names.of(tensor), "shape": _integers(tensor.shape), "type": kind} | self._data(tensor)
         return table | {"variable": True, "variable_name": tensor.variable} if tensor.variable else table
 

@@ -157,7 +157,7 @@ def _fully_connected(operation: Operation) -> list[Operation]:
     return [
         *(reshape for reshape in reshapes if reshape.outputs[0].data is None),
         *_convolution(Operation("CONV2D", (image, kernel, bias), (sums,), attributes, operation.location)),
-        _reshaping(sums, output, operation),
+        _reshaping(sums, output, operation, replaces=operation),
     ]
 
 
@@ -167,8 +167,9 @@ def _as_cells(matrix: Tensor) -> Tensor:
     return replace(matrix, name=f"{matrix.name}/cells", shape=(rows, 1, 1, columns), data=data, variable=None)
 
 
-def _reshaping(source: Tensor, target: Tensor, origin: Operation) -> Operation:
-    reshape = Operation("RESHAPE", (source,), (target,), {"upgraded": True}, origin.location)
+def _reshaping(source: Tensor, target: Tensor, origin: Operation, replaces: Operation | None = None) -> Operation:
+    """`replaces` is the old operation that gave the same result, for writing it as it was."""
+    reshape = Operation("RESHAPE", (source,), (target,), {"upgraded": True, "replaces": replaces}, origin.location)
     return _with_operands(reshape, new_shape=target.shape)[0]
 
 

@@ -164,6 +164,8 @@ def _old(version: str, has_regions: bool) -> Schema:
     accumulator = "accum_dtype:DType" if version <= "0.60" else ""  # drafts before 0.60 had it, and none say so
     tables = _SHARED if has_regions else _SHARED | {"TosaGraph": "version:Version blocks:[TosaBasicBlock]"}
     named = {f"{name}Attribute": entry for name, entry in _OLD_ATTRIBUTES.items()}
+    if version < "0.80":
+        del named["RFFTAttribute"]
     tables = tables | {name: listing.format(accumulator=accumulator) for name, (_, listing) in named.items()}
     operators = _OLD_OPERATORS.index(_LAST_OPERATOR.get(version, "RFFT2D")) + 1
     types = len(_OLD_TYPES) if version >= "0.80" else _OLD_TYPES.index("SHAPE")

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from nnspec.formats import arrays, files
 from nnspec.formats.tosa import tree, versions
 from nnspec.formats.tosa.portable import portable
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, DType, TosaType
+from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
 
@@ -19,38 +20,47 @@ if TYPE_CHECKING:
 
 _BYTES_IN_LINE = 32
 _DECIMALS = [str(byte) for byte in range(256)]
+# Where an old version's `.npy` files hold a type in a wider one.
+_NPY_TYPES: dict[str, dict[DType, DType]] = {
+    "0.80": {TosaType.BF16: TosaType.FP32},
+    "0.60": {TosaType.BF16: TosaType.FP32}
+    | dict.fromkeys((TosaType.INT4, TosaType.INT8, TosaType.INT16), TosaType.INT32),
+}
 
 
 def folder_files(test: TestCase, version: str = "1.0") -> list[tuple[str, files.Content]]:
-    from nnspec.formats.tosa import description, encoder
+    """The names and contents of a test folder's files, with `desc.json` last."""
+    from nnspec.formats.tosa import description, downgrade, encoder
 
-    test = portable(test)
-    schema = versions.schema_of(version)
-    root = tree.build(test.graph, schema)
-    inputs = test.input_numbers or range(len(test.inputs))
-    outputs = test.output_numbers or range(len(test.expected))
-    data = [
-        *zip((f"input-{number}.npy" for number in inputs), test.graph.inputs, test.inputs, strict=True),
-        *zip((f"expected-{number}.npy" for number in outputs), test.graph.outputs, test.expected, strict=True),
-    ]
+    if version not in versions.WRITTEN:
+        raise InvalidError(f"nnspec writes TOSA {', '.join(versions.WRITTEN)}, not {version}")
+    schema, unsigned = versions.schema_of(version), set[Tensor]()
+    if schema.is_old:
+        graph, unsigned = downgrade.downgraded(test.graph, schema)
+    else:
+        test = portable(test)
+        graph = test.graph
+    root = tree.build(graph, schema, unsigned)
     block = tree.entry_block(root)
-    desc = {
-        "tosa_file": "test.tosa",
-        "ifm_name": block["inputs"],
-        "ifm_file": [f"input-{number}.npy" for number in inputs],
-        "ofm_name": block["outputs"],
-        "ofm_file": [f"result-{number}.npy" for number in outputs],
-    } | description.verdict(test, block["outputs"], version)
+    desc = description.describe(test, block["inputs"], block["outputs"], schema.is_old)
+    data = (
+        *zip(desc["ifm_file"], graph.inputs, test.inputs, strict=True),
+        *zip(description.expected_files(test), graph.outputs, test.expected, strict=True),
+    )
     return [
-        ("test.tosa", encoder.encode(root, schema)),
+        (desc["tosa_file"], encoder.encode(root, schema)),
         ("test.json", _template("graph").generate(root)),
-        *((name, _npy(tensor, values, version)) for name, tensor, values in data if values is not None),
+        *((name, _npy(out, values, version, out in unsigned)) for name, out, values in data if values is not None),
         ("desc.json", _template("desc").generate(fields=desc)),
     ]
 
 
-def _npy(tensor: Tensor, values: Array, version: str) -> bytes:
-    return arrays.to_npy(tensor.fit(values), tensor.dtype)
+def _npy(tensor: Tensor, values: Array, version: str, unsigned: bool) -> bytes:
+    values = tensor.fit(values)
+    if unsigned:
+        values = values.view(f"u{values.itemsize}")
+    dtype = _NPY_TYPES.get(version, {}).get(tensor.dtype)
+    return arrays.to_npy(values.astype(dtype.storage), dtype) if dtype else arrays.to_npy(values, tensor.dtype)
 
 
 @cache

@@ -216,7 +216,7 @@ def _accumulate(
     dtype, x_zero, weight_zero = output.dtype, rules.scalar(input_zp), rules.scalar(weight_zp)
     kernel = weight.derived(("filter", weight_zero, groups), lambda: Filter(weight.data, weight_zero, groups))
     if dtype.is_float:
-        return run(input.data, kernel, 0, lambda sums: rounded(sums, dtype.storage) + bias.data)
+        return run(rules.real(input), kernel, 0, lambda sums: rounded(sums, dtype.storage) + bias.data)
 
     def add_bias(sums: Array) -> Array:
         result = sums.astype(dtype.storage)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from nnspec.model.dtypes import Array
@@ -12,6 +14,9 @@ from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import FP, type_table
 
 _TYPES = type_table({"FP32": FP.plus("fft")})
+
+Turns = tuple[Array, Array]
+"""The angle of one input cell at each output cell, down and across, as parts of a full turn."""
 
 
 def _verify_sizes(input_real: Tensor) -> None:
@@ -30,9 +35,15 @@ def _verify_sizes(input_real: Tensor) -> None:
     verify=_verify_sizes,
 )
 def transform(input_real: Value, input_imag: Value, inverse: bool) -> list[Array]:
-    signal = input_real.data.astype(np.complex128)
-    signal.imag = input_imag.data
+    signal = _finite(input_real) + 1j * _finite(input_imag)
     spectrum = np.fft.ifft2(signal, norm="forward") if inverse else np.fft.fft2(signal)
+    direction = -1 if inverse else 1
+    for batch, value, turns in _non_finite_terms(input_real, spectrum):
+        spectrum.real[batch] += value * _cos(turns)
+        spectrum.imag[batch] -= value * _sin(turns) * direction
+    for batch, value, turns in _non_finite_terms(input_imag, spectrum):
+        spectrum.real[batch] += value * _sin(turns) * direction
+        spectrum.imag[batch] += value * _cos(turns)
     return [spectrum.real, spectrum.imag]
 
 
@@ -51,5 +62,29 @@ def _verify_real(input_real: Tensor, output_real: Tensor) -> None:
     verify=_verify_real,
 )
 def transform_real(input_real: Value) -> list[Array]:
-    spectrum = np.fft.rfft2(rules.real(input_real))
+    spectrum = np.fft.rfft2(_finite(input_real))
+    for batch, value, turns in _non_finite_terms(input_real, spectrum):
+        is_real = (turns[0] % 0.5 == 0) & (turns[1] % 0.5 == 0)
+        spectrum.real[batch] += value * _cos(turns)
+        spectrum.imag[batch] -= np.where(is_real, 0, value * _sin(turns))
     return [spectrum.real, spectrum.imag]
+
+
+def _finite(signal: Value) -> Array:
+    return np.nan_to_num(rules.real(signal), posinf=0, neginf=0)
+
+
+def _non_finite_terms(signal: Value, spectrum: Array) -> Iterator[tuple[int, float, Turns]]:
+    """The fast transform would spread infinities and NaNs in its own way, so they are added as the definition says."""
+    _, height, width = signal.shape
+    rows, columns = np.ogrid[:height, : spectrum.shape[-1]]
+    for batch, y, x in np.argwhere(~np.isfinite(signal.data)):
+        yield batch, signal.data[batch, y, x], (y * rows % height / height, x * columns % width / width)
+
+
+def _cos(turns: Turns) -> Array:
+    return np.asarray(np.cos(2 * np.pi * sum(turns)))
+
+
+def _sin(turns: Turns) -> Array:
+    return np.asarray(np.sin(2 * np.pi * sum(turns)))
