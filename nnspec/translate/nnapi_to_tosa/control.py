@@ -1,4 +1,4 @@
-"""IF and WHILE as TOSA's control flow. Where they decide a shape, what steers them is bound and they are written out."""
+"""IF and WHILE as TOSA's control flow. One that decides a shape is written out, and what steers it is bound."""
 
 from __future__ import annotations
 

@@ -1,0 +1,44 @@
+"""COND_IF and WHILE_LOOP as IF and WHILE."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from nnspec.model.dtypes import NnapiType
+from nnspec.model.graph import Graph, Tensor
+from nnspec.translate.tosa_to_nnapi.scope import Scope, translates
+
+
+@translates("COND_IF")
+def if_(scope: Scope, condition: Tensor, *inputs: Tensor, then_graph: Graph, else_graph: Graph) -> list[Tensor]:
+    operands = [scope.operand(tensor) for tensor in inputs]
+    then_model = _model(scope, then_graph, operands)
+    else_model = _model(scope, else_graph, operands, then_model.outputs)
+    return _emit(scope, "IF", [scope.operand(condition), then_model, else_model, *operands], then_model.outputs)
+
+
+@translates("WHILE_LOOP")
+def while_(scope: Scope, *inputs: Tensor, cond_graph: Graph, body_graph: Graph) -> list[Tensor]:
+    operands = [scope.operand(tensor) for tensor in inputs]
+    models = _model(scope, cond_graph, operands), _model(scope, body_graph, operands, operands)
+    return _emit(scope, "WHILE", [*models, *operands], operands)
+
+
+def _model(outer: Scope, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor] | None = None) -> Graph:
+    """Its edges must have the labels of these tensors."""
+    scope = Scope(graph, outer.notes)
+    for tensor, model in zip(graph.inputs, inputs, strict=True):
+        scope.declare(tensor, model.dtype, model.quantization)
+    scope.translate(graph.outputs)
+    results = map(scope.operand, graph.outputs) if outputs is None else map(scope.like, graph.outputs, outputs)
+    return scope.finish([(f"{graph.name}.result-{index}", result) for index, result in enumerate(results)])
+
+
+def _emit(scope: Scope, operator: str, operands: Sequence[Tensor | Graph], like: Sequence[Tensor]) -> list[Tensor]:
+    inputs = [
+        Tensor(each.name, NnapiType.SUBGRAPH, (), subgraph=each) if isinstance(each, Graph) else each
+        for each in operands
+    ]
+    results = [scope.builder.tensor(operator.lower(), each.dtype, each.shape, each.quantization) for each in like]
+    scope.builder.add(operator, inputs, results)
+    return results
