@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation, Requantization
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
+from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, Node, resized
 from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 _LONGEST_LIST = 64  # of operands, at level 8K
@@ -31,6 +31,14 @@ def around(x: Node, axis: int) -> Node:
     """As `[all before the axis, the axis, all after it]`."""
     axis %= x.rank
     return x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
+
+
+def along(x: Node, axis: int, change: Callable[[Node, int], Node]) -> Node:
+    """Change one axis of a tensor, whatever its rank."""
+    if x.rank <= HIGHEST_RANK:
+        return change(x, axis)
+    changed = change(around(x, axis), 1)
+    return changed.reshape(*resized(x.shape, axis, changed.shape[1]))
 
 
 def concatenate(parts: Sequence[Node], axis: int) -> Node:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from nnspec.model.dtypes import Shape
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.extension import Mirror, concatenated
 from nnspec.operators.nnapi.quantization import every_value
 from nnspec.operators.nnapi.types import QUANT8
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.composites import concatenate, table
+from nnspec.translate.nnapi_to_tosa.composites import along, concatenate, table
 from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -20,12 +22,15 @@ def pad(scope: Scope, x: Value, paddings: list[list[int]], value: float | None =
 
 @lowers("MIRROR_PAD", only_moves=True)
 def mirror_pad(x: Node, paddings: list[list[int]], mode: Mirror) -> Node:
-    edge = int(mode is Mirror.REFLECT)
     for axis, (before, after) in enumerate(paddings):
-        head = [x.part(axis, edge, before).reverse(axis)] if before else []
-        tail = [x.part(axis, x.shape[axis] - edge - after, after).reverse(axis)] if after else []
-        x = concatenate([*head, x, *tail], axis)
+        x = along(x, axis, partial(_mirrored, before=before, after=after, edge=int(mode is Mirror.REFLECT)))
     return x
+
+
+def _mirrored(x: Node, axis: int, before: int, after: int, edge: int) -> Node:
+    head = [x.part(axis, edge, before).reverse(axis)] if before else []
+    tail = [x.part(axis, x.shape[axis] - edge - after, after).reverse(axis)] if after else []
+    return concatenate([*head, x, *tail], axis)
 
 
 @lowers("TILE", only_moves=True)

@@ -18,6 +18,8 @@ from nnspec.translate.builder import GraphBuilder
 
 Term: TypeAlias = "Node | Array | float"
 
+HIGHEST_RANK = 6  # at level 8K, and in Arm's model
+
 _COMPARISONS = {"EQUAL", "GREATER", "GREATER_EQUAL"}
 _WITH_NAN_MODE = {"ARGMAX", "CLAMP", "MAX_POOL2D", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN"}
 # These only lay data out. On constants they are done here, as anyone prepares weights ahead.
@@ -215,6 +217,12 @@ class Node:
 def resized(shape: Shape, axis: int, size: int) -> Shape:
     axis %= len(shape)
     return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def folded(shape: Shape) -> Shape:
+    """With its first axes merged, if it has more than TOSA's levels allow."""
+    extra = len(shape) - HIGHEST_RANK
+    return (math.prod(shape[: extra + 1]), *shape[extra + 1 :]) if extra > 0 else shape
 
 
 def _is(term: Term, number: int) -> bool:

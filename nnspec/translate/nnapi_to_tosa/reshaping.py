@@ -6,7 +6,7 @@ from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.reshaping import axis_order
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.composites import around
+from nnspec.translate.nnapi_to_tosa.composites import along, around
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -28,7 +28,7 @@ def transpose(x: Node, permutation: list[int] | None) -> Node:
 
 @lowers("REVERSE", only_moves=True)
 def reverse(x: Node, axes: list[int]) -> Node:
-    return x.reverse(*axes)
+    return along(x, axes[0], Node.reverse)
 
 
 @lowers("CHANNEL_SHUFFLE", only_moves=True)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nnspec.model.dtypes import Array
-from nnspec.model.graph import OperatorSet, Tensor, Value
+from nnspec.model.errors import UnsupportedError
+from nnspec.model.graph import Graph, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import tolerance
@@ -13,6 +14,7 @@ from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
 from nnspec.translate.builder import GraphBuilder
 from nnspec.translate.fidelity import differences, refused_as
 from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, folded
 from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 
@@ -22,6 +24,7 @@ def translate(test: TestCase, double_round: bool = True) -> TestCase:
     translated, reference = _lowered(test, double_round, bound)
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
         translated, _ = _lowered(test, double_round, bound)  # an input was data before it turned out to be bound
+    _require_ranks(translated.graph)
     with refused_as("TOSA does not define the result for these values"):
         computed = execute(translated)
     notes = [
@@ -30,8 +33,11 @@ def translate(test: TestCase, double_round: bool = True) -> TestCase:
         if tensor in bound
     ]
     for number, values in zip(translated.output_numbers or (), computed, strict=True):
+        as_source = values.view(reference[number].dtype).reshape(reference[number].shape)
+        if as_source.ndim > HIGHEST_RANK:
+            notes.append(f"output {number} has its first axes merged, to stay within rank {HIGHEST_RANK}")
         if number not in test.ignored:
-            notes += differences(test, number, values.view(reference[number].dtype), reference[number], double_round)
+            notes += differences(test, number, as_source, reference[number], double_round)
     return replace(translated, expected=tuple(computed), notes=(*test.notes, *notes))
 
 
@@ -65,9 +71,9 @@ def _lowered(test: TestCase, double_round: bool, bound: set[Tensor]) -> tuple[Te
 
 def _enter(scope: Scope, number: int, tensor: Tensor) -> Tensor:
     scope.builder.location, scope.builder.subject = tensor.location, tensor.name
-    edge = scope.enter(f"input-{number}", tensor, tensor.shape, unsigned=tensor.dtype.storage.kind == "u")
-    if storage.offset(tensor.dtype):
-        scope.nodes[tensor] = storage.from_unsigned(scope.nodes[tensor])
+    edge = scope.enter(f"input-{number}", tensor, folded(tensor.shape), unsigned=tensor.dtype.storage.kind == "u")
+    node = scope.nodes[tensor]
+    scope.nodes[tensor] = (storage.from_unsigned(node) if storage.offset(tensor.dtype) else node).reshape(*tensor.shape)
     if tensor.dtype not in TENSORS - INT32 - BOOL:  # scalars, shapes, axes and counts
         scope.origins[tensor] = frozenset({tensor})
     return edge
@@ -75,8 +81,18 @@ def _enter(scope: Scope, number: int, tensor: Tensor) -> Tensor:
 
 def _leave(scope: Scope, value: Value) -> Tensor:
     scope.builder.location, scope.builder.subject = value.tensor.location, value.name
-    return (storage.to_unsigned(scope[value]) if storage.offset(value.dtype) else scope[value]).tensor
+    node = scope[value].reshape(*folded(value.shape))
+    return (storage.to_unsigned(node) if storage.offset(value.dtype) else node).tensor
 
 
 def _input_bytes(tensor: Tensor, written: Array | None) -> Array | None:
-    return None if written is None else storage.same_bytes(tensor.fit(written), tensor.dtype)
+    if written is None:
+        return None
+    return storage.same_bytes(tensor.fit(written), tensor.dtype).reshape(folded(tensor.shape))
+
+
+def _require_ranks(graph: Graph) -> None:
+    for operation in (operation for each in graph.walk() for operation in each.operations):
+        if (rank := max(len(tensor.shape) for tensor in (*operation.inputs, *operation.outputs))) > HIGHEST_RANK:
+            problem = f"{operation.operator} would have rank {rank}, and TOSA's levels stop at {HIGHEST_RANK}"
+            raise UnsupportedError(problem, operation.location)

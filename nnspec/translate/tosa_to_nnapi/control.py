@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from nnspec.model.dtypes import NnapiType
 from nnspec.model.graph import Graph, Tensor
@@ -14,23 +15,39 @@ def if_(scope: Scope, condition: Tensor, *inputs: Tensor, then_graph: Graph, els
     operands = [scope.operand(tensor) for tensor in inputs]
     then_model = _model(scope, then_graph, operands)
     else_model = _model(scope, else_graph, operands, then_model.outputs)
-    return _emit(scope, "IF", [scope.operand(condition), then_model, else_model, *operands], then_model.outputs)
+    return _emit(
+        scope, "IF", [_single(scope, scope.operand(condition)), then_model, else_model, *operands], then_model.outputs
+    )
 
 
 @translates("WHILE_LOOP")
 def while_(scope: Scope, *inputs: Tensor, cond_graph: Graph, body_graph: Graph) -> list[Tensor]:
     operands = [scope.operand(tensor) for tensor in inputs]
-    models = _model(scope, cond_graph, operands), _model(scope, body_graph, operands, operands)
+    models = _model(scope, cond_graph, operands, is_condition=True), _model(scope, body_graph, operands, operands)
     return _emit(scope, "WHILE", [*models, *operands], operands)
 
 
-def _model(outer: Scope, graph: Graph, inputs: Sequence[Tensor], outputs: Sequence[Tensor] | None = None) -> Graph:
+def _single(scope: Scope, truth: Tensor) -> Tensor:
+    """Of shape [1]. NNAPI cannot reshape booleans."""
+    axes = range(len(truth.shape))
+    return truth if len(axes) == 1 else scope.emit("REDUCE_ANY", truth, list(axes), False, shape=(1,))
+
+
+def _model(
+    outer: Scope,
+    graph: Graph,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor] | None = None,
+    is_condition: bool = False,
+) -> Graph:
     """Its edges must have the labels of these tensors."""
     scope = Scope(graph, outer.notes)
     for tensor, model in zip(graph.inputs, inputs, strict=True):
         scope.declare(tensor, model.dtype, model.quantization)
     scope.translate(graph.outputs)
     results = map(scope.operand, graph.outputs) if outputs is None else map(scope.like, graph.outputs, outputs)
+    if is_condition:
+        results = map(partial(_single, scope), results)
     return scope.finish([(f"{graph.name}.result-{index}", result) for index, result in enumerate(results)])
 
 

@@ -10,6 +10,7 @@ from nnspec.model.dtypes import Array, DType, NnapiType, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet, Quantization, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
+from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.registry import find
 from nnspec.translate.tosa_to_nnapi.scope import INT8, UINT8, Scope, known, offset, translates
 
@@ -73,4 +74,18 @@ def cast(scope: Scope, x: Tensor, *, operation: Operation, out: Tensor) -> Tenso
         return scope.emit("QUANTIZE", held, dtype=INT8, quantization=Quantization(1.0))
     if out.dtype.is_float:
         return scope.emit("CAST", held, dtype=dtype)
-    raise UnsupportedError(f"NNAPI has no CAST from {x.dtype} to {out.dtype} that rounds or wraps as TOSA's does")
+    if x.dtype is TosaType.INT32:
+        return _wrapped(scope, held)
+    raise UnsupportedError(f"NNAPI has no CAST from {x.dtype} to {out.dtype} that rounds as TOSA's does")
+
+
+def _wrapped(scope: Scope, held: Tensor) -> Tensor:
+    """The low byte of int32 values. NNAPI's CAST saturates, and its DIV rounds down."""
+
+    def with_number(operator: str, tensor: Tensor, number: int) -> Tensor:
+        return scope.emit(operator, tensor, scope.filled(number, tensor), int(Activation.NONE))
+
+    raised = with_number("ADD", held, 128)
+    excess = with_number("MUL", with_number("DIV", raised, 256), 256)
+    low_byte = scope.emit("SUB", raised, excess, int(Activation.NONE))
+    return scope.emit("CAST", low_byte, dtype=UINT8, quantization=Quantization(1.0, 128))

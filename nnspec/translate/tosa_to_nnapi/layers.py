@@ -43,7 +43,11 @@ def convolve(
         bias = repeated or scope.emit("TILE", bias, shape[3:], shape=shape[3:])
     settings: list[Any]
     if name == "TRANSPOSE_CONV2D":
-        settings = [*_sides([-amount for amount in attributes["out_pad"]]), *stride, int(activation), _NHWC]
+        # NNAPI only crops at the top and the left, so where TOSA adds there, begin with rows or columns of zeros.
+        crops, steps = -np.array(attributes["out_pad"]), np.repeat(attributes["stride"], 2)
+        added = np.maximum(-(crops // steps), 0) * (1, 0, 1, 0)
+        x = _padded(scope, x, added.tolist()) if added.any() else x
+        settings = [*_sides((crops + added * steps).tolist()), *stride, int(activation), _NHWC]
     else:
         pad, dilation = attributes["pad"], attributes["dilation"]
         extents = np.repeat((np.array(filter.shape[1:3]) - 1) * dilation + 1, 2)
@@ -55,7 +59,7 @@ def convolve(
     return scope.emit(CONVOLUTIONS[name], x, filter, bias, *settings, shape=shape, quantization=quantization)
 
 
-def _sides(pad: Shape | list[int]) -> Shape:
+def _sides(pad: Shape) -> Shape:
     top, bottom, left, right = pad
     return left, right, top, bottom
 

@@ -50,7 +50,7 @@ def _translated(test: TestCase, reference: list[Array]) -> TestCase:
 
 
 def _closed(scope: Scope, tensor: Tensor, sums: Array) -> tuple[Operation, Array] | None:
-    """For an output that is a raw accumulator: an operation that fits its values into 8 bits, and about what it gives."""
+    """For a raw accumulator: an operation that fits its values into 8 bits, and about what that gives."""
     core = scope.matcher.made_by(tensor, *_ACCUMULATORS)
     if not core or tensor.dtype is not TosaType.INT32 or core.inputs[0].dtype is not TosaType.INT8:
         return None
