@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from nnspec.cli import messages
+from nnspec.cli import messages, options
 from nnspec.model.errors import Error, InvalidError, Location, OutputError
 
 _STANDARD_OUTPUT = Path("-")
@@ -25,6 +25,7 @@ _STANDARD_OUTPUT = Path("-")
 )
 @click.option("--hook", is_flag=True, help="Write nothing, and exit with 1 if an output is missing or out of date.")
 @click.option("--style", type=click.Choice(["android13", "android12"]), default="android13", help="Order of fields.")
+@options.limit
 def command(spec: Path, example: Path | None, hook: bool, style: str) -> None:
     """Write the VTS C++ of SPEC, which is a file or a folder of *.mod.py files.
 

@@ -108,13 +108,13 @@ _ELEMENTWISE = (
     "greater greater_equal heaviside hypot invert isclose isfinite isinf isnan ldexp left_shift less less_equal log "
     "log10 log1p log2 logical_and logical_not logical_or logical_xor maximum minimum mod multiply negative nextafter "
     "not_equal power rad2deg reciprocal remainder right_shift rint sign sin sinh sqrt square subtract tan tanh "
-    "true_divide trunc where"
+    "true_divide trunc"
 )
-_REDUCING = "all any argmax argmin argsort cumprod cumsum max mean min nonzero prod ravel squeeze std sum swapaxes var"
+_REDUCING = "all any argmax argmin argsort cumprod cumsum max mean min prod ravel squeeze sum swapaxes"
 _REARRANGING = (
-    "amax amin append argwhere array array_equal asarray ascontiguousarray atleast_1d atleast_2d average column_stack "
+    "amax amin append array array_equal asarray ascontiguousarray atleast_1d atleast_2d average column_stack "
     "concatenate copy count_nonzero delete dstack expand_dims flatnonzero flip fliplr flipud frexp hstack median "
-    "moveaxis nan_to_num ndim rot90 searchsorted shape size sort stack trace transpose unique unravel_index vstack"
+    "moveaxis nan_to_num ndim rot90 searchsorted shape size sort stack trace transpose unique vstack"
 )
 _SIZES: dict[str, Size | None] = {
     **dict.fromkeys(_ELEMENTWISE.split(), _elementwise),
@@ -126,13 +126,15 @@ _SIZES: dict[str, Size | None] = {
     **dict.fromkeys(("outer", "kron", "meshgrid"), _outer_size),
     **dict.fromkeys(("round", "around"), lambda a, decimals=0: abs(int(decimals))),
     **dict.fromkeys(("tril", "triu"), lambda m, k=0: size_of(m) ** (2 if np.ndim(m) == 1 else 1)),
+    **dict.fromkeys(("argwhere", "nonzero"), lambda a: size_of(a) * np.ndim(a)),
+    **dict.fromkeys(("std", "var"), lambda a, *_, mean=None, **__: broadcast_size(a, mean)),
     "arange": _range_size,
     "broadcast_to": lambda array, shape: volume(shape),
     "diag": lambda v, k=0: (size_of(v) + abs(int(k))) ** 2 if np.ndim(v) == 1 else 0,
     "diff": lambda a, n=1, axis=-1: int(n) * (size_of(a) + 64),
     "eye": lambda N, M=None, k=0, dtype=None: volume((N, N if M is None else M)),  # noqa: N803
     "identity": lambda n, dtype=None: volume((n, n)),
-    "linspace": lambda start, stop, num=50, *_, **__: broadcast_size(start, stop) * int(num),
+    "linspace": lambda start, stop, num=50, *_, **__: broadcast_size(start, stop) * max(int(num), 1),
     "pad": _padded_size,
     "repeat": lambda a, repeats, axis=None: size_of(a) * int(np.max(repeats)),
     "reshape": _reshaped_size,
@@ -141,6 +143,8 @@ _SIZES: dict[str, Size | None] = {
     "take": _taken_size,
     "take_along_axis": lambda arr, indices, axis: size_of(indices) * size_of(arr) // max(shape_of(arr)[axis], 1),
     "tile": lambda A, reps: size_of(A) * volume(reps),  # noqa: N803
+    "unravel_index": lambda indices, shape: size_of(indices) * size_of(shape),
+    "where": lambda condition, *two: broadcast_size(condition, *two) * (1 if two else np.ndim(condition)),
 }
 _FUNCTIONS = {name: guard(getattr(np, name), size) for name, size in _SIZES.items()}
 
@@ -157,7 +161,10 @@ def _to_list(array: Any) -> Any:
 DATA = ("T", "dtype", "itemsize", "nbytes", "ndim", "shape", "size")
 METHODS: dict[str, Guarded] = {
     **{name: _own_method(name) for name in f"{_REDUCING} astype copy fill flatten item sort transpose view".split()},
-    **{name: _own_method(name, _SIZES[name]) for name in ("clip", "dot", "repeat", "round", "take")},
+    **{
+        name: _own_method(name, _SIZES[name])
+        for name in ("clip", "dot", "nonzero", "repeat", "round", "std", "take", "var")
+    },
     "reshape": _own_method("reshape", lambda array, *shape, order="C": volume(shape)),
     "tolist": _to_list,
 }

@@ -77,6 +77,10 @@ def _default_dict(factory: Any = None, source: Any = (), /, **more: Any) -> dict
     return defaultdict(factory, make_dict(source, **more))
 
 
+def _counter(items: Any = None, /, **counts: Any) -> Any:
+    return reading(lambda items, counts: Counter(items, **counts))(items, counts)
+
+
 def _named_tuple(typename: str, field_names: Any, *, defaults: Any = None) -> Builtin:
     names = weighed(field_names).replace(",", " ").split() if type(field_names) is str else listed(field_names)
     meter.current().spend(500 + meter.weigh((typename, names)))
@@ -126,7 +130,11 @@ DICT_METHODS = {
     "update": _update,
 }
 ORDERED_DICT_METHODS = DICT_METHODS | _each(_keyed, "move_to_end")
-COUNTER_METHODS = DICT_METHODS | _each(reading, "most_common subtract update") | _each(lazy, "elements")
+COUNTER_METHODS = DICT_METHODS | {
+    **_each(reading, "most_common"),
+    **_each(_reading_arguments, "subtract update"),
+    **_each(lazy, "elements"),
+}
 SET_METHODS = {
     **_each(_keyed, "add discard remove"),
     **_each(_free, "pop"),
@@ -139,7 +147,7 @@ SET_METHODS = {
 make_set = reading(Set)
 
 MODULE: Mapping[str, Builtin] = {
-    "Counter": Builtin("Counter", reading(Counter), Counter),
+    "Counter": Builtin("Counter", _counter, Counter),
     "OrderedDict": Builtin("OrderedDict", lambda *items, **more: OrderedDict(make_dict(*items, **more)), OrderedDict),
     "defaultdict": Builtin("defaultdict", _default_dict, defaultdict),
     "deque": Builtin("deque", shallow(deque), deque),

@@ -21,6 +21,7 @@ from nnspec.model.errors import Location
 
 ITEMS_PER_STEP = 4
 COLLECTIONS = (list, tuple, dict, deque, Set, MappingView)
+_LARGEST_ARRAY = 0  # a key that is no object's id
 _PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.int32})
 
 
@@ -90,10 +91,18 @@ def length(value: Any) -> int:
 
 
 def weigh(value: Any) -> int:
-    """Pay for reading all of a value, as comparing, hashing or printing it does, and return its count of items."""
+    """Pay for reading all of a value, as hashing or printing it does, and return its count of items."""
     weight = _weight(value, {}, current().limits.nesting)
     reserve(weight)
     return weight
+
+
+def weigh_to_compare(values: Any) -> None:
+    """The same for values whose parts may be compared, where an array is broadcast against whatever it meets."""
+    known: dict[int, int] = {}
+    weight = _weight(values, known, current().limits.nesting)
+    largest = known.get(_LARGEST_ARRAY, 0)
+    reserve(max(weight, largest * (weight - largest - 1)))
 
 
 def _weight(value: Any, known: dict[int, int], depth_left: int) -> int:
@@ -108,6 +117,8 @@ def _weight(value: Any, known: dict[int, int], depth_left: int) -> int:
     elif isinstance(value, COLLECTIONS):
         parts = value if isinstance(value, (list, tuple)) else _members(value)
     else:
+        if type(value) is np.ndarray:
+            known[_LARGEST_ARRAY] = max(known.get(_LARGEST_ARRAY, 0), value.size)
         return getattr(value, "weight", 0) or max(length(value), 1)
     # Shared parts count each time that they occur, but are visited once.
     if id(value) not in known:

@@ -18,10 +18,10 @@ from nnspec.formats.spec.sandbox.values import (
     Module,
     Stream,
     builtins,
+    comparable,
     lazy,
     listed,
     reading,
-    weighed,
 )
 from nnspec.model.errors import InvalidError
 
@@ -96,7 +96,7 @@ def _arranging(function: Callable[..., Iterator[Any]]) -> Guarded:
 
 
 def _group_by(iterable: Any, key: Any = None) -> Stream:
-    groups = itertools.groupby(Stream(iterable), lambda item: weighed(item if key is None else key(item)))
+    groups = itertools.groupby(Stream(iterable), lambda item: comparable(item if key is None else key(item)))
     return Stream((value, Stream(group)) for value, group in groups)
 
 

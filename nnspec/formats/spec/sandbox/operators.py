@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nnspec.formats.spec.sandbox import meter, shapes, text
-from nnspec.formats.spec.sandbox.values import Stream, admitted, listed, weighed
+from nnspec.formats.spec.sandbox.values import Stream, admitted, comparable, listed, weighed
 
 Binary: TypeAlias = Callable[[Any, Any], Any]
 
@@ -119,7 +119,7 @@ def _comparison(function: Binary) -> Binary:
         if _involves_arrays(left, right):
             meter.reserve(shapes.broadcast_size(left, right))
         elif type(left) not in _SCALARS and type(right) not in _SCALARS:
-            meter.weigh((left, right))
+            meter.weigh_to_compare((left, right))
         return function(left, right)
 
     return compare
@@ -130,9 +130,9 @@ def _contains(item: Any, collection: Any) -> bool:
     if isinstance(collection, np.ndarray):
         meter.reserve(shapes.broadcast_size(item, collection))
     elif type(collection) is Stream:
-        collection = map(weighed, collection)
+        collection = map(comparable, collection)
     elif not isinstance(collection, (dict, set)) and not (type(collection) is range and type(item) is int):
-        meter.weigh(collection)
+        meter.weigh_to_compare((item, collection))
     return item in collection
 
 

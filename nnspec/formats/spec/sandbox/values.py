@@ -143,6 +143,7 @@ class Record(tuple[Any, ...]):
     maker: ClassVar[Builtin]
 
     def __repr__(self) -> str:
+        meter.weigh([type(self).__name__, *self.fields])
         values = (f"{name}={value!r}" for name, value in zip(self.fields, self, strict=True))
         return f"{type(self).__name__}({', '.join(values)})"
 
@@ -171,27 +172,28 @@ def weighed(value: Any) -> Any:
     return value
 
 
-def _screened(argument: Any) -> Any:
-    """An argument that is paid for now, or, if its values are still to come, as they come."""
-    if type(argument) is Stream:
-        return map(weighed, argument)
-    if callable(argument):
-        return lambda *values: weighed(argument(*values))
-    return weighed(argument)
+def comparable(value: Any) -> Any:
+    if type(value) not in _FREE:
+        meter.weigh_to_compare((value, value))
+    return value
 
 
 def reading(function: Callable[..., Any], size: Callable[..., int] | None = None) -> Guarded:
-    """Guard a function that may read all of its arguments, but never keeps one that is an iterator or a function.
+    """Guard a function that may read and compare all of its arguments, or what its `key` makes of them.
 
     `size` takes the same arguments, and bounds the result or the work where the arguments alone do not.
     """
 
     def guarded(*arguments: Any, **keywords: Any) -> Any:
-        values = [_screened(argument) for argument in arguments]
-        named = {name: _screened(argument) for name, argument in keywords.items()}
+        if callable(key := keywords.get("key")):
+            keywords["key"] = lambda item: comparable(key(item))
+            meter.reserve(sum(map(meter.length, arguments)))
+        else:
+            meter.weigh_to_compare((*arguments, *keywords.values()))
         if size:
             meter.reserve(size(*arguments, **keywords))
-        return admitted(function(*values, **named))
+        values = [map(comparable, argument) if type(argument) is Stream else argument for argument in arguments]
+        return admitted(function(*values, **keywords))
 
     return guarded
 
@@ -212,6 +214,6 @@ def lazy(function: Callable[..., Iterable[Any]]) -> Guarded:
     return lambda *arguments, **keywords: Stream(function(*arguments, **keywords))
 
 
-def listed(items: Any) -> list[Any]:
+def listed(items: Any = (), /) -> list[Any]:
     meter.reserve(meter.length(items))
     return list(items)

@@ -1,0 +1,81 @@
+"""What the HTML page shows of each test: its verdict, its graphs and its values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from nnspec.analysis import check, summary
+from nnspec.analysis.outcome import Outcome, attempt, passed
+from nnspec.formats.html import Entry, Panel, Values
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import Error
+from nnspec.model.graph import OperatorSet, Tensor
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.seeding import with_seeded_inputs
+
+
+def entries(tests: Iterable[TestCase], seed: int) -> Iterator[Entry]:
+    """A test that cannot be run or translated is still shown, with the reason."""
+    return (_entry(test, seed) for test in tests)
+
+
+def _entry(test: TestCase, seed: int) -> Entry:
+    results: list[Values] = []
+    is_judged = False
+
+    def run() -> Outcome:
+        nonlocal test, is_judged
+        test = with_seeded_inputs(test, seed)
+        outputs = execute(test, seed)
+        results.extend(_result(test, index, actual) for index, actual in enumerate(outputs))
+        is_judged = any(check.expected_values(test, *output) is not None for output in enumerate(outputs))
+        return check.judge(test, outputs) if is_judged else passed(test)
+
+    outcome = attempt(test, run)
+    panels = [_panel(test)]
+    if test.graph.operator_set is OperatorSet.NNAPI and results and not test.expect_failure:
+        panels.append(_translation(test))
+    return Entry(
+        name=test.name,
+        status="computed" if results and outcome and not is_judged else outcome.status.value,
+        reason=outcome.reason.removeprefix(f"{test.name}: "),
+        notes=test.notes,
+        panels=panels,
+        outputs=results or list(_as_written(test.graph.outputs, test.expected)),
+        inputs=list(_as_written(test.graph.inputs, test.inputs)),
+    )
+
+
+def _panel(test: TestCase, notes: tuple[str, ...] = ()) -> Panel:
+    return Panel(test.graph.operator_set.value, summary.of_test(test)["graphs"], notes)
+
+
+def _translation(test: TestCase) -> Panel:
+    from nnspec.translate.nnapi_to_tosa import translate
+
+    try:
+        translated = translate(test)
+    except Error as error:
+        return Panel(OperatorSet.TOSA.value, [], (f"Not translated. {error.message}",))
+    return _panel(translated, tuple(note for note in translated.notes if note not in test.notes))
+
+
+def _result(test: TestCase, index: int, actual: Array) -> Values:
+    tensor, expected = test.graph.outputs[index], check.expected_values(test, index, actual)
+    if expected is None or expected.shape != actual.shape or test.distribution_tolerance or not actual.size:
+        return Values(tensor.name, tensor.dtype.name, actual)
+    with np.errstate(all="ignore"):
+        return Values(
+            tensor.name, tensor.dtype.name, actual, expected, ~check.acceptable(test, index, actual, expected)
+        )
+
+
+def _as_written(tensors: Iterable[Tensor], arrays: Iterable[Array | None]) -> Iterator[Values]:
+    for tensor, values in zip(tensors, arrays, strict=True):
+        if values is not None and not tensor.omitted:
+            yield Values(
+                tensor.name, tensor.dtype.name, values.reshape(tensor.shape) if values.size == tensor.size else values
+            )
