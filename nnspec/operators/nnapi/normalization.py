@@ -9,7 +9,7 @@ from nnspec.kernels.fixed_point import rescale, shift_right
 from nnspec.kernels.pooling import window_sums
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Array, NnapiType
-from nnspec.model.graph import Tensor
+from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.elementwise import to_fixed_point
 from nnspec.operators.nnapi.operands import (
@@ -28,7 +28,7 @@ from nnspec.operators.nnapi.operands import (
 )
 from nnspec.operators.nnapi.quantization import centred, saturate, wide
 from nnspec.operators.nnapi.shapes import normalized_axis
-from nnspec.operators.nnapi.types import FLOAT, QUANT8
+from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8
 
 SOFTMAX_SUM_BITS = 12
 """The integer bits of the sum of exponentials."""
@@ -76,7 +76,14 @@ def l2_normalization(x: Data4, axis: Integer = -1, *, out: Tensor) -> Array:
     if x.dtype.is_float:
         return np.asarray(values / np.maximum(np.sqrt(squares), L2_EPSILON))
     inverse = inverse_sqrt(NnapiType.TENSOR_INT32.narrow(squares).astype(np.int64))
-    return saturate(rescale(values * 128, inverse) + out.zero_point, out)
+    if l2_scales_multiplier(x, axis):
+        return saturate(rescale(values, inverse._replace(shift=inverse.shift - 7)) + out.zero_point, out)
+    return saturate(rescale(values << 7, inverse) + out.zero_point, out)
+
+
+def l2_scales_multiplier(x: Value, axis: int) -> bool:
+    """Whether NNAPI's kernel puts the output's 7 bits into the shift, which rounds otherwise than into the values."""
+    return x.dtype in INT8 and axis % x.rank == x.rank - 1
 
 
 @operator("LOCAL_RESPONSE_NORMALIZATION", FLOAT)

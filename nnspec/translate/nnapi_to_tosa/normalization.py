@@ -5,7 +5,7 @@ from __future__ import annotations
 from nnspec.kernels.fixed_functions import Q31
 from nnspec.kernels.window import Window
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.normalization import L2_EPSILON, SOFTMAX_SUM_BITS, softmax_table
+from nnspec.operators.nnapi.normalization import L2_EPSILON, SOFTMAX_SUM_BITS, l2_scales_multiplier, softmax_table
 from nnspec.translate.nnapi_to_tosa import fixed, storage
 from nnspec.translate.nnapi_to_tosa.composites import around, standardized, take
 from nnspec.translate.nnapi_to_tosa.convolution import average
@@ -58,7 +58,12 @@ def l2_normalization(scope: Scope, x: Value, axis: int, out: Tensor) -> Node:
     squares = (values * values).sum(axis)
     if x.dtype.is_float:
         return values * squares.maximum(L2_EPSILON**2).apply("RSQRT")
-    return storage.narrowed(fixed.inverse_sqrt(squares).scale(values << 7), plus=storage.zero_point(out))
+    inverse = fixed.inverse_sqrt(squares)
+    if l2_scales_multiplier(x, axis):
+        scaled = inverse._replace(shift=(inverse.shift - 7).maximum(0)).scale(values << (7 - inverse.shift).maximum(0))
+    else:
+        scaled = inverse.scale(values << 7)
+    return storage.narrowed(scaled, plus=storage.zero_point(out))
 
 
 @lowers("LOCAL_RESPONSE_NORMALIZATION")
