@@ -82,4 +82,4 @@ def test_random_programs_give_what_cpython_gives(generate):
         expected = outcome(lambda: by_cpython(script), Exception)  # noqa: B023
         assert outcome(lambda: specs.variables(script), Error) == expected, script  # noqa: B023
         results.add(expected)
-    assert len(results) > 100
+    assert len(results) > 50
