@@ -80,8 +80,8 @@ def transposed_convolution(
     zero_points, grid = (storage.zero_point(x), storage.zero_point(filter)), (image.shape[0], *(full + pads.sum(1)))
     geometry = {"out_pad": tuple(pads.ravel().tolist()), "stride": stride}
     sums = _convolve("TRANSPOSE_CONV2D", image, scope[filter], scope[bias], zero_points, grid, **geometry)
-    sums = sums.slice((0, *(pads - wanted)[:, 0], 0), (grid[0], *(full + wanted.sum(1)), bias.size))
-    return from_nhwc(_finish(scope, sums, x, filter, bias, activation, out), nchw)
+    result = _finish(scope, sums, x, filter, bias, activation, out)
+    return from_nhwc(result.slice((0, *(pads - wanted)[:, 0], 0), (grid[0], *(full + wanted.sum(1)), bias.size)), nchw)
 
 
 @lowers("FULLY_CONNECTED")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.registry import find
@@ -56,6 +57,8 @@ class Node:
         """An operation whose first operand is this node. The result is like it, unless `shape` or `dtype` is given."""
         inputs = [node.tensor for node in (self, *others)]
         dtype, shape = dtype or self.dtype, self.shape if shape is None else tuple(map(int, shape))
+        if operator != "RESHAPE":  # the next RESHAPE may yet take this one away
+            require_rank(max(self.rank, len(shape)))
         if operator in _WITH_NAN_MODE:
             attributes["nan_mode"] = "PROPAGATE"
         if operator in _FOLDED and all(tensor.data is not None for tensor in inputs):
@@ -217,6 +220,11 @@ class Node:
 def resized(shape: Shape, axis: int, size: int) -> Shape:
     axis %= len(shape)
     return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def require_rank(rank: int) -> None:
+    if rank > HIGHEST_RANK:
+        raise UnsupportedError(f"it needs rank {rank}, and TOSA's levels stop at {HIGHEST_RANK}")
 
 
 def folded(shape: Shape) -> Shape:

@@ -17,7 +17,7 @@ from nnspec.operators.registry import find
 from nnspec.translate.builder import GraphBuilder
 from nnspec.translate.fidelity import refused_as
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.nodes import Node, require_rank
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -105,6 +105,7 @@ class Scope:
 
     def enter(self, name: str, tensor: Tensor, shape: Shape, unsigned: bool = False) -> Tensor:
         """Make `tensor` an input of the TOSA graph."""
+        require_rank(len(shape))
         edge = Tensor(name, storage.tosa_type(tensor.dtype), shape, location=tensor.location, unsigned=unsigned)
         self.nodes[tensor], self.origins[tensor] = Node(self.builder, edge), None
         return edge

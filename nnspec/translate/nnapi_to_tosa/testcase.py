@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import UnsupportedError
-from nnspec.model.graph import Graph, OperatorSet, Tensor, Value
+from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import tolerance
@@ -24,7 +23,6 @@ def translate(test: TestCase, double_round: bool = True) -> TestCase:
     translated, reference = _lowered(test, double_round, bound)
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
         translated, _ = _lowered(test, double_round, bound)  # an input was data before it turned out to be bound
-    _require_ranks(translated.graph)
     with refused_as("TOSA does not define the result for these values"):
         computed = execute(translated)
     notes = [
@@ -89,10 +87,3 @@ def _input_bytes(tensor: Tensor, written: Array | None) -> Array | None:
     if written is None:
         return None
     return storage.same_bytes(tensor.fit(written), tensor.dtype).reshape(folded(tensor.shape))
-
-
-def _require_ranks(graph: Graph) -> None:
-    for operation in (operation for each in graph.walk() for operation in each.operations):
-        if (rank := max(len(tensor.shape) for tensor in (*operation.inputs, *operation.outputs))) > HIGHEST_RANK:
-            problem = f"{operation.operator} would have rank {rank}, and TOSA's levels stop at {HIGHEST_RANK}"
-            raise UnsupportedError(problem, operation.location)

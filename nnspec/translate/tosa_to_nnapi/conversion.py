@@ -69,6 +69,10 @@ def cast(scope: Scope, x: Tensor, *, operation: Operation, out: Tensor) -> Tenso
     held = scope.operand(x)
     if out.dtype is TosaType.BOOL:
         return scope.emit("NOT_EQUAL", held, scope.filled(offset(held.dtype), held), dtype=dtype)
+    if x.dtype is TosaType.BOOL:
+        label = Quantization(1.0 if dtype is INT8 else 0.0)
+        one, zero = (scope.builder.constant(np.full(held.shape, value), dtype, label) for value in (1, 0))
+        return scope.emit("SELECT", held, one, zero, dtype=dtype, quantization=label)
     if x.dtype.is_float and out.dtype is TosaType.INT8:
         scope.may_be_one_off("QUANTIZE rounds ties away from zero, not to even")
         return scope.emit("QUANTIZE", held, dtype=INT8, quantization=Quantization(1.0))

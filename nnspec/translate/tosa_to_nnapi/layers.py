@@ -12,15 +12,11 @@ from nnspec.model.graph import Operation, Quantization, Tensor
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.resize import Sampling
 from nnspec.translate.tosa_to_nnapi.conversion import looked_up
+from nnspec.translate.tosa_to_nnapi.patterns import filter_shape
 from nnspec.translate.tosa_to_nnapi.scope import INT8, UINT8, Scope, known, number, offset, translates
 
 CONVOLUTIONS = {"CONV2D": "CONV_2D", "DEPTHWISE_CONV2D": "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV2D": "TRANSPOSE_CONV_2D"}
 _NHWC = False
-
-
-def filter_shape(name: str, weights: Tensor) -> Shape:
-    height, width, depth, multiplier = weights.shape
-    return (1, height, width, depth * multiplier) if name == "DEPTHWISE_CONV2D" else weights.shape
 
 
 def convolve(
@@ -53,6 +49,9 @@ def convolve(
         extents = np.repeat((np.array(filter.shape[1:3]) - 1) * dilation + 1, 2)
         if (pad >= extents).any():  # NNAPI pads less than a window
             x, pad = _padded(scope, x, pad), (0, 0, 0, 0)
+        if groups := attributes.get("groups"):
+            settings = [*_sides(pad), *stride, groups, int(activation), _NHWC]
+            return scope.emit("GROUPED_CONV_2D", x, filter, bias, *settings, shape=shape, quantization=quantization)
         multiplier = [shape[3] // x.shape[3]] if name == "DEPTHWISE_CONV2D" else []
         dilated = [_NHWC, *dilation[::-1]] if max(dilation) > 1 else []
         settings = [*_sides(pad), *stride, *multiplier, int(activation), *dilated]

@@ -45,7 +45,8 @@ def tile(scope: Scope, x: Tensor, multiples: Tensor, *, out: Tensor) -> Tensor:
 def pad(scope: Scope, x: Tensor, padding: Tensor, value: Tensor, *, out: Tensor) -> Tensor:
     held = scope.operand(x)
     [scalar_type] = element_scalar(held.dtype)
-    fill = scope.builder.constant(number(value) + offset(held.dtype), scalar_type)
+    stored = number(value) % 256 if x in scope.raw else number(value) + offset(held.dtype)
+    fill = scope.builder.constant(stored, scalar_type)
     return scope.emit("PAD_V2", held, known(padding).reshape(-1, 2), fill, shape=out.shape)
 
 

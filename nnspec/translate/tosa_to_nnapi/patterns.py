@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier
-from nnspec.model.dtypes import Array, TosaType
+from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.graph import Operation, Tensor
 
 _LAYERS = ("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL")
@@ -41,6 +41,12 @@ def values(tensor: Tensor) -> Array | None:
     return tensor.constant.data if tensor.constant else None
 
 
+def filter_shape(operator: str, weights: Tensor) -> Shape:
+    """NNAPI's shape for a convolution's weights."""
+    height, width, depth, multiplier = weights.shape
+    return (1, height, width, depth * multiplier) if operator == "DEPTHWISE_CONV2D" else weights.shape
+
+
 class Matcher:
     def __init__(self, operations: Sequence[Operation]) -> None:
         self.producers: Mapping[Tensor, Operation] = {out: each for each in operations for out in each.outputs}
@@ -49,34 +55,36 @@ class Matcher:
         producer = self.producers.get(tensor)
         return producer if producer and producer.operator in operators else None
 
-    def rewritten(self, last: Operation) -> list[Operation]:
+    def rewritten(self, last: Operation) -> Operation:
         """What takes the place of an operation. Those that led up to it stay, for any other users."""
-        return self._rescaled(last) or self._rearranged(last) or [last]
+        return self._rescaled(last) or self._rearranged(last) or last
 
-    def requantized(self, sums: Tensor, requantization: Requantization, out: Tensor) -> list[Operation]:
-        """The operations that compute `out`, if what computes the sums is one that NNAPI requantizes."""
+    def requantized(self, sums: Tensor, requantization: Requantization, out: Tensor) -> Operation | None:
+        """The operation that computes `out`, if what computes the sums is one that NNAPI requantizes."""
         core = self.made_by(sums, *_LAYERS, "ADD", "SUB", "MUL", "CONCAT")
+        core = self._grouped(core) if core and core.operator == "CONCAT" else core
         if core is None:
-            return []
-        if core.operator == "CONCAT":
-            return self._grouped(core, requantization, out)
-        attributes = {**core.attributes, "requantization": requantization}
-        operands = core.inputs
+            return None
+        operands, attributes = list(core.inputs), {**core.attributes, "requantization": requantization}
         if core.operator not in _LAYERS:
             terms = [term for tensor in core.inputs[:2] if (term := self._term(tensor))]
             shifts = core.operator == "MUL" and np.any(values(core.inputs[2]) != 0)
             if len(terms) < 2 or shifts or requantization.scales.size > 1:
-                return []
-            operands, attributes["terms"] = tuple(term.tensor for term in terms), terms
+                return None
+            operands, attributes["terms"] = [term.tensor for term in terms], terms
+        elif core.operator != "MATMUL":
+            attributes["filter_shape"] = shape = filter_shape(core.operator, operands[1])
+            if (reshape := self.made_by(operands[1], "RESHAPE")) and reshape.inputs[0].shape == shape:
+                operands[1] = reshape.inputs[0]
         if operands[0].dtype is not TosaType.INT8:
-            return []
-        return [Operation(f"QUANTIZED_{core.operator}", operands, (out,), attributes, core.location)]
+            return None
+        return Operation(f"QUANTIZED_{core.operator}", tuple(operands), (out,), attributes, core.location)
 
-    def _rescaled(self, last: Operation) -> list[Operation]:
+    def _rescaled(self, last: Operation) -> Operation | None:
         rescale = self.made_by(last.inputs[0], "RESCALE") if last.operator == "CLAMP" else last
         requantization = rescale and _requantization(rescale, (TosaType.INT32,), TosaType.INT8)
         if not (rescale and requantization):
-            return []
+            return None
         if rescale is not last:
             requantization = requantization._replace(bounds=(last.attributes["min_val"], last.attributes["max_val"]))
         return self.requantized(self._unguarded(rescale.inputs[0], requantization), requantization, last.outputs[0])
@@ -90,19 +98,32 @@ class Matcher:
                 sums = guard.inputs[0]
         return sums
 
-    def _grouped(self, concat: Operation, requantization: Requantization, out: Tensor) -> list[Operation]:
-        """Convolutions side by side: each takes its channels' share of the requantization."""
-        if concat.attributes["axis"] != len(out.shape) - 1:
-            return []
-        scales = np.broadcast_to(requantization.scales, out.shape[-1:])
-        shares = np.split(scales, np.cumsum([sums.shape[-1] for sums in concat.inputs])[:-1])
-        parts = [replace(sums, dtype=TosaType.INT8) for sums in concat.inputs]
-        groups = [
-            self.requantized(sums, requantization._replace(scales=share), part)
-            for sums, share, part in zip(concat.inputs, shares, parts, strict=True)
-        ]
-        joined = replace(concat, inputs=tuple(parts), outputs=(out,))
-        return [*(operation for group in groups for operation in group), joined] if all(groups) else []
+    def _grouped(self, concat: Operation) -> Operation | None:
+        """Like convolutions side by side, each on its share of the channels, as one with `groups`."""
+        groups = [each for sums in concat.inputs if (each := self.made_by(sums, "CONV2D"))]
+        if len(groups) < len(concat.inputs) or concat.attributes["axis"] != 3:
+            return None
+        first = groups[0]
+        alike = all((each.attributes, each.inputs[3:]) == (first.attributes, first.inputs[3:]) for each in groups)
+        wholes = [self._whole([each.inputs[at] for each in groups], axis) for at, axis in enumerate((3, 0, 0))]
+        if not (alike and all(wholes) and max(first.attributes["dilation"]) == 1):
+            return None
+        attributes = {**first.attributes, "groups": len(groups)}
+        return replace(first, inputs=(*filter(None, wholes), *first.inputs[3:]), attributes=attributes)
+
+    def _whole(self, parts: Sequence[Tensor], axis: int) -> Tensor | None:
+        """The tensor of which these are the equal shares along an axis."""
+        first = parts[0]
+        if any(part.shape != first.shape for part in parts):
+            return None
+        shape = (*first.shape[:axis], first.shape[axis] * len(parts), *first.shape[axis + 1 :])
+        if len(arrays := [data for data in map(values, parts) if data is not None]) == len(parts):
+            return replace(first, shape=shape, data=np.concatenate(arrays, axis))
+        slices = [each for part in parts if (each := self.made_by(part, "SLICE"))]
+        starts = [start[axis] for each in slices if (start := values(each.inputs[1])) is not None]
+        sources = {each.inputs[0] for each in slices}
+        in_order = starts == list(range(0, shape[axis], first.shape[axis]))
+        return slices[0].inputs[0] if in_order and [source.shape for source in sources] == [shape] else None
 
     def _term(self, tensor: Tensor) -> Term | None:
         if tensor.dtype is TosaType.INT8:
@@ -120,17 +141,17 @@ class Matcher:
             return None
         return Term(inner.tensor, inner.zero_point + int(input_zp[0]), inner.scale * float(rescale.scales[0]))
 
-    def _rearranged(self, last: Operation) -> list[Operation]:
+    def _rearranged(self, last: Operation) -> Operation | None:
         """RESHAPEs and TRANSPOSEs that pass through a higher rank than NNAPI's."""
         if last.operator != "RESHAPE" or len(last.outputs[0].shape) > _HIGHEST_RANK:
-            return []
+            return None
         run = [last]
         while len(run[0].inputs[0].shape) > _HIGHEST_RANK:
             if not (step := self.made_by(run[0].inputs[0], "RESHAPE", "TRANSPOSE")):
-                return []
+                return None
             run.insert(0, step)
         if len(run) == 1:
-            return []
+            return None
         source = run[0].inputs[0]
         indices = np.arange(source.size).reshape(source.shape)
         for step in run:
@@ -138,7 +159,7 @@ class Matcher:
             indices = (
                 indices.reshape(step.outputs[0].shape) if is_reshape else indices.transpose(step.attributes["perms"])
             )
-        return [Operation("REARRANGE", (source,), last.outputs, {"indices": indices}, last.location)]
+        return Operation("REARRANGE", (source,), last.outputs, {"indices": indices}, last.location)
 
 
 def _requantization(rescale: Operation, sources: Sequence[TosaType], target: TosaType) -> Requantization | None:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nnspec.model.dtypes import DType, NnapiType
+from nnspec.model.dtypes import DType, NnapiType, Shape
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Quantization, Tensor
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.translate.tosa_to_nnapi import scales
 from nnspec.translate.tosa_to_nnapi.elementwise import clamped
-from nnspec.translate.tosa_to_nnapi.layers import CONVOLUTIONS, convolve, filter_shape
+from nnspec.translate.tosa_to_nnapi.layers import CONVOLUTIONS, convolve
 from nnspec.translate.tosa_to_nnapi.patterns import Requantization, Term, values
 from nnspec.translate.tosa_to_nnapi.scales import Scales, Span
 from nnspec.translate.tosa_to_nnapi.scope import INT8, Scope, number, offset, translates
@@ -31,21 +31,20 @@ def convolution(
     *,
     name: str,
     operation: Operation,
+    filter_shape: Shape,
     requantization: Requantization,
 ) -> Tensor:
     targets = requantization.scales if np.ptp(requantization.scales) else requantization.scales[:1]
     first, found = _product_scales(scope, x, targets.tolist(), requantization)
-    image, shape = scope.operand(x, None, first, number(input_zp)), filter_shape(name, weights)
-    if (reshape := scope.matcher.made_by(weights, "RESHAPE")) and reshape.inputs[0].shape == shape:
-        weights = reshape.inputs[0]
+    image = scope.operand(x, None, first, number(input_zp))
     if len(targets) == 1:
-        filter = scope.reshaped(scope.operand(weights, image.dtype, found.inputs[0], number(weight_zp)), shape)
+        filter = scope.reshaped(scope.operand(weights, image.dtype, found.inputs[0], number(weight_zp)), filter_shape)
         product = float(np.float32(first * found.inputs[0]))
     elif number(weight_zp):
         raise UnsupportedError("NNAPI's weights cannot have both a zero point and a scale for each channel")
     else:
         channels = Quantization(channel_scales=found.inputs, channel_axis=3 if name == "DEPTHWISE_CONV2D" else 0)
-        filter, product = _per_channel(scope, weights, shape, channels), 0.0
+        filter, product = _per_channel(scope, weights, filter_shape, channels), 0.0
     operands = image, filter, scope.operand(bias, scale=product)
     return _finished(
         scope,
@@ -56,7 +55,7 @@ def convolution(
     )
 
 
-def _per_channel(scope: Scope, weights: Tensor, shape: tuple[int, ...], channels: Quantization) -> Tensor:
+def _per_channel(scope: Scope, weights: Tensor, shape: Shape, channels: Quantization) -> Tensor:
     dtype = NnapiType.TENSOR_QUANT8_SYMM_PER_CHANNEL
     if (data := values(weights)) is not None:
         return scope.builder.constant(data.reshape(shape), dtype, channels)

@@ -34,7 +34,7 @@ TYPES: dict[DType, DType] = {
     TosaType.FP32: NnapiType.TENSOR_FLOAT32,
 }
 _SCALARS = {bool: NnapiType.BOOL, int: NnapiType.INT32, float: NnapiType.FLOAT32}
-_MOVES = {"IDENTITY", "REARRANGE", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"}
+_MOVES = {"IDENTITY", "PAD", "REARRANGE", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"}
 
 TRANSLATIONS: dict[str, Callable[..., Tensor | Sequence[Tensor] | None]] = {}
 
@@ -82,7 +82,7 @@ class Scope:
 
     def translate(self, outputs: Sequence[Tensor], added: Sequence[Operation] = ()) -> None:
         """Translate those of the graph's operations, and of the added ones, that lead to these outputs."""
-        rewritten = [each for operation in self.original for each in self.matcher.rewritten(operation)]
+        rewritten = [self.matcher.rewritten(operation) for operation in self.original]
         operations = needed([*rewritten, *added], outputs)
         self._find_raw(operations)
         for operation in operations:

@@ -57,13 +57,13 @@ def _closed(scope: Scope, tensor: Tensor, sums: Array) -> tuple[Operation, Array
     low, high = min(int(sums.min()), 0), max(int(sums.max()), 0)
     scale = float(np.float32(254 / max(high - low, 255)))
     zero_point = -128 - int(np.floor(low * scale))
-    operations = scope.matcher.requantized(
+    operation = scope.matcher.requantized(
         tensor, Requantization(np.array([scale]), zero_point), replace(tensor, dtype=TosaType.INT8)
     )
-    if not operations:
+    if not operation:
         return None
     scope.notes.append(
         f'NNAPI cannot return the raw accumulator "{tensor.name}", so it is requantized to 8 bits with multiplier '
         f"{scale:.9g} and zero point {zero_point}, calibrated on this test's data"
     )
-    return operations[0], INT8.narrow(np.rint(sums * scale).clip(-128 - zero_point, 127 - zero_point) + zero_point)
+    return operation, INT8.narrow(np.rint(sums * scale).clip(-128 - zero_point, 127 - zero_point) + zero_point)

@@ -1,0 +1,28 @@
+"""What runs and what translates, read from the registries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from nnspec.model.dtypes import NnapiType
+from nnspec.operators import nnapi, tosa
+from nnspec.translate.nnapi_to_tosa import INEXPRESSIBLE, LOWERINGS
+from nnspec.translate.tosa_to_nnapi import TRANSLATIONS
+
+
+def tables() -> Iterator[tuple[str, tuple[str, ...], list[tuple[str, ...]]]]:
+    """A title, a header and rows for each operator set."""
+    yield "NNAPI", ("operation", "runs on", "to TOSA"), [_nnapi_row(name) for name in sorted(nnapi.OPERATORS)]
+    yield "TOSA", ("operator", "runs on", "to NNAPI"), [_tosa_row(name) for name in sorted(tosa.OPERATORS)]
+
+
+def _nnapi_row(name: str) -> tuple[str, ...]:
+    allowed = nnapi.OPERATORS[name].types
+    types = [dtype.name.removeprefix("TENSOR_") for dtype in NnapiType if dtype in allowed]
+    shown = "any type" if NnapiType.BOOL in allowed else " ".join(types)
+    return name, shown, "yes" if name in LOWERINGS else f"no: {INEXPRESSIBLE[name]}"
+
+
+def _tosa_row(name: str) -> tuple[str, ...]:
+    types = " ".join(dtype.name for dtype in tosa.OPERATORS[name].types) or "any type"
+    return name, "unsupported" if name == "CUSTOM" else types, "yes" if name in TRANSLATIONS else "no"

@@ -1,0 +1,107 @@
+"""TOSA tests as NNAPI ones: there and back again, and against Arm's model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nnspec
+from nnspec.kernels.fixed_point import Multiplier
+from nnspec.operators.nnapi import tolerance
+from nnspec.operators.seeding import with_seeded_inputs
+from nnspec.translate import nnapi_to_tosa, tosa_to_nnapi
+from nnspec.translate.tosa_to_nnapi import scales
+from tests.support import arm
+from tests.support.random_models import EITHER, FLOAT_ONLY, RESCALED, Draw, conv, with_inputs
+
+BLUR = Path(__file__).parents[2] / "examples" / "blur.json5"
+FLOATS = ["LOGISTIC", "RELU6", "PRELU", "LESS", "MEAN", "ARGMIN", "softmax", "gather", "select", "DEPTH_TO_SPACE"]
+FLOATS += ["RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR", "sequence_lstm", "DIV", *RESCALED]
+TABLES = ["LOGISTIC", "HARD_SWISH", "MAXIMUM", "LESS", "concatenation", "strided_slice"]
+
+
+def there_and_back(test):
+    return tosa_to_nnapi.translate(replace(nnapi_to_tosa.translate(test), notes=()))
+
+
+def blur(tmp_path, *changes):
+    text = BLUR.read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (tmp_path / "graph.json5").write_text(text)
+    return with_seeded_inputs(nnspec.load(tmp_path / "graph.json5")[0], seed=1)
+
+
+@pytest.mark.parametrize("name", [*RESCALED, *TABLES])
+def test_a_quantized_operation_comes_back_computing_the_same_bytes_for_other_inputs(name):
+    for seed in range(8):
+        test = with_inputs(EITHER[name](Draw(seed, ("uint8", "int8")[seed % 2])))
+        back = there_and_back(test)
+        assert back.notes == ()
+        other = np.random.default_rng(seed).integers(0, 256, test.inputs[0].shape, np.uint8)
+        [found], [wanted] = (
+            nnspec.run(each, [other.view(each.graph.inputs[0].dtype.storage)]) for each in (back, test)
+        )
+        assert found.tobytes() == wanted.tobytes(), f"seed {seed}"
+
+
+def test_a_convolution_comes_back_as_one_operation_with_its_activation_and_types():
+    cases = [with_inputs(conv(Draw(seed, "uint8"))) for seed in range(24)]
+    nhwc = [test for test in cases if not test.graph.operations[0].inputs[-3].data[0]]
+    assert nhwc
+    for test in nhwc:
+        back = there_and_back(test).graph
+        assert [each.operator for each in back.operations if each.operator not in ("SLICE", "CAST")] == ["CONV_2D"]
+        assert back.inputs[0].dtype is back.outputs[0].dtype is test.graph.inputs[0].dtype
+
+
+@pytest.mark.parametrize("name", FLOATS)
+def test_a_float_operation_comes_back_within_tolerance(name):
+    for seed in range(4):
+        test = with_inputs((EITHER | FLOAT_ONLY)[name](Draw(seed, "float32")))
+        for index, (found, wanted) in enumerate(zip(there_and_back(test).expected, nnspec.run(test), strict=True)):
+            assert tolerance.acceptable(test, index, found, wanted).all(), f"seed {seed}"
+
+
+def test_scales_give_back_any_31_bit_multiplier():
+    random = np.random.default_rng(0)
+    for value, shift in zip(random.integers(2**30, 2**31, 50), random.integers(28, 45, 50), strict=True):
+        found = scales.of_product(1.0, [value / 2.0**shift], [scales.ANY_SCALE])
+        derived = Multiplier.of(np.float64(np.float32(found.inputs[0])) / np.float32(found.output))
+        assert (found.exact, *derived) == (True, value, shift)
+
+
+def test_a_graph_written_for_tosa_gives_arms_results(tmp_path):
+    test = blur(tmp_path)
+    translated = tosa_to_nnapi.translate(test)
+    assert [operation.operator for operation in translated.graph.operations] == ["CONV_2D"]
+    np.testing.assert_array_equal(translated.expected[0], arm.results(arm.write_folder(test, tmp_path / "arm"))[0])
+
+
+def test_single_rounding_is_declared_as_possibly_one_off(tmp_path):
+    translated = tosa_to_nnapi.translate(blur(tmp_path, ("DOUBLE_ROUND", "SINGLE_ROUND")))
+    assert any("does not round twice" in note for note in translated.notes)
+
+
+def test_a_raw_accumulator_is_closed_and_the_output_says_so(tmp_path):
+    test = blur(tmp_path, ("outputs: ['blurred'],\n      operators", "outputs: ['sums'],\n      operators"))
+    [sums] = arm.results(arm.write_folder(test, tmp_path / "arm"))
+    [outcome] = nnspec.convert([test], to="spec", out=tmp_path)
+    assert 'raw accumulator "sums"' in outcome.notes[-1]
+    assert "# NNAPI cannot return the raw accumulator" in (tmp_path / "graph.mod.py").read_text()
+    written = nnspec.load(tmp_path / "graph.mod.py")[0]
+    [closed] = nnspec.run(written)
+    assert nnspec.check(written, exact=True)
+    assert np.ptp(closed.astype(int)) >= 253
+    assert np.corrcoef(closed.ravel(), sums.ravel())[0, 1] > 0.9999
+
+
+def test_what_nnapi_cannot_hold_points_to_gtest(tmp_path):
+    wide = (
+        ("'blurred', type: 'INT8'", "'blurred', type: 'INT32'"),
+        ("'shift', 'zero32', 'zero8'", "'shift', 'zero32', 'zero32'"),
+    )
+    with pytest.raises(nnspec.UnsupportedError, match=r"graph\.json5:\d+:\d+: .*--to gtest"):
+        tosa_to_nnapi.translate(blur(tmp_path, *wide))
