@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -104,6 +105,8 @@ class _Reader:
         kind, shape = (table["type"], table["shape"]) if "type" in table else ("SHAPE", (table["rank"],))
         require(kind != "UNKNOWN", "has no type")
         require(len(shape) <= _MAX_RANK, f"has rank {len(shape)}; TOSA allows {_MAX_RANK}")
+        # Sizes of 0 are left out, because numpy refuses even an empty array whose other sizes are too large.
+        limits.check("tensor_elements", abs(math.prod(filter(None, shape))), "its shape")
         self._check_draft_fields("TosaTensor", table)
         if table.get("is_unranked"):
             raise UnsupportedError("has no rank; infer the graph's shapes first")
@@ -113,7 +116,6 @@ class _Reader:
         tensor = Tensor(table["name"], dtype, shape, location=table.location, unsigned=unsigned, variable=variable)
         if is_constant or (variable and table["data"]):
             require(min(shape, default=0) >= 0, f"is a constant of shape {list(shape)}")
-            limits.check("tensor_elements", tensor.size, f"shape {list(shape)}")
             tensor = replace(tensor, data=packing.unpack(table["data"], dtype, tensor.size, self._schema.version))
         if variable:
             tensor = self._variables.setdefault(variable, tensor)

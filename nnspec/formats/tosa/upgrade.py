@@ -93,7 +93,6 @@ def _number(operation: Operation, name: str) -> float:
 
 def _clamp(operation: Operation) -> list[Operation]:
     dtype, low, high = operation.outputs[0].dtype, _number(operation, "min"), _number(operation, "max")
-    require(low <= high, f"the minimum is {low} and the maximum is {high}; they must be numbers, in order")
     if not dtype.is_float:
         low, high = max(low, dtype.range[0]), min(high, dtype.range[1])  # a bound past the type's own never binds
     low, high = dtype.narrow(np.array([low, high])).tolist()
@@ -207,6 +206,7 @@ _STEPS: dict[str, Step] = {
     "PAD": _pad,
     "RESCALE": _rescale,
     "RESHAPE": _reshape,
+    "RFFT2D": lambda operation: [replace(operation, attributes={"local_bound": False, **operation.attributes})],
 }
 
 

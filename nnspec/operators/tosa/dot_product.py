@@ -9,7 +9,6 @@ import numpy as np
 
 from nnspec.kernels import convolution
 from nnspec.kernels.convolution import Filter
-from nnspec.kernels.floats import rounded
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Array, DType, Shape
@@ -216,7 +215,8 @@ def _accumulate(
     dtype, x_zero, weight_zero = output.dtype, rules.scalar(input_zp), rules.scalar(weight_zp)
     kernel = weight.derived(("filter", weight_zero, groups), lambda: Filter(weight.data, weight_zero, groups))
     if dtype.is_float:
-        return run(rules.real(input), kernel, 0, lambda sums: rounded(sums, dtype.storage) + bias.data)
+        # No accumulator is wider than FP32.
+        return run(rules.real(input), kernel, 0, lambda sums: sums.astype(np.float32).astype(dtype.storage) + bias.data)
 
     def add_bias(sums: Array) -> Array:
         result = sums.astype(dtype.storage)
