@@ -8,12 +8,13 @@ from typing import Any
 
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.schema import SCALARS, Schema, Table
-from nnspec.model.errors import InvalidError, Location, located, require
+from nnspec.model.errors import InvalidError, Location, require
 
 IDENTIFIER = b"TOSA"
 _EXPANSION = 64  # parts may be shared, but a file that unfolds to more than this many times its size is a trap
+_TABLE_COST = 128  # about the bytes that one takes in memory
 _REGION_SLOTS = 2
-_OFFSET, _SIGNED_OFFSET, _SHORT, _FLOAT = (struct.Struct(f"<{code}").unpack_from for code in "IiHf")
+_OFFSET, _SIGNED_OFFSET, _SHORT, _BYTE, _FLOAT = (struct.Struct(f"<{code}").unpack_from for code in "IiHBf")
 _SCALARS = {kind: struct.Struct(f"<{code}").unpack_from for kind, code in SCALARS.items()}
 
 
@@ -24,8 +25,9 @@ def is_binary(content: bytes) -> bool:
 def decode(content: bytes, path: Path) -> tuple[Table, Schema]:
     decoder = _Decoder(content, path)
     try:
-        with located(Location(path)):
-            return decoder.root(), decoder.schema
+        return decoder.root(), decoder.schema
+    except InvalidError as error:
+        raise InvalidError(error.message, decoder.place) from None
     except struct.error:
         raise InvalidError("an offset leads outside the file; it is cut short or damaged", decoder.place) from None
     except UnicodeDecodeError:
@@ -38,20 +40,20 @@ class _Decoder:
         self._content, self._path = content, path
         self._budget = _EXPANSION * len(content)
         self._strings: dict[int, str] = {}
-        self._field = ""
+        self._vtables: dict[int, tuple[int, ...]] = {}
+        self._trail: list[str] = []
 
     @property
     def place(self) -> Location:
-        return Location(self._path, field=self._field)
+        return Location(self._path, field=".".join(self._trail))
 
     def root(self) -> Table:
         root = self._follow(0)
         version_at, body_at, *_ = (*self._slots(root), 0, 0)
-        version = self._table("Version", self._follow(root + version_at), "version") if version_at else None
-        self._field = ""
+        version = self._table("Version", self._follow(root + version_at)) if version_at else None
         first = self._offsets(self._follow(root + body_at))[:1] if body_at else []
         self.schema = versions.recorded(version, all(len(self._slots(at)) <= _REGION_SLOTS for at in first))
-        graph = self._table("TosaGraph", root, "")
+        graph = self._table("TosaGraph", root)
         if version and not self.schema.is_old and version["_draft"] and version["_patch"] == 0:
             _check_numbering(graph)
         return graph
@@ -63,45 +65,42 @@ class _Decoder:
     def _slots(self, table: int) -> tuple[int, ...]:
         """Where each field is within the table; 0 for one that is left out."""
         vtable = table - _SIGNED_OFFSET(self._content, table)[0]
-        if vtable < 0 or (size := _SHORT(self._content, vtable)[0]) < 4:
-            raise struct.error
-        self._spend(size)
-        return struct.unpack_from(f"<{size // 2 - 2}H", self._content, vtable + 4)
+        if vtable not in self._vtables:
+            if vtable < 0 or (size := _SHORT(self._content, vtable)[0]) < 4:
+                raise struct.error
+            self._vtables[vtable] = struct.unpack_from(f"<{size // 2 - 2}H", self._content, vtable + 4)
+        self._spend(_TABLE_COST + len(self._vtables[vtable]))
+        return self._vtables[vtable]
 
-    def _table(self, kind: str, at: int, path: str) -> Table:
-        self._field = path
-        fields, slots = self.schema.tables[kind], self._slots(at)
+    def _table(self, kind: str, at: int) -> Table:
+        fields, slots, trail = self.schema.tables[kind], self._slots(at), self._trail
         table = self.schema.new_table(kind, self.place)
-        try:
-            for (name, field_kind), slot in zip(fields.items(), slots, strict=False):
-                if slot:
-                    self._field = f"{path}.{name}" if path else name
-                    table[name] = self._value(
-                        table["attribute_type"] if field_kind == "union" else field_kind, at + slot
-                    )
-        except InvalidError as error:
-            error.location = error.location or self.place
-            raise
+        for (name, field_kind), slot in zip(fields.items(), slots, strict=False):
+            if slot:
+                trail.append(name)
+                table[name] = self._value(table["attribute_type"] if field_kind == "union" else field_kind, at + slot)
+                trail.pop()
         if any(slots[len(fields) :]):
-            raise InvalidError(f"has a field that TOSA {self.schema.version} does not give a {kind}", table.location)
+            raise InvalidError(f"has a field that TOSA {self.schema.version} does not give a {kind}")
         return table
 
     def _value(self, kind: str, at: int) -> Any:
         if kind in _SCALARS:
             return _SCALARS[kind](self._content, at)[0]
+        if kind == "Attribute":
+            return self.schema.enum_name(kind, _BYTE(self._content, at)[0])
+        offset = _OFFSET(self._content, at)[0]
         if kind in self.schema.enums:
-            number = struct.unpack_from("<B" if kind == "Attribute" else "<I", self._content, at)[0]
-            return self.schema.enum_name(kind, number)
+            return self.schema.enum_name(kind, offset)
+        if kind == "string":
+            return self._string(at + offset)
+        if kind == "bytes":
+            return self._bytes(at + offset)
+        if kind[0] == "[":
+            return self._vector(kind[1:-1], at + offset)
         if kind == "float":
             return self._float(at)
-        target = self._follow(at)
-        if kind == "string":
-            return self._string(target)
-        if kind == "bytes":
-            return self._bytes(target)
-        if kind[0] == "[":
-            return self._vector(kind[1:-1], target)
-        return None if kind == "NONE" else self._table(kind, target, self._field)
+        return None if kind == "NONE" else self._table(kind, at + offset)
 
     def _float(self, at: int) -> float:
         """Read as an offset, a float is 0 or leads far outside the file, unless it is almost 0 itself."""
@@ -117,8 +116,11 @@ class _Decoder:
             return values
         if kind == "string":
             return tuple(map(self._string, self._offsets(at)))
-        path = self._field
-        return tuple([self._table(kind, each, f"{path}[{index}]") for index, each in enumerate(self._offsets(at))])
+        name, tables = self._trail[-1], []
+        for index, each in enumerate(self._offsets(at)):
+            self._trail[-1] = f"{name}[{index}]"
+            tables.append(self._table(kind, each))
+        return tuple(tables)
 
     def _offsets(self, at: int) -> list[int]:
         return [at + 4 * place + offset for place, offset in enumerate(self._vector("uint32", at), start=1)]

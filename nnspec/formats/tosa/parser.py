@@ -1,4 +1,4 @@
-"""JSON5 text to Python values. An object's keys are tokens, which know their place."""
+"""JSON5 text to Python values. An object's members keep their places."""
 
 from __future__ import annotations
 
@@ -16,9 +16,12 @@ from lark import Token
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError, Location, SourceWarning
 
+Member = tuple[Any, int, int]
+"""A value, and the line and column of its key."""
+
 _WORDS = {"true": True, "false": False, "null": None}
-_DEPTH = {"LBRACE": 1, "LSQB": 1, "RBRACE": -1, "RSQB": -1}
-_EXPECTED = {"COLON": '":"', "COMMA": '","', "LSQB": "a value", "STRING": "a string", "RBRACE": '"}"', "RSQB": '"]"'}
+_DEPTH = {"_BEGIN_OBJECT": 1, "_BEGIN_ARRAY": 1, "RBRACE": -1, "RSQB": -1}
+_EXPECTED = {"COLON": '":"', "_COMMA": '","', "NUMBER": "a value", "KEY": "a field", "RBRACE": '"}"', "RSQB": '"]"'}
 _BLANK = re.compile(r"(?:[\s\ufeff]+|//.*|/\*[\s\S]*?\*/)*+")
 _MORE_DATA = re.compile(r"[{\[:]")
 
@@ -65,8 +68,7 @@ def _unexpected(rest: str, accepted: set[str]) -> str:
         return "this string does not end on its line"
     if rest.startswith("/*"):
         return "this comment does not end"
-    wanted = accepted - {"STRING"} if "LSQB" in accepted else accepted
-    expected = " or ".join(description for name, description in _EXPECTED.items() if name in wanted)
+    expected = " or ".join(description for name, description in _EXPECTED.items() if name in accepted)
     return f"unexpected {rest.split()[0]!r}, expected {expected}"
 
 
@@ -77,21 +79,16 @@ def _parser() -> lark.Lark:
 
 
 class _Values(lark.Transformer[Token, Any]):
-    def object(self, members: list[tuple[Token, Any]]) -> dict[Token, Any]:
-        result = dict(members)
-        if len(result) < len(members):
-            seen = set()
-            for key, _ in members:
-                if key in seen:
-                    raise _TokenError(f'the field "{key[:100]}" is given twice', key)
-                seen.add(key)
-        return result
-
-    def member(self, parts: list[Any]) -> tuple[Token, Any]:
-        key, value = parts
-        if key.type == "STRING" or "\\" in key:
-            key = key.update(value=_decoded(key, key if key.type == "STRING" else f'"{key}"'))
-        return key, value
+    def object(self, parts: list[Any]) -> dict[str, Member]:
+        members = {}
+        for key, value in zip(parts[::2], parts[1::2], strict=True):
+            name = key[: key.rindex(":")] if key.type == "KEY" else key.value
+            if not name.isidentifier():
+                name = _decoded(key, name if name[0] in "\"'" else f'"{name}"')
+            if name in members:
+                raise _TokenError(f'the field "{name[:100]}" is given twice', key)
+            members[name] = value, key.line, key.column
+        return members
 
     def array(self, values: list[Any]) -> list[Any]:
         return values

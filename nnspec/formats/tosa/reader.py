@@ -107,7 +107,7 @@ class _Reader:
         require(len(shape) <= _MAX_RANK, f"has rank {len(shape)}; TOSA allows {_MAX_RANK}")
         # Sizes of 0 are left out, because numpy refuses even an empty array whose other sizes are too large.
         limits.check("tensor_elements", abs(math.prod(filter(None, shape))), "its shape")
-        self._check_draft_fields("TosaTensor", table)
+        _check_draft_fields("TosaTensor", table)
         if table.get("is_unranked"):
             raise UnsupportedError("has no rank; infer the graph's shapes first")
         dtype = _UNSIGNED.get(kind) or TosaType[kind]
@@ -123,11 +123,6 @@ class _Reader:
                 (tensor.dtype, tensor.shape) == (dtype, shape), "is a variable with another type or shape elsewhere"
             )
         return tensor
-
-    def _check_draft_fields(self, kind: str, table: Table) -> None:
-        for name in DRAFT_FIELDS.get(kind, ()):
-            if name in table and table[name] != self._schema.defaults[kind][name]:
-                raise InvalidError(f"uses the field {name}, which TOSA 1.0 does not have")
 
     def _unsettled(self, tables: Sequence[Table], region: int, scope: Scope) -> Iterator[Table]:
         """Work out the shapes that an old graph leaves to its operators, and yield those that still have to run."""
@@ -163,7 +158,7 @@ class _Reader:
         if found not in (expected, "NONE") and not (table["op"] == "IDENTITY" and found.startswith("Variable")):
             raise InvalidError(f"attribute_type is {found}, expected {expected}")
         if table["attribute"]:
-            self._check_draft_fields(found, table["attribute"])
+            _check_draft_fields(found, table["attribute"])
         attributes = table["attribute"] or self._schema.defaults.get(expected, {})
         return {name: value for name, value in attributes.items() if name not in DRAFT_FIELDS.get(expected, ())}
 
@@ -181,6 +176,12 @@ class _Reader:
                     raise InvalidError(f'"{name}" is not declared{suggestion(name, scope)}')
                 scope[name] = Tensor(name, TosaType.INT32, (0,), location=user.location)  # no operator takes size 0
         return tuple([scope[name] for name in names])
+
+
+def _check_draft_fields(kind: str, table: Table) -> None:
+    for name in DRAFT_FIELDS.get(kind, ()):
+        if table.get(name) and table[name] != "UNKNOWN":
+            raise InvalidError(f"uses the field {name}, which TOSA 1.0 does not have")
 
 
 def _check_constant(table: Table, written: set[str]) -> None:

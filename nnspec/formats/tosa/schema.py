@@ -64,7 +64,9 @@ class Schema:
         """The name of an enum's value, given by number or by name."""
         names = self.enums[kind]
         if isinstance(value, int):
-            known = names if value < len(names) else (*names, *self.later.get(kind, ()))
+            if 0 <= value < len(names):
+                return names[value]
+            known = (*names, *self.later.get(kind, ()))
             value = known[value] if 0 <= value < len(known) else str(value)
         if value not in names:
             near = "" if value in self.later.get(kind, ()) else suggestion(value, names)

@@ -10,56 +10,50 @@ import numpy as np
 
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.decoder import float_of
-from nnspec.formats.tosa.parser import parse
+from nnspec.formats.tosa.parser import Member, parse
 from nnspec.formats.tosa.schema import Schema, Table
-from nnspec.model.errors import InvalidError, Location, require, suggestion
+from nnspec.model.errors import InvalidError, Location, located, require, suggestion
 
-_RANGES = {kind: np.iinfo(kind) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}
+_RANGES = {kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}
 _NOUNS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "a whole number"}
 
 
 def read(text: str, path: Path) -> tuple[Table, Schema]:
-    root = parse(text, path)
+    root, start = parse(text, path), Location(path, 1, 1)
     if not isinstance(root, dict):
-        raise InvalidError("expected a TOSA graph, which is an object with a version and regions", Location(path, 1))
-    header = {key: value for key, value in root.items() if key == "version"}
-    version = _Conformer(versions.schema_of("1.0"), path).table("TosaGraph", header, None)["version"]
-    try:
+        raise InvalidError("expected a TOSA graph, which is an object with a version and regions", start)
+    header = {name: member for name, member in root.items() if name == "version"}
+    version = _Conformer(versions.schema_of("1.0"), path).table("TosaGraph", header, 1, 1)["version"]
+    with located(version.location if version else start):
         schema = versions.recorded(version, has_regions="blocks" not in root)
-    except InvalidError as error:
-        error.location = version.location
-        raise
-    return _Conformer(schema, path).table("TosaGraph", root, None), schema
+    return _Conformer(schema, path).table("TosaGraph", root, 1, 1), schema
 
 
 class _Conformer:
     def __init__(self, schema: Schema, path: Path) -> None:
         self._schema, self._path = schema, path
 
-    def table(self, kind: str, members: dict[Any, Any], owner: Any) -> Table:
-        """`owner` is the key that the table is under. It stands for a table that has no key of its own."""
+    def table(self, kind: str, members: dict[str, Member], line: int, column: int) -> Table:
+        """A table's place is that of its first field. An empty one has the given place."""
         fields = self._schema.tables[kind]
-        table = self._schema.new_table(kind, self._place(next(iter(members), owner)))
+        _, line, column = next(iter(members.values()), (None, line, column))
+        table = self._schema.new_table(kind, Location(self._path, line, column))
         # A union is read last, since another field says which table it is.
         for key in sorted(members, key="attribute".__eq__) if kind == "TosaOperator" else members:
-            name = self._schema.aliases.get(key.value, key.value)
+            name, (value, line, column) = self._schema.aliases.get(key, key), members[key]
             try:
                 if name not in fields:
                     known = f"; it has {', '.join(fields) or 'none'}"
                     raise InvalidError(f"no such field in a {kind}{suggestion(name, fields) or known}")
-                if members[key] is not None:
+                if value is not None:
                     field_kind = table["attribute_type"] if fields[name] == "union" else fields[name]
-                    table[name] = self._value(field_kind, members[key], key)
-            except InvalidError as error:
-                if error.location is None:
-                    error.message, error.location = f"{key[:100]}: {error.message}", self._place(key)
-                raise
+                    table[name] = self._value(field_kind, value, line, column)
+            except InvalidError:
+                with located(Location(self._path, line, column), key[:100]):
+                    raise
         return table
 
-    def _place(self, key: Any) -> Location:
-        return Location(self._path, key.line, key.column) if key else Location(self._path, 1, 1)
-
-    def _value(self, kind: str, value: Any, key: Any) -> Any:
+    def _value(self, kind: str, value: Any, line: int, column: int) -> Any:
         if kind == "string":
             return _typed(value, str)
         if kind == "bool":
@@ -67,20 +61,24 @@ class _Conformer:
         if kind in _RANGES:
             return _integers([value], kind)[0]
         if kind in self._schema.enums:
-            return self._schema.enum_name(kind, value if type(value) is int else _typed(value, str))
+            return self._schema.enum_name(
+                kind, _typed(value, str) if type(value) is not int else _integers([value], "uint32")[0]
+            )
         if kind == "bytes":
             return bytes(_integers(_typed(value, list), "uint8"))
         if kind == "float":
-            return _float32(value) if type(value) in (int, float) else float_of(self._value("bytes", value, key))
+            return (
+                _float32(value) if type(value) in (int, float) else float_of(self._value("bytes", value, line, column))
+            )
         if kind[0] == "[":
             values, element = _typed(value, list), kind[1:-1]
             if element in _RANGES:
                 return tuple(_integers(values, element))
-            return tuple([self._value(element, each, key) for each in values])
+            return tuple([self._value(element, each, line, column) for each in values])
         if kind == "NONE":
             require(value == {}, "needs an attribute_type to say which table it is")
             return None
-        return self.table(kind, _typed(value, dict), key)
+        return self.table(kind, _typed(value, dict), line, column)
 
 
 def _typed(value: Any, expected: type) -> Any:
@@ -93,7 +91,7 @@ def _typed(value: Any, expected: type) -> Any:
 def _integers(values: list[Any], kind: str) -> list[int]:
     if not set(map(type, values)) <= {int}:
         values = [int(value) if type(value) is float and value.is_integer() else _typed(value, int) for value in values]
-    low, high = _RANGES[kind].min, _RANGES[kind].max
+    low, high = _RANGES[kind]
     if values and not (low <= min(values) and max(values) <= high):
         outlier = next(value for value in values if not low <= value <= high)
         shown = outlier if outlier.bit_length() < 128 else "a number"

@@ -1,0 +1,11 @@
+"""Fuzz the reader of TOSA binary, through to execution: python -m tests.fuzz.fuzz_tosa_binary -max_total_time=600"""
+
+import atheris
+
+if __name__ == "__main__":
+    with atheris.instrument_imports(include=["nnspec"]):
+        import nnspec.formats.tosa.downgrade
+        import nnspec.formats.tosa.text  # noqa: F401
+        from tests.support import tosa_fuzzing
+
+    tosa_fuzzing.fuzz(atheris, "test.tosa", tosa_fuzzing.mutated_binary)
