@@ -133,7 +133,7 @@ class Comparison:
         if (stage := last_stage(first.graph, first.operation, first.inputs)) is None:
             return []
         return conventions.matching(
-            lambda each: each.applies(stage) and np.array_equal(_stored(each.result(stage), first.device), first.device)
+            lambda each: each.applies(stage) and np.array_equal(each.stored(stage, first.device), first.device)
         )
 
     def _explains_everything(self, convention: Convention) -> bool:
@@ -141,10 +141,11 @@ class Comparison:
 
         def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
             nonlocal changed
-            if (stage := last_stage(graph, operation, inputs)) and convention.applies(stage):
-                result = _stored(convention.result(stage), outputs[0].data)
-                changed |= not np.array_equal(result, outputs[0].data)
-                outputs[0].data = result
+            before = [value.data for value in outputs]
+            convention.impose(graph, operation, inputs, outputs)
+            changed |= any(
+                old is not new.data and (old != new.data).any() for old, new in zip(before, outputs, strict=True)
+            )
             for value in outputs:
                 given = self._loaded.get(labels.next(value.tensor))
                 if given is not None and not (
@@ -156,10 +157,6 @@ class Comparison:
             execute(self.test, self.seed, observe)
             return changed
         return False
-
-
-def _stored(values: Array, like: Array) -> Array:
-    return values.astype(like.dtype).reshape(like.shape)
 
 
 def _described(divergence: Divergence) -> dict[str, Any]:

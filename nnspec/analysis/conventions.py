@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nnspec.analysis.stages import Averaging, Rescaling, Stage
+from nnspec.analysis.stages import Averaging, Rescaling, Stage, last_stage
 from nnspec.kernels.fixed_point import Multiplier, Rounding, divide, rescale
 from nnspec.model.dtypes import Array
+from nnspec.model.graph import Graph, Operation, Value
 from nnspec.operators.nnapi.quantization import round_away
 
 
@@ -27,6 +28,14 @@ class Convention:
 
     def result(self, stage: Stage) -> Array:
         return np.asarray(np.clip(self.rounded(stage) + stage.zero_point, *stage.bounds), np.int64)
+
+    def impose(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        """An observer that makes a run follow this convention."""
+        if (stage := last_stage(graph, operation, inputs)) and self.applies(stage):
+            outputs[0].data = self.stored(stage, outputs[0].data)
+
+    def stored(self, stage: Stage, like: Array) -> Array:
+        return self.result(stage).astype(like.dtype).reshape(like.shape)
 
 
 def _double(stage: Rescaling) -> Array:
@@ -70,12 +79,16 @@ def _centred_average(stage: Averaging) -> Array:
     return divide(stage.centred_sums, stage.counts)
 
 
+FLOAT64_PRODUCT = Convention(
+    "float64 scale product", "LiteRT's reference convolution", Rescaling, _widened(_own_rounding)
+)
+
 CONVENTIONS = (
-    Convention("double rounding", "NNAPI, TOSA's DOUBLE_ROUND, LiteRT's reference convolution", Rescaling, _double),
+    Convention("double rounding", "NNAPI, TOSA's DOUBLE_ROUND", Rescaling, _double),
     Convention("single rounding", "TOSA's SINGLE_ROUND", Rescaling, _single),
     Convention("ties away from zero", "LiteRT's reference FULLY_CONNECTED", Rescaling, _ties_away),
     Convention("ties to even", "XNNPACK, LiteRT's default", Rescaling, _ties_even),
-    Convention("float64 scale product", "LiteRT's int8 convolution", Rescaling, _widened(_own_rounding)),
+    FLOAT64_PRODUCT,
     Convention("averaging stored values", "NNAPI, LiteRT's reference kernels", Averaging, _stored_average),
     Convention("averaging without the zero point", "TOSA's AVG_POOL2D", Averaging, _centred_average),
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import string
 from collections.abc import Callable, Iterator
@@ -9,13 +10,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from nnspec.kernels.matmul import Weights, centred, is_integer
-from nnspec.kernels.window import Pads, Tile, Window, tiles
+from nnspec.kernels.window import Pads, Window, tiles
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, Shape
 
 # Products in one tile: enough rows for BLAS to be at its best, and few enough to stay in the cache.
 _MATRIX_TILE = 1 << 17
-_CHANNEL_TILE = 1 << 19
+_CHANNEL_TILE = 1 << 20
 
 
 class Filter:
@@ -42,39 +43,48 @@ def convolve(
     """
     weights = kernel.weights.matching(x, zero_point)
     finish = finish or (lambda sums: np.asarray(sums, np.int64 if is_integer(x) else np.float64))
-    result = np.empty(
-        (len(x), *window.output_shape(x.shape[1:-1]), kernel.channels),
-        finish(np.zeros((0, kernel.channels), weights.dtype)).dtype,
-    )
-    if result.size:
-        tiled_sums = _channel_sums if x.shape[-1] == kernel.groups == kernel.channels else _group_sums
-        for tile, sums in tiled_sums(window.pad(x, zero_point), zero_point, weights, window):
-            part = result[tile]
-            part[...] = finish(sums.reshape(-1, kernel.channels)).reshape(part.shape)
-    return result
+    shape = (len(x), *window.output_shape(x.shape[1:-1]), kernel.channels)
+    if not math.prod(shape):
+        return finish(np.zeros(shape, weights.dtype))
+    tiled_sums = _channel_sums if x.shape[-1] == kernel.groups == kernel.channels else _group_sums
+    parts = tiled_sums(window.pad(x, zero_point), zero_point, weights, window)
+    return _joined((finish(sums.reshape(-1, kernel.channels)) for sums in parts), shape)
 
 
-def _group_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[tuple[Tile, Array]]:
+def _joined(parts: Iterator[Array], shape: Shape) -> Array:
+    """Like `np.concatenate`, but each part is let go before the next is made."""
+    first = next(parts)
+    if first.size == math.prod(shape):
+        return first.reshape(shape)
+    rows, filled = np.empty((math.prod(shape[:-1]), shape[-1]), first.dtype), 0
+    for part in itertools.chain([first], parts):
+        rows[filled : filled + len(part)] = part
+        filled += len(part)
+    return rows.reshape(shape)
+
+
+def _group_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[Array]:
     """A matrix product for each group, with a row for each position."""
     (groups, depth, columns), cells = weights.shape, window.cells(padded)
     for tile in tiles(cells.shape[: padded.ndim - 1], _MATRIX_TILE // max(groups * max(depth, columns), 1)):
         rows = centred(cells[tile], zero_point, weights.dtype)
         count = math.prod(rows.shape[: padded.ndim - 1])
         by_group = rows.reshape(count, math.prod(window.size), groups, padded.shape[-1] // groups).transpose(2, 0, 1, 3)
-        yield tile, (by_group.reshape(groups, count, depth) @ weights).swapaxes(0, 1)
+        yield (by_group.reshape(groups, count, depth) @ weights).swapaxes(0, 1)
 
 
-def _channel_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[tuple[Tile, Array]]:
-    """Each channel alone. The last spatial axis is joined to the channels, to give numpy long rows to work along."""
+def _channel_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[Array]:
+    """Each channel alone. The channels are joined with the last spatial axis, to give numpy long rows to work along."""
     rank, channels = len(window.size), padded.shape[-1]
     cells = window.cells(centred(padded, zero_point, weights.dtype))
-    taps, repeated = string.ascii_uppercase[:rank], np.empty(0)
+    taps = string.ascii_uppercase[:rank]
+    factors = own = np.ascontiguousarray(weights.T).reshape(*window.size, channels)
     for tile in tiles(cells.shape[: rank + 1], _CHANNEL_TILE // weights.size):
         rows = np.moveaxis(cells[tile], rank, -2)
         rows = rows.reshape(*rows.shape[:-2], -1)
-        if repeated.shape[-1] != rows.shape[-1]:
-            repeated = np.tile(weights.T.reshape(*window.size, channels), rows.shape[-1] // channels)
-        yield tile, np.einsum(f"...{taps}w,{taps}w->...w", rows, repeated)
+        if factors.shape[-1] != rows.shape[-1]:
+            factors = np.tile(own, rows.shape[-1] // channels)
+        yield np.einsum(f"...{taps}c,{taps}c->...c", rows, factors)
 
 
 def transposed_shape(spatial: Shape, size: Shape, stride: Shape, pads: Pads) -> Shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ def exact_type(bound: float) -> np.dtype[Any]:
     return np.dtype(np.float32 if bound <= 2**24 else np.float64 if bound < 2**53 else np.int64)
 
 
+@cache
+def _range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 class Weights:
     """The right side of a product, `[..., depth, columns]`. Keep it to multiply by it again at no extra cost."""
 
@@ -39,8 +45,8 @@ class Weights:
 
     def bound(self, x: Array, zero_point: int) -> float:
         """No sum of any of one column's products is larger than this, whatever values of its type `x` has."""
-        limits = np.iinfo(x.dtype)
-        above, below = max(limits.max - zero_point, 0), max(zero_point - limits.min, 0)
+        low, high = _range(x.dtype)
+        above, below = max(high - zero_point, 0), max(zero_point - low, 0)
         rising = above * self._positive + below * self._negative
         falling = above * self._negative + below * self._positive
         return max(rising, falling, above, below)

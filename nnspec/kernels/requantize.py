@@ -13,7 +13,7 @@ from nnspec.kernels.window import tiles
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
-_TILE = 1 << 14  # elements
+_TILE = 1 << 15  # elements
 _FEW = 1 << 10  # fewer sums than this do not repay preparing the float64 form
 
 

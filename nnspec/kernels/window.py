@@ -34,7 +34,10 @@ class Window(NamedTuple):
 
     def output_shape(self, spatial: Sequence[int]) -> Shape:
         """The number of positions along each axis; less than 1 where the window does not fit."""
-        axes = zip(self.padded_shape(spatial), self.extent, self.stride, strict=True)
+        return self._positions(self.padded_shape(spatial))
+
+    def _positions(self, padded: Sequence[int]) -> Shape:
+        axes = zip(padded, self.extent, self.stride, strict=True)
         return tuple((size - extent) // stride + 1 for size, extent, stride in axes)
 
     def pad(self, x: Array, fill: Any) -> Array:
@@ -50,12 +53,11 @@ class Window(NamedTuple):
     def cells(self, padded: Array) -> Array:
         """A view `[batch, *positions, *size, channels]` of what the window covers at each position."""
         batch, *spatial, channels = padded.shape
-        positions = self._replace(pads=((0, 0),) * len(spatial)).output_shape(spatial)
         steps = padded.strides[1:-1]
         moves = (step * stride for step, stride in zip(steps, self.stride, strict=True))
         taps = (step * dilation for step, dilation in zip(steps, self.dilation, strict=True))
         strides = (padded.strides[0], *moves, *taps, padded.strides[-1])
-        shape = (batch, *positions, *self.size, channels)
+        shape = (batch, *self._positions(spatial), *self.size, channels)
         return np.lib.stride_tricks.as_strided(padded, shape, strides, writeable=False)
 
 

@@ -1,5 +1,6 @@
 """Softmax and the normalizations."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -56,8 +57,13 @@ def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tens
 
 def softmax_table(x: Tensor, beta: float) -> Array:
     """exp(-beta * scale * d) with 31 fractional bits, for each distance d from 0 to 255 below the maximum."""
+    return _exponentials(beta * x.scale, f'beta times the scale of input "{x.name}"')
+
+
+@lru_cache(maxsize=64)
+def _exponentials(scale: float, what: str) -> Array:
     distances = np.arange(256)
-    fixed, radius = to_fixed_point(-distances, beta * x.scale, 5, f'beta times the scale of input "{x.name}"')
+    fixed, radius = to_fixed_point(-distances, scale, 5, what)
     return np.where(distances <= radius, Q31.exp(fixed, 5), 0)
 
 

@@ -28,9 +28,9 @@ def any_output(random, kind, scale):
 
 
 def layer(random, kind, input_shape, weight_shape, channel_axis):
-    """LiteRT multiplies int8 scales in float64, so those get an input scale for which that makes no difference."""
+    """LiteRT multiplies the scales in float64, so the input gets one for which that makes no difference."""
     channels, terms = weight_shape[channel_axis], np.prod(weight_shape) // weight_shape[channel_axis]
-    x = random_tensor(random, input_shape, kind, scale=None if kind == "uint8" else 2.0 ** ints(random, -6, -3))
+    x = random_tensor(random, input_shape, kind, scale=2.0 ** ints(random, -6, -3))
     biases = ints(random, -9000, 9000, channels)
     if kind == "uint8":
         weights = random_tensor(random, weight_shape, kind)

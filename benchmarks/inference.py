@@ -1,0 +1,99 @@
+"""One inference of a quantized model on one thread: nnspec against LiteRT, and as TOSA against Arm's model."""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # before the libraries load
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from tosa_tools import tosa_reference_model
+
+import nnspec
+from nnspec.analysis.conventions import FLOAT64_PRODUCT
+from nnspec.operators.interpreter import execute
+
+Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
+
+
+def litert(model: Path, kernels: OpResolverType) -> Runner:
+    interpreter = Interpreter(str(model), num_threads=1, experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    [source], results = interpreter.get_input_details(), interpreter.get_output_details()
+
+    def run(image: np.ndarray) -> Sequence[np.ndarray]:
+        interpreter.set_tensor(source["index"], image)
+        interpreter.invoke()
+        return [interpreter.get_tensor(result["index"]) for result in results]
+
+    return run
+
+
+def as_tosa(test: nnspec.TestCase) -> tuple[Runner, Runner]:
+    """nnspec and Arm's model on the translated graph, which takes unsigned values as signed bytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        nnspec.convert(test, to="tosa", out=scratch)
+        [translated] = nnspec.load(scratch)
+        [description] = Path(scratch).glob("*/desc.json")
+        graph = description.with_name(json.loads(description.read_text())["tosa_file"]).read_bytes()
+    return (
+        lambda image: nnspec.run(translated, [image.view(np.int8)]),
+        lambda image: tosa_reference_model.run(graph, [image.view(np.int8)])[0],
+    )
+
+
+def check_agreement(test: nnspec.TestCase, image: np.ndarray, answers: dict[str, list[bytes]]) -> None:
+    """LiteRT's reference kernels multiply scales in float64, where NNAPI does so in float32, and must be exact given
+    that one change. Its other kernels round in their own ways.
+    """
+    if not answers["nnspec"] == answers["nnspec on TOSA"] == answers["Arm's model on TOSA"]:
+        sys.exit("nnspec and Arm's model differ")
+    as_litert = execute(replace(test, inputs=(image,)), observer=FLOAT64_PRODUCT.impose)
+    if [result.tobytes() for result in as_litert] != answers["LiteRT, reference kernels"]:
+        sys.exit("nnspec and LiteRT's reference kernels differ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("spec", type=Path, help="a spec with one 8-bit input, such as a quantized MobileNet")
+    parser.add_argument("tflite", type=Path, help="the same model for LiteRT")
+    parser.add_argument("--runs", type=int, default=20)
+    arguments = parser.parse_args()
+
+    test = nnspec.load(arguments.spec)[0]
+    runners: dict[str, Runner] = {
+        "nnspec": lambda image: nnspec.run(test, [image]),
+        "LiteRT, reference kernels": litert(arguments.tflite, OpResolverType.BUILTIN_REF),
+        "LiteRT, optimized kernels": litert(arguments.tflite, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
+        "LiteRT, XNNPACK": litert(arguments.tflite, OpResolverType.AUTO),
+    }
+    runners["nnspec on TOSA"], runners["Arm's model on TOSA"] = as_tosa(test)
+
+    [source], random = test.graph.inputs, np.random.default_rng(0)
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(1 + arguments.runs):  # the first run prepares the weights, and does not count
+        image, answers = random.integers(0, 256, source.shape, np.uint8).view(source.dtype.storage), {}
+        for name, run in runners.items():
+            start = time.process_time()
+            results = run(image)
+            times[name].append(time.process_time() - start)
+            answers[name] = [result.tobytes() for result in results]
+        check_agreement(test, image, answers)
+
+    medians = {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    for name, seconds in medians.items():
+        ours = medians["nnspec on TOSA" if name.endswith("TOSA") else "nnspec"]
+        ratio = "" if name.startswith("nnspec") else f"; nnspec is {seconds / ours:.2f}x as fast"
+        print(f"{name}: {seconds * 1000:.1f} ms of CPU{ratio}")
+
+
+if __name__ == "__main__":
+    main()
