@@ -6,8 +6,6 @@ import math
 import re
 from collections.abc import Iterable
 
-import numpy as np
-
 from nnspec.formats.numbers import joined
 from nnspec.model.dtypes import Array
 
@@ -32,6 +30,8 @@ def identifier(text: str) -> str:
 
 def comment(text: str) -> str:
     """Text that stays within a `//` comment."""
+    if text.isidentifier() and text.isascii():
+        return text
     if not text.isprintable():
         text = "".join(letter if letter.isprintable() else " " for letter in text)
     return f"{text}." if _LINE_CONTINUATION.search(text) else text
@@ -64,6 +64,5 @@ def initializer(values: Array) -> str:
         return braced(map(boolean, values.ravel().tolist()))
     if values.dtype.kind != "f" or not values.size:
         return f"{{{joined(values)}}}"
-    if not np.isfinite(values).all():
-        return braced(map(number, values.ravel().tolist()))
-    return f"{{{joined(values, 'f, ')}f}}"
+    text = f"{{{joined(values, 'f, ')}f}}"
+    return braced(map(number, values.ravel().tolist())) if "n" in text else text  # as in inf and nan

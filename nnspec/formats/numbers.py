@@ -17,15 +17,21 @@ def joined(values: Array, separator: str = ", ") -> str:
     if values.size < _WORTH_A_TABLE:
         return separator.join(map(repr, values.tolist()))
     if values.itemsize == 1:
-        padded = _byte_texts(values.dtype.char, separator).take(values.view(np.uint8))
-        return str(memoryview(padded.tobytes().translate(None, b"\0"))[: -len(separator)], "ascii")
-    # Tensors repeat their values a lot. Going by the bits keeps -0.0 apart from 0.0.
-    distinct, choices = np.unique(values.view(f"u{values.itemsize}"), return_inverse=True)
-    texts = np.array(list(map(repr, distinct.view(values.dtype).tolist())), object)
-    return separator.join(texts[choices].tolist())
+        texts, choices = _byte_texts(values.dtype.char, separator), values.view(np.uint8)
+    else:
+        bits = values.view(f"u{values.itemsize}")  # which keep -0.0 apart from 0.0
+        distinct = np.unique(bits)
+        if 2 * distinct.size > values.size:
+            return separator.join(map(repr, values.tolist()))
+        texts, choices = _texts(distinct.view(values.dtype), separator), distinct.searchsorted(bits)
+    text = texts.take(choices).tobytes().translate(None, b"\0")  # numpy pads the shorter ones
+    return str(memoryview(text)[: -len(separator)], "ascii")
+
+
+def _texts(values: Array, separator: str) -> Array:
+    return np.array([f"{value!r}{separator}" for value in values.tolist()], np.bytes_)
 
 
 @cache
 def _byte_texts(code: str, separator: str) -> Array:
-    every_value = np.arange(256, dtype=np.uint8).view(code)
-    return np.array([f"{value}{separator}" for value in every_value.tolist()], np.bytes_)
+    return _texts(np.arange(256, dtype=np.uint8).view(code), separator)

@@ -2,80 +2,97 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from typing import Any, NamedTuple
-
-from jinja2 import Environment
+from functools import cache, lru_cache
+from typing import Any
 
 from nnspec.formats import cpp, rendering
-from nnspec.model.dtypes import Array, DType
-from nnspec.model.graph import Graph, Tensor
+from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.graph import Graph, Quantization, Tensor
 from nnspec.model.testcase import TestCase
 
 _ELEMENT_TYPES = {"?": "bool8", "e": "_Float16", "f": "float"}
-_LARGEST_REMEMBERED = 1 << 14  # values; larger arrays are written as they come, to keep memory low
 
-
-class _GraphText(NamedTuple):
-    name: str
-    operands: Iterator[str]
-    operations: str
-    inputs: str
-    outputs: str
-
-
-class _ModelText(NamedTuple):
-    name: str
-    identifier: str
-    notes: Sequence[str]
-    main: _GraphText
-    referenced: list[_GraphText]
-    relaxed: str
-    tolerance: str
-    expect_failure: str
-    version: str
-
-
-@cache
-def _environment() -> Environment:
-    return rendering.environment(comment=cpp.comment, string=cpp.string)
+# Templates are given these marks in place of text that may be megabytes long, or that is all that tells two operands
+# apart. No text of a user's can hold one, because `cpp` lets no control character through.
+_OPERANDS, _NAME, _DATA = "\0", "\1", "\2"
+_LARGE = 1 << 18  # characters
 
 
 def render(tests: Sequence[TestCase], source_name: str, style: str = "android13") -> Iterator[str]:
-    stem = source_name.partition(".")[0]
-    writer = _Writer(stem, _environment().get_template(f"vts/{style}/parts.j2").module)
-    template = _environment().get_template(f"vts/{style}/file.cpp.j2")
-    return template.generate(source_name=source_name, namespace=cpp.identifier(stem), models=map(writer.model, tests))
+    writer = _Writer(source_name.partition(".")[0], _style(style), remember_values=len(tests) > 1)
+    yield _macros("common").header(cpp.comment(source_name), _macros(style).remark)
+    for test in tests:
+        yield from writer.test(test)
+
+
+@cache
+def _macros(name: str) -> Any:
+    return rendering.environment().get_template(f"vts/{name}.cpp.j2").module
+
+
+class _Style:
+    """A style's structs. Most recur all through a suite, so each is rendered once."""
+
+    def __init__(self, macros: Any) -> None:
+        remembering = lru_cache(maxsize=4096)
+        self._macros = macros
+        self.model, self.graph = remembering(macros.model), remembering(macros.graph)
+        self.operation, self.operand = remembering(self._operation), remembering(self._operand)
+
+    def _operation(self, operator: str, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
+        return self._macros.operation(operator, cpp.braced(inputs), cpp.braced(outputs))
+
+    def _operand(self, dtype: DType, shape: Shape, quantization: tuple[str, int, str], *use: object) -> list[str]:
+        """The text before the name, between the name and the data, and after the data."""
+        element = _ELEMENT_TYPES.get(dtype.storage.char, f"{dtype.storage.name}_t")
+        text: str = self._macros.operand(_NAME, _DATA, dtype.name, element, cpp.braced(shape), *quantization, *use)
+        return text.replace(_NAME, _DATA).split(_DATA)
+
+    def quantization(self, quantization: Quantization) -> tuple[str, int, str]:
+        channels = "{}"
+        if (axis := quantization.channel_axis) is not None:
+            channels = self._macros.channels(cpp.braced(map(cpp.number, quantization.channel_scales)), axis)
+        return cpp.number(float(quantization.scale)), quantization.zero_point, channels
+
+
+@cache
+def _style(name: str) -> _Style:
+    return _Style(_macros(name))
 
 
 class _Writer:
-    """A spec's variations share most of their operands and values, so each is turned into text once."""
+    """One file. A spec's variations share most of their operands and values, so each is turned into text once."""
 
-    def __init__(self, stem: str, parts: Any) -> None:
-        self._stem = stem
-        self._operand_macro, self._operation_macro = parts.operand, cache(parts.operation)
+    def __init__(self, stem: str, style: _Style, remember_values: bool) -> None:
+        self._stem, self._namespace, self._style = stem, cpp.identifier(stem), style
+        self._remember_values = remember_values
         self._identifiers: set[str] = set()
+        # Keyed by identity, which is sound because the tests outlive the writer.
         self._operands: dict[tuple[object, ...], str] = {}
         self._initializers: dict[int, str] = {}
+        self._quantizations: dict[int, tuple[str, int, str]] = {}
 
-    def model(self, test: TestCase) -> _ModelText:
-        graph = test.graph
-        subgraphs = _number_subgraphs(graph, {})
-        values = dict(zip(graph.inputs + graph.outputs, test.inputs + test.expected, strict=True))
-        ignored = [graph.outputs[index] for index in test.ignored]
-        return _ModelText(
-            test.name,
-            self._identifier(test.name),
-            test.notes,
-            self._graph(graph, subgraphs, values, ignored),
-            [self._graph(subgraph, subgraphs, {}, []) for subgraph in subgraphs],
-            cpp.boolean(graph.relaxed),
+    def test(self, test: TestCase) -> Iterator[str]:
+        main = test.graph
+        subgraphs = _number_subgraphs(main, {})
+        model = self._style.model(
+            self._graph(main),
+            cpp.braced([self._graph(subgraph) for subgraph in subgraphs]),
+            cpp.boolean(main.relaxed),
             cpp.number(test.distribution_tolerance),
             cpp.boolean(test.expect_failure),
             test.min_version,
         )
+        notes = [cpp.comment(note) for note in test.notes]
+        text = _macros("common").test(self._namespace, self._identifier(test.name), cpp.string(test.name), notes, model)
+        values = dict(zip(main.inputs + main.outputs, test.inputs + test.expected, strict=True))
+        ignored = [main.outputs[index] for index in test.ignored]
+        opening, *closings = text.split(_OPERANDS)
+        yield opening
+        for graph, closing in zip((main, *subgraphs), closings, strict=True):
+            yield from self._operand_texts(graph, subgraphs, values if graph is main else {}, ignored)
+            yield closing
 
     def _identifier(self, name: str) -> str:
         own_part = name.removeprefix(self._stem) if f"{name}_".startswith(f"{self._stem}_") else f"_{name}"
@@ -85,72 +102,56 @@ class _Writer:
         self._identifiers.add(identifier)
         return identifier
 
-    def _graph(
-        self, graph: Graph, subgraphs: dict[Graph, int], values: Mapping[Tensor, Array | None], ignored: list[Tensor]
-    ) -> _GraphText:
-        index = {tensor: str(position) for position, tensor in enumerate(graph.tensors)}.__getitem__
+    def _graph(self, graph: Graph) -> Any:
+        index = dict(zip(graph.tensors, range(len(graph.tensors)), strict=True)).__getitem__
         operations = [
-            self._operation_macro(
-                each.operator, cpp.braced(map(index, each.inputs)), cpp.braced(map(index, each.outputs))
-            )
+            self._style.operation(each.operator, tuple(map(index, each.inputs)), tuple(map(index, each.outputs)))
             for each in graph.operations
         ]
-        return _GraphText(
-            cpp.comment(graph.name),
-            self._operand_texts(graph, subgraphs, values, ignored),
-            cpp.braced(operations),
-            cpp.braced(map(index, graph.inputs)),
-            cpp.braced(map(index, graph.outputs)),
-        )
+        inputs, outputs = cpp.braced(map(index, graph.inputs)), cpp.braced(map(index, graph.outputs))
+        return self._style.graph(cpp.comment(graph.name), f"{{{_OPERANDS}}}", cpp.braced(operations), inputs, outputs)
 
     def _operand_texts(
         self, graph: Graph, subgraphs: dict[Graph, int], values: Mapping[Tensor, Array | None], ignored: list[Tensor]
     ) -> Iterator[str]:
         """The operands with commas between them, in few pieces."""
-        consumers = Counter([tensor for operation in graph.operations for tensor in operation.inputs])
+        consumers = dict.fromkeys(graph.tensors, 0)
+        for operation in graph.operations:
+            for tensor in operation.inputs:
+                consumers[tensor] += 1
         lifetimes = dict.fromkeys(graph.inputs, "SUBGRAPH_INPUT") | dict.fromkeys(graph.outputs, "SUBGRAPH_OUTPUT")
         texts = []
-        for tensor in graph.tensors:
-            data = subgraphs[tensor.subgraph] if tensor.subgraph else values.get(tensor, tensor.data)
-            use = lifetimes.get(tensor), consumers.get(tensor, 0), tensor in ignored
-            key = tensor, data if type(data) is int else id(data), use
-            if text := self._operands.get(key):
-                texts.append(text)
+        for tensor, count in consumers.items():
+            if tensor.subgraph:
+                texts.append(self._operand(tensor, cpp.braced([subgraphs[tensor.subgraph]]), "SUBGRAPH", count, False))
                 continue
-            texts.append(text := self._operand(tensor, data, *use))
-            if len(text) < 8 * _LARGEST_REMEMBERED:
-                self._operands[key] = text
-            else:
-                yield ", ".join(texts)
-                texts = [""]
+            data, lifetime, is_ignored = values.get(tensor, tensor.data), lifetimes.get(tensor), tensor in ignored
+            key = tensor, id(data), lifetime, count, is_ignored
+            if not (text := self._operands.get(key)):
+                text = self._operand(tensor, self._initializer(data), lifetime or _lifetime(tensor), count, is_ignored)
+                if len(text) < _LARGE:
+                    self._operands[key] = text
+                else:
+                    yield ", ".join([*texts, ""])
+                    yield text
+                    texts, text = [], ""
+            texts.append(text)
         yield ", ".join(texts)
 
-    def _operand(self, tensor: Tensor, data: Any, lifetime: str | None, consumers: int, ignored: bool) -> str:
-        quantization = tensor.quantization
-        text: str = self._operand_macro(
-            cpp.comment(tensor.name),
-            tensor.dtype.name,
-            cpp.braced(tensor.shape),
-            consumers,
-            cpp.number(float(quantization.scale)),
-            quantization.zero_point,
-            cpp.braced(map(cpp.number, quantization.channel_scales)),
-            quantization.channel_axis,
-            lifetime or _lifetime(tensor),
-            cpp.boolean(ignored),
-            _element_type(tensor.dtype),
-            self._initializer(data),
-        )
-        return text
+    def _operand(self, tensor: Tensor, data: str, lifetime: str, consumers: int, ignored: bool) -> str:
+        if not (quantization := self._quantizations.get(key := id(tensor.quantization))):
+            quantization = self._quantizations[key] = self._style.quantization(tensor.quantization)
+        use = lifetime, consumers, cpp.boolean(ignored)
+        start, middle, end = self._style.operand(tensor.dtype, tensor.shape, quantization, *use)
+        return f"{start}{cpp.comment(tensor.name)}{middle}{data}{end}"
 
-    def _initializer(self, data: Array | int | None) -> str:
-        if data is None or isinstance(data, int):
-            return cpp.braced([] if data is None else [data])
-        if data.size > _LARGEST_REMEMBERED:
-            return cpp.initializer(data)
-        if id(data) not in self._initializers:
-            self._initializers[id(data)] = cpp.initializer(data)
-        return self._initializers[id(data)]
+    def _initializer(self, data: Array | None) -> str:
+        if data is None:
+            return "{}"
+        text = self._initializers.get(id(data)) or cpp.initializer(data)
+        if self._remember_values:
+            self._initializers[id(data)] = text
+        return text
 
 
 def _number_subgraphs(graph: Graph, numbers: dict[Graph, int]) -> dict[Graph, int]:
@@ -163,13 +164,6 @@ def _number_subgraphs(graph: Graph, numbers: dict[Graph, int]) -> dict[Graph, in
 
 
 def _lifetime(tensor: Tensor) -> str:
-    if tensor.subgraph:
-        return "SUBGRAPH"
     if tensor.data is None:
         return "NO_VALUE" if tensor.omitted else "TEMPORARY_VARIABLE"
     return "CONSTANT_REFERENCE" if tensor.shared_memory else "CONSTANT_COPY"
-
-
-@cache
-def _element_type(dtype: DType) -> str:
-    return _ELEMENT_TYPES.get(dtype.storage.char, f"{dtype.storage.name}_t")

@@ -25,7 +25,7 @@ def fixture(name):
 
 def variables(text):
     """The global variables that a script leaves."""
-    program = Program(Source(textwrap.dedent(text), Path("t.mod.py")), builtins.names([]))
+    program = Program(Source(textwrap.dedent(text), Path("t.mod.py")), builtins.names())
     with evaluator.running(program):
         evaluator.run(program)
     return program.globals

@@ -19,7 +19,7 @@ _VERSION_IN_PATH = re.compile(r"/V\d_\d/|AIDL_V\d+")
 
 def read(text: str, path: Path) -> list[TestCase]:
     state = session.Session(version_of(path))
-    names = builtins.names(vocabulary.CLASSES.values()) | vocabulary.CLASSES | {"Configuration": state.configuration}
+    names = builtins.names(*vocabulary.CLASSES.values()) | vocabulary.CLASSES | {"Configuration": state.configuration}
     program = Program(Source(text, path), names)
     with evaluator.running(program), session.opened(state):
         evaluator.run(program)

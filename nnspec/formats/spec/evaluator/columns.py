@@ -11,10 +11,10 @@ from itertools import repeat
 from typing import Any
 
 from nnspec.formats.spec.sandbox import meter
+from nnspec.formats.spec.sandbox.operators import ON_WORDS
 from nnspec.formats.spec.syntax.tree import Node, Syntax
 from nnspec.model.errors import Error, LimitError
 
-_SYMBOLS = ("+", "-", "*", "/", "//", "%")
 _LONGEST_FORMULA = 20  # pieces of syntax; with operands of one word, no integer can then grow large
 
 
@@ -23,7 +23,7 @@ def is_arithmetic(syntax: Syntax, size: int) -> bool:
     if not isinstance(syntax, Node):
         return syntax.type in ("NAME", "NUMBER")
     if syntax.type in ("prefix", "infix"):
-        return syntax.children[0].value in _SYMBOLS
+        return syntax.children[0].value in ON_WORDS
     return (
         syntax.type == "formula"
         and size <= _LONGEST_FORMULA

@@ -13,6 +13,7 @@ from nnspec.formats.spec.sandbox.values import listed, weighed
 from nnspec.formats.spec.syntax import literals
 from nnspec.formats.spec.syntax.parser import parse_field
 from nnspec.formats.spec.syntax.tree import Node, Syntax, Token
+from nnspec.model import limits
 from nnspec.model.errors import Error
 
 _CONSTANTS = {"True": True, "False": False, "None": None, "...": ...}
@@ -24,6 +25,8 @@ def constant(value: Any) -> Evaluate:
 
 @builds("NUMBER")
 def _number(program: Program, token: Token) -> Evaluate:
+    if type(token.value) is int and token.value.bit_length() > program.meter.limits.integer_bits:
+        raise limits.exceeded("integer_bits", "this integer", program.source.location(token.offset))
     return constant(token.value)
 
 
@@ -68,8 +71,13 @@ def _items(program: Program, nodes: Sequence[Any]) -> Callable[[Frame], list[Any
     """A list of expressions, of which some may have a star."""
     stars = [node.type == "starred" for node in nodes]
     if True not in stars:
-        plain = [program.build(node) for node in nodes]
-        return lambda frame: [part(frame) for part in plain]
+        match [program.build(node) for node in nodes]:
+            case [only]:
+                return lambda frame: [only(frame)]
+            case [first, second]:
+                return lambda frame: [first(frame), second(frame)]
+            case plain:
+                return lambda frame: [part(frame) for part in plain]
     parts = [program.build(node.children[0] if star else node) for node, star in zip(nodes, stars, strict=True)]
 
     def spread(frame: Frame) -> list[Any]:
@@ -167,12 +175,12 @@ def _call(program: Program, node: Node) -> Evaluate:
     def call(frame: Frame) -> Any:
         try:
             target, values = function(frame), positional(frame)
-            options = keywords(frame) if keywords else {}
+            options = keywords and keywords(frame)
         except Exception as error:
             raise program.fault(error, offset) from None
         meter.call_offset = offset
         try:
-            return target(*values, **options)
+            return target(*values, **options) if options else target(*values)
         except Exception as error:
             if isinstance(error, Error) and error.location:
                 error.calls.append(program.source.location(offset))

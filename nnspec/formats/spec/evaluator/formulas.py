@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nnspec.formats.spec.evaluator.expressions import constant
 from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import Evaluate, Frame
-from nnspec.formats.spec.sandbox.operators import BINARY, COMPARISONS, UNARY
+from nnspec.formats.spec.sandbox.operators import BINARY, COMPARISONS, ON_WORDS, UNARY
 from nnspec.formats.spec.syntax.tree import Node
 
 _LEVELS = [["or"], ["and"], ["not"], COMPARISONS, ["|"], ["^"], ["&"], ["<<", ">>"], ["+", "-"]]
@@ -28,7 +28,7 @@ class _Link(NamedTuple):
 def _formula(program: Program, node: Node) -> Evaluate:
     first, second, *rest = node.children
     if not rest and _symbol(first) == "-" and second.type == "NUMBER":
-        return constant(-second.value)
+        return constant(-program.build(second)([]))
     return _group(program, deque(node.children), 0)
 
 
@@ -77,16 +77,24 @@ def _operand(program: Program, parts: deque[Any], lowest: int) -> Evaluate:
 
 
 def _arithmetic(program: Program, first: Evaluate, links: list[_Link]) -> Evaluate:
-    steps = [(BINARY[symbol], offset, operand) for symbol, offset, operand in links]
+    steps = [(ON_WORDS.get(symbol), BINARY[symbol], offset, operand) for symbol, offset, operand in links]
 
     def evaluate(frame: Frame) -> Any:
-        value = first(frame)
-        for apply, offset, operand in steps:
+        left = first(frame)
+        for unguarded, guarded, offset, operand in steps:
+            right = operand(frame)
             try:
-                value = apply(value, operand(frame))
+                if (
+                    unguarded
+                    and (type(left) is float or (type(left) is int and left.bit_length() < 64))
+                    and (type(right) is float or (type(right) is int and right.bit_length() < 64))
+                ):
+                    left = unguarded(left, right)
+                else:
+                    left = guarded(left, right)
             except Exception as error:
                 raise program.fault(error, offset) from None
-        return value
+        return left
 
     return evaluate
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nnspec.formats.spec.evaluator.scopes import Evaluate, Scope
 from nnspec.formats.spec.sandbox.meter import Meter
-from nnspec.formats.spec.sandbox.modules import Importer
 from nnspec.formats.spec.syntax.tree import Source, Syntax, Token, first_offset
 from nnspec.model import limits
 from nnspec.model.errors import Error, InvalidError, suggestion
+
+if TYPE_CHECKING:
+    from nnspec.formats.spec.sandbox.modules import Importer
 
 Builder = TypeVar("Builder", bound=Callable[..., Evaluate])
 
@@ -37,9 +40,8 @@ class Program:
     def __init__(self, source: Source, predefined: Mapping[str, Any]) -> None:
         self.source = source
         self.meter = Meter(source)
-        self.importer = Importer()
         self.predefined = predefined
-        self.globals: dict[str, Any] = {}
+        self.globals = dict(predefined)
 
         self.scope: Scope | None = None
         self.in_loop = False
@@ -54,9 +56,15 @@ class Program:
         self.first_uses: dict[str, int] = {}
         self.used_too_early: set[str] = set()
 
+    @cached_property
+    def importer(self) -> Importer:
+        from nnspec.formats.spec.sandbox.modules import Importer  # most specs import nothing
+
+        return Importer()
+
     def build(self, syntax: Syntax) -> Evaluate:
         self.size += 1
-        if isinstance(syntax, Token):
+        if type(syntax) is Token:
             self.offset = syntax.offset
         return _BUILDERS[syntax.type](self, syntax)
 
@@ -86,7 +94,7 @@ class Program:
         return error
 
     def unassigned(self, name: str, offset: int) -> Any:
-        """The value of a global name that the spec has not assigned."""
+        """The value of a global name that the spec has not assigned, or has deleted."""
         if name in self.predefined:
             return self.predefined[name]
         if name in _IMPLICIT_IMPORTS:

@@ -36,8 +36,10 @@ def _block(program: Program, node: Node) -> Evaluate:
     steps, spend = program.size - size_before + 1, program.meter.spend
     program.size = size_before  # the block pays for itself, each time that it runs
 
+    start = statements[0][1] if statements else 0
+
     def run(frame: Frame) -> Jump | None:
-        offset = statements[0][1] if statements else 0
+        offset = start
         try:
             spend(steps)
             for statement, offset in statements:  # noqa: B007 - the handler reads it
@@ -151,7 +153,7 @@ def _loop(program: Program, items: Evaluate, store: Store, steps: int, blocks: l
         for item in items(frame):
             spend(steps)
             store(frame, item)
-            if (jump := body(frame)) and jump is not Jump.CONTINUE:
+            if (jump := body(frame)) is not None and jump is not Jump.CONTINUE:
                 return jump if jump is Jump.RETURN else None
         return otherwise(frame)
 

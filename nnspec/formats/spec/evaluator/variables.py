@@ -34,12 +34,19 @@ def _load_global(program: Program, name: str, offset: int) -> Evaluate:
         program.first_uses.setdefault(name, offset)
         if not program.repeats:
             program.used_too_early.add(name)
-    return lambda frame: variables[name] if name in variables else program.unassigned(name, offset)
+
+    def load_global(frame: Frame) -> Any:
+        try:
+            return variables[name]
+        except KeyError:
+            return program.unassigned(name, offset)
+
+    return load_global
 
 
 def _outer(frame: Frame, distance: int) -> Frame:
-    for _ in range(distance):
-        frame = frame[ENCLOSING]
+    while distance:
+        frame, distance = frame[ENCLOSING], distance - 1
     return frame
 
 
@@ -70,7 +77,11 @@ def _name_storer(program: Program, name: str) -> Store:
     if not (place := find(program.scope, name)):
         program.assigned.add(name)
         variables = program.globals
-        return lambda frame, value: variables.__setitem__(name, value)
+
+        def store_global(frame: Frame, value: Any) -> None:
+            variables[name] = value
+
+        return store_global
     distance, slot = place
 
     def store(frame: Frame, value: Any) -> None:
@@ -87,14 +98,15 @@ def _unpacker(program: Program, pattern: Node) -> Store:
     needed = len(stores) - len(stars)
 
     def unpack(frame: Frame, value: Any) -> None:
-        items = listed(value) if stars else list(islice(value, needed + 1))
+        is_exact = type(value) is tuple and len(value) == needed and not stars
+        items: Any = value if is_exact else listed(value) if stars else list(islice(value, needed + 1))
         if len(items) < needed or (len(items) > needed and not stars):
             found = len(items) if len(items) < needed else "more"
             raise ValueError(f"expected {needed} values to unpack, found {found}")
         for star in stars:
             end = star + len(items) - needed
             items[star:end] = [items[star:end]]
-        for store, item in zip(stores, items, strict=True):
+        for store, item in zip(stores, items):  # noqa: B905 - counted above
             store(frame, item)
 
     return unpack

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ from nnspec.formats.spec.sandbox.values import (
 )
 from nnspec.model.errors import InvalidError
 
+_REALS = (int, float)
+
 
 def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
     values = listed(items)
@@ -48,6 +50,8 @@ def power(base: Any, exp: Any, mod: Any = None) -> Any:
 
 
 def _round(number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None and type(number) in _REALS:
+        return round(number)
     if ndigits is not None and not isinstance(number, float):
         meter.reserve_bits(3 * abs(int(ndigits)))  # the power of ten
     elif ndigits is not None:
@@ -94,10 +98,20 @@ def _class(kind: type, make: Guarded, name: str = "", **members: Guarded) -> Bui
     return Builtin(name or kind.__name__, make, kind, attributes.methods_of(kind) | builtins(members))
 
 
+def _converting(kind: type) -> Guarded:
+    guarded = reading(kind)
+
+    def convert(*values: Any, **keywords: Any) -> Any:
+        plain = len(values) == 1 and not keywords and type(values[0]) in _REALS
+        return kind(values[0]) if plain else guarded(*values, **keywords)
+
+    return convert
+
+
 _CLASSES = [
     _class(bool, bool),
-    _class(int, reading(int)),
-    _class(float, reading(float), fromhex=reading(float.fromhex)),
+    _class(int, _converting(int)),
+    _class(float, _converting(float), fromhex=reading(float.fromhex)),
     _class(str, text.to_text),
     _class(list, listed),
     _class(tuple, shallow(tuple)),
@@ -113,7 +127,7 @@ def _extreme(function: Any) -> Guarded:
     guarded = reading(function)
 
     def choose(*values: Any, **keywords: Any) -> Any:
-        plain = len(values) > 1 and not keywords and set(map(type, values)) <= {int, float}
+        plain = len(values) == 2 and not keywords and type(values[0]) in _REALS and type(values[1]) in _REALS
         return function(*values) if plain else guarded(*values, **keywords)
 
     return choose
@@ -144,7 +158,8 @@ _FUNCTIONS: dict[str, Guarded] = {
 }
 
 
-def names(other_classes: Iterable[Builtin]) -> dict[str, Any]:
+@cache
+def names(*other_classes: Builtin) -> dict[str, Any]:
     """The builtins, with a `type` that also knows these classes."""
     known = (*_CLASSES, *collections.MODULE.values(), *reversed(arrays.SCALAR_TYPES.values()), *other_classes)
     by_class = {each.instances: each for each in known} | {np.ndarray: arrays.ARRAY_TYPE}
@@ -153,6 +168,6 @@ def names(other_classes: Iterable[Builtin]) -> dict[str, Any]:
         kind = type(value)
         if isinstance(value, Record):
             return value.maker
-        return by_class.setdefault(kind, Builtin(kind.__name__, no_instances, kind))
+        return by_class.get(kind) or by_class.setdefault(kind, Builtin(kind.__name__, no_instances, kind))
 
     return {each.name: each for each in _CLASSES} | builtins(_FUNCTIONS | {"type": type_of}) | {"__name__": "builtins"}

@@ -21,6 +21,7 @@ from nnspec.model.errors import Location
 
 ITEMS_PER_STEP = 4
 COLLECTIONS = (list, tuple, dict, deque, Set, MappingView)
+_SIZED = frozenset({list, tuple, str, dict})
 _LARGEST_ARRAY = 0  # a key that is no object's id
 _PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.int32})
 
@@ -65,7 +66,7 @@ def reserve(items: int) -> None:
     meter = current()
     if items > meter.limits.value_size:
         raise limits.exceeded("value_size", f"a value of {items:,} items" if items < 10**30 else "this value")
-    if items > 0:
+    if items >= ITEMS_PER_STEP:
         meter.spend(items // ITEMS_PER_STEP)
 
 
@@ -83,6 +84,8 @@ def extent(shape: Any) -> int:
 
 def length(value: Any) -> int:
     """The items directly in a value; 0 for an iterator, which pays as it goes."""
+    if type(value) in _SIZED:
+        return len(value)
     if type(value) is range:
         return max(0, -((value.start - value.stop) // value.step))
     if isinstance(value, np.ndarray):
@@ -108,6 +111,10 @@ def weigh_to_compare(values: Any) -> None:
 def _weight(value: Any, known: dict[int, int], depth_left: int) -> int:
     if type(value) is int:
         return 1 + value.bit_length() // 16 if value.bit_length() > 64 else 1
+    if type(value) is str:
+        return len(value) or 1
+    if weight := getattr(value, "weight", 0):
+        return weight
     if type(value) is range:
         return 1 + length(value) * _weight(max(abs(value.start), abs(value.stop)), known, depth_left)
     if type(value) is slice:
@@ -119,7 +126,7 @@ def _weight(value: Any, known: dict[int, int], depth_left: int) -> int:
     else:
         if type(value) is np.ndarray:
             known[_LARGEST_ARRAY] = max(known.get(_LARGEST_ARRAY, 0), value.size)
-        return getattr(value, "weight", 0) or max(length(value), 1)
+        return max(length(value), 1)
     # Shared parts count each time that they occur, but are visited once.
     if id(value) not in known:
         if depth_left == 0:

@@ -14,7 +14,6 @@ from nnspec.formats.spec.sandbox.values import Stream, admitted, comparable, lis
 
 Binary: TypeAlias = Callable[[Any, Any], Any]
 
-_WORD = 1 << 64
 _SEQUENCES = (list, tuple, str, deque)
 _SCALARS = frozenset({int, float, bool, type(None)})
 _FUNCTION_NAMES = {
@@ -50,6 +49,7 @@ def _integer_bits(symbol: str, left: int, right: int) -> int:
 def _reserve(symbol: str, left: Any, right: Any) -> None:
     if isinstance(left, int) and isinstance(right, int):
         meter.reserve_bits(_integer_bits(symbol, left, right))
+    if type(left) in _SCALARS and type(right) in _SCALARS:
         return
     for sequence, count in ((left, right), (right, left)):
         if symbol == "*" and isinstance(sequence, _SEQUENCES) and isinstance(count, (int, np.integer, np.ndarray)):
@@ -74,17 +74,14 @@ def _arithmetic(symbol: str, function: Binary) -> Binary:
             raise ValueError("the result is a complex number")
         return result if isinstance(result, _SEQUENCES) else admitted(result)
 
-    def quick(left: Any, right: Any) -> Any:
-        if (type(left) is float or (type(left) is int and -_WORD < left < _WORD)) and (
-            type(right) is float or (type(right) is int and -_WORD < right < _WORD)
-        ):
-            return function(left, right)
-        return guarded(left, right)
-
-    return guarded if symbol in ("**", "<<") else quick
+    return guarded
 
 
 BINARY = {symbol: _arithmetic(symbol, getattr(operator, f"__{name}__")) for symbol, name in _FUNCTION_NAMES.items()}
+ON_WORDS: dict[str, Binary] = {
+    symbol: getattr(operator, _FUNCTION_NAMES[symbol]) for symbol in ("+", "-", "*", "/", "//", "%")
+}
+"""What needs no guard when its operands are floats, or integers of one word."""
 IN_PLACE = {symbol: _arithmetic(symbol, getattr(operator, f"i{name}")) for symbol, name in _FUNCTION_NAMES.items()}
 
 

@@ -11,11 +11,8 @@ from lark.lexer import TerminalDef
 from nnspec.formats.spec.syntax import literals
 from nnspec.formats.spec.syntax.tree import Source, Token
 from nnspec.model import limits
-from nnspec.model.errors import Error
 
-REFUSED_KEYWORDS = frozenset({"async", "await", "class", "except", "finally", "raise", "try", "with", "yield"})
-_BRACKETS = {"(": ")", "[": "]", "{": "}"}
-_CLOSERS = frozenset(_BRACKETS.values())
+_REFUSED = frozenset({"async", "await", "class", "except", "finally", "raise", "try", "with", "yield"})
 
 
 class Lexer:
@@ -32,38 +29,40 @@ class Lexer:
     def tokens(self, source: Source, text: str, base: int) -> Iterator[Token]:
         """The tokens of `text`, which starts at offset `base` of the source."""
         match_at, fixed = self.pattern.match, self.fixed
+        openers, closers = ({fixed[bracket] for bracket in brackets} for brackets in ("([{", ")]}"))
         blocks = _Blocks(source)
         brackets: list[Token] = []
         margin: str | None = text[: len(text) - len(text.lstrip(" \t\f"))]  # None once a line has begun
         position = end_of_code = 0
         while match := match_at(text, position):
             kind: str = match.lastgroup  # type: ignore[assignment]
-            start, position = match.span(kind)
-            value = text[start:position]
-            if kind == "_NEWLINE":
-                if not brackets:
-                    if margin is None:
-                        yield Token(kind, "", base + start)
-                    margin = value.rpartition("\n")[2]
-                continue
-            if kind == "SPACE":
+            value, position = match[kind], match.end()
+            offset = base + position - len(value)
+            if kind == "_NEWLINE" and not brackets:
+                if margin is None:
+                    yield Token(kind, "", offset)
+                margin = value.rpartition("\n")[2]
+            if kind == "_NEWLINE" or kind == "SPACE":
                 continue
             if margin is not None:
                 if margin or blocks.margins:
-                    yield from blocks.move_to(margin, base + start)
+                    yield from blocks.move_to(margin, offset)
                 margin = None
-            token = Token(fixed.get(value, kind), value, base + start)
-            if token.type == kind and kind != "STRING":
-                _interpret(token, source)
-                if token.value is None:
-                    token.type, token.value = fixed["["], "["
-                    value, position = "[", start + 1
-            if value in _BRACKETS:
+            if kind == "NUMBERS" and (numbers := _numbers(value, offset, source)):
+                token = Token(kind, numbers, offset)
+            elif kind == "NUMBERS":
+                position -= len(value) - 1
+                token = Token(fixed["["], "[", offset)
+            else:
+                token = Token(fixed.get(value, kind), value, offset)
+            if token.type in openers:
                 brackets.append(token)
                 if len(brackets) > blocks.limit:
-                    raise limits.exceeded("nesting", "the depth of brackets", source.location(token.offset))
-            elif value in _CLOSERS and brackets:
+                    raise limits.exceeded("nesting", "the depth of brackets", source.location(offset))
+            elif token.type in closers and brackets:
                 brackets.pop()
+            elif kind == "NUMBER" or kind == "OTHER" or (kind == "NAME" and (value in _REFUSED or not value.isascii())):
+                token.value = _meaning(token, source)
             end_of_code = position
             yield token
         if brackets:
@@ -74,28 +73,26 @@ class Lexer:
         yield Token("$END", "", base + end_of_code)
 
 
-def _interpret(token: Token, source: Source) -> None:
-    """Give a token the value that its text stands for. A false list of numbers gets None."""
+def _numbers(text: str, offset: int, source: Source) -> list[int | float] | None:
+    if len(text) > limits.current().value_size:
+        limits.check("value_size", text.count(","), "this list", source.location(offset))
+    return literals.numbers(text)
+
+
+def _meaning(token: Token, source: Source) -> int | float | str:
     text = token.value
-    try:
-        if token.type == "NAME":
-            if text in REFUSED_KEYWORDS:
-                raise ValueError(f'a spec cannot use "{text}"')
-            if not text.isascii():
-                token.value = unicodedata.normalize("NFKC", text)
-        elif token.type == "NUMBER":
-            token.value = literals.number(text)
-        elif token.type == "NUMBERS":
-            limits.check("value_size", text.count(","), "this list")
-            token.value = literals.numbers(text)
-        elif token.type == "OTHER":
-            name = unicodedata.name(text, f"U+{ord(text):04X}").lower()
-            raise ValueError("this string is never closed" if text in "'\"" else f"unexpected {text!r} ({name})")
-    except ValueError as error:
-        raise source.error(str(error), token.offset) from None
-    except Error as error:
-        error.location = source.location(token.offset)
-        raise
+    if token.type == "NUMBER":
+        try:
+            return literals.number(text)
+        except ValueError as error:
+            raise source.error(str(error), token.offset) from None
+    if token.type == "OTHER":
+        name = unicodedata.name(text, f"U+{ord(text):04X}").lower()
+        message = "this string is never closed" if text in "'\"" else f"unexpected {text!r} ({name})"
+        raise source.error(message, token.offset)
+    if text in _REFUSED:
+        raise source.error(f'a spec cannot use "{text}"', token.offset)
+    return unicodedata.normalize("NFKC", text)
 
 
 class _Blocks:

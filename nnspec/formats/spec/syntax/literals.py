@@ -7,8 +7,6 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from nnspec.model import limits
-
 _ESCAPE = re.compile(r"\\(x.{0,2}|u.{0,4}|U.{0,8}|N(?:\{[^}]*\})?|[0-7]{1,3}|.)", re.DOTALL)
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
@@ -20,24 +18,23 @@ _FIELD_PIECE = re.compile(r"""'[^']*'|"[^"]*"|[=!<>]=|.""", re.DOTALL)
 
 def number(text: str) -> int | float:
     try:
-        if text[:2].lower() not in ("0x", "0o", "0b") and not text.strip("+-").replace("_", "").isdigit():
-            return float(text)
-        value = int(text, 0)
+        is_integer = text.strip("+-").replace("_", "").isdigit() or text[:2].lower() in ("0x", "0o", "0b")
+        return int(text, 0) if is_integer else float(text)
     except ValueError:
         raise ValueError(f"{text[:40]} is not a valid number") from None
-    limits.check("integer_bits", value.bit_length(), "this integer")
-    return value
 
 
 def numbers(text: str) -> list[int | float] | None:
     """A bracketed list of plain numbers, or None if it holds anything else."""
+    if text[-100:-1].rstrip().endswith(","):
+        text = f"{text[: text.rindex(',')]}]"
     try:
         values: list[int | float] = json.loads(text)
         return values
-    except ValueError:  # JSON lacks `1.`, `.5`, `+1` and the trailing comma
+    except ValueError:  # JSON lacks `1.`, `.5` and `+1`
         pass
     try:
-        return [number(item.strip()) for item in text[1:-1].rstrip().removesuffix(",").split(",")]
+        return [number(item.strip()) for item in text[1:-1].split(",")]
     except ValueError:
         return None
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from lark import Lark, UnexpectedToken
+from lark import UnexpectedToken
+from lark.parsers.lalr_parser_state import ParserState
 
 from nnspec.formats import grammars
 from nnspec.formats.spec.syntax.lexer import Lexer
@@ -27,9 +29,9 @@ _LINE_NUMBER = re.compile(r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)")
 
 
 @cache
-def _parser() -> tuple[Lark, Lexer]:
+def _parser() -> tuple[Callable[[], ParserState[Any]], Lexer]:
     parser = grammars.parser("spec", lexer="basic", tree_class=Node)
-    return parser, Lexer(parser.terminals)
+    return grammars.starter(parser), Lexer(parser.terminals)
 
 
 def parse(source: Source) -> Node:
@@ -51,8 +53,8 @@ def parse_field(source: Source, expression: str, offset: int) -> Any:
 
 
 def _parse(source: Source, text: str, base: int) -> Node:
-    parser, lexer = _parser()
-    feed: Any = parser.parse_interactive().parser_state.feed_token
+    start, lexer = _parser()
+    feed: Any = start().feed_token
     for token in lexer.tokens(source, text, base):
         try:
             tree: Node = feed(token, token.type == "$END")

@@ -12,7 +12,6 @@ import numpy as np
 from nnspec.formats.spec.sandbox.values import listed
 from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand
 from nnspec.formats.spec.vocabulary.models import Model
-from nnspec.formats.spec.vocabulary.operands import Role
 from nnspec.formats.spec.vocabulary.types import OperandType
 from nnspec.formats.spec.vocabulary.variations import Variation, keyword
 from nnspec.model.dtypes import Array
@@ -87,7 +86,6 @@ class DataTypeConverter(Variation):
         self.target_type = None if targetType is None else keyword(targetType, self.words, "the target type")
         self.quantization = scale, zeroPoint
         self._subgraph_converters: dict[Model, DataTypeConverter] = {}
-        self._subgraphs: dict[Draft, Draft | None] = {}
 
     def default_name(self) -> str:
         if self.target_type:
@@ -123,10 +121,8 @@ class DataTypeConverter(Variation):
 
     def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
         if type(how) is DataTypeConverter and operand.subgraph:
-            if operand.subgraph not in how._subgraphs:
-                how._subgraphs[operand.subgraph] = how.apply(operand.subgraph)
             result = operand.changed(operand.type)
-            result.subgraph = how._subgraphs[operand.subgraph]
+            result.subgraph = how.varied(operand.subgraph)
             return result
         name, *quantization = _new_type(how)
         new_type = OperandType(name, operand.type.shape, *quantization)
@@ -212,7 +208,7 @@ class ActivationConverter(Variation):
         code, low, high = ACTIVATIONS[self.activation]
         if operand.type.type == "INT32":
             return operand.changed(operand.type, _integer(code))
-        if operand.role not in (Role.OUTPUT, Role.IGNORED_OUTPUT):
+        if operand.role not in ("output", "ignored output"):
             raise self.unsuited(operand)
         if (values := operand.array) is None or low is None:
             return operand

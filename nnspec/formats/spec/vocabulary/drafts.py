@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import array
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,18 +20,25 @@ from nnspec.model.dtypes import Array, DType
 from nnspec.model.errors import InvalidError, Location
 from nnspec.model.graph import Graph, Tensor
 
-_NOTHING = np.empty(0)
-_NOTHING.flags.writeable = False
+
+class Origin(NamedTuple):
+    """What no variation changes about an operand."""
+
+    location: Location
+    shared_memory: bool = False
+    may_be_internal: bool = True
+    is_plain_parameter: bool = False
+    """Made by `Parameter` itself, not by a shorthand such as `Int32Vector`."""
 
 
 @dataclass(eq=False, slots=True)
 class DraftOperand:
-    origin: Operand
     name: str
     role: Role
     type: OperandType
     values: Array | None
     """Flat, and not yet checked against the type's range: a variation may be about to change the type."""
+    origin: Origin
     values_location: Location
     subgraph: Draft | None = None
     frozen: tuple[Tensor, Array | None] | None = field(default=None, repr=False)
@@ -45,12 +52,12 @@ class DraftOperand:
 
     def changed(self, new_type: OperandType, values: Any = None) -> DraftOperand:
         """With another type, and with other values if any are given."""
-        values = self.values if values is None else np.ravel(values)
-        return DraftOperand(self.origin, self.name, self.role, new_type, values, self.values_location, self.subgraph)
+        values = self.values if values is None else np.asarray(values).ravel()
+        return DraftOperand(self.name, self.role, new_type, values, self.origin, self.values_location, self.subgraph)
 
     def recast(self, role: Role, suffix: str = "") -> DraftOperand:
-        values = None if role is Role.INTERNAL else self.values
-        return DraftOperand(self.origin, self.name + suffix, role, self.type, values, self.values_location)
+        values = None if role == "internal" else self.values
+        return DraftOperand(self.name + suffix, role, self.type, values, self.origin, self.values_location)
 
 
 @dataclass(eq=False, slots=True)
@@ -89,41 +96,39 @@ class Drafter:
 
     def _operand(self, operand: Operand) -> DraftOperand:
         if id(operand) not in self._operands:
-            is_reference = isinstance(operand, SubgraphReference)
-            result = drafted(operand, None if is_reference else operand.value, operand.location)
+            origin = Origin(
+                operand.location, operand.shared_memory, operand.may_be_internal, type(operand) is Parameter
+            )
+            result = DraftOperand(operand.name, operand.role, operand.type, None, origin, operand.location)
             if isinstance(operand, SubgraphReference):
                 result.subgraph = self.draft(operand.model)
+            elif operand.role != "internal" and operand.value is not None:
+                result = with_values(result, operand.value, operand.location)
+            elif isinstance(operand, Parameter) and not operand.has_no_value:
+                result = with_values(result, [], operand.location)
             self._operands[id(operand)] = result
         return self._operands[id(operand)]
 
 
-def drafted(operand: Operand, given: Any, location: Location) -> DraftOperand:
-    """An operand with the values that the spec gave at this place."""
+def with_values(operand: DraftOperand, given: Any, location: Location) -> DraftOperand:
+    """The operand with the values that the spec gave at this place."""
     try:
-        values = _values(operand, given)
+        values = None if given is None else _values(given, operand.type, operand.role)
     except InvalidError as error:
         raise type(error)(f'"{operand.name}": {error.message}', location) from None
     except (TypeError, ValueError, OverflowError):
-        raise InvalidError(
-            f'"{operand.name}": the values must be a list of numbers of at most 64 bits', location
-        ) from None
-    return DraftOperand(operand, operand.name, operand.role, operand.type, values, location)
+        message = f'"{operand.name}": the values must be a list of numbers of at most 64 bits'
+        raise InvalidError(message, location) from None
+    return DraftOperand(operand.name, operand.role, operand.type, values, operand.origin, location)
 
 
-def _values(operand: Operand, given: Any) -> Array | None:
-    kind, role = operand.type, operand.role
-    if role is Role.INTERNAL:
-        return None
-    if given is None:
-        return (
-            _NOTHING if role is Role.CONSTANT and isinstance(operand, Parameter) and not operand.has_no_value else None
-        )
+def _values(given: Any, kind: OperandType, role: Role) -> Array | None:
     values = _flat(given, kind.dtype)
-    if values.size == kind.size or (values.size == 0 and role is not Role.OUTPUT):
+    if values.size == kind.size or (values.size == 0 and role != "output"):
         return values
-    if role is Role.OUTPUT and values.size == 0:
+    if role == "output" and values.size == 0:
         return None
-    if role is Role.OUTPUT and (kind.size == 0 or not (kind.shape or kind.IsScalar())):
+    if role == "output" and (kind.size == 0 or not (kind.shape or kind.IsScalar())):
         return values  # the shape is unknown, or this is the placeholder of a zero-sized output
     raise InvalidError(f"{values.size} values, but shape {list(kind.shape)} needs {kind.size}")
 

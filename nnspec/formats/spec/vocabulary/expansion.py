@@ -11,10 +11,10 @@ import numpy as np
 
 from nnspec.formats.spec.sandbox import meter
 from nnspec.formats.spec.vocabulary import freezing
-from nnspec.formats.spec.vocabulary.drafts import Draft, Drafter, DraftOperand, drafted
+from nnspec.formats.spec.vocabulary.drafts import Draft, Drafter, DraftOperand, with_values
 from nnspec.formats.spec.vocabulary.examples import Example, Feed
 from nnspec.formats.spec.vocabulary.models import SubgraphReference
-from nnspec.formats.spec.vocabulary.operands import Role, as_values, operands
+from nnspec.formats.spec.vocabulary.operands import as_values, operands
 from nnspec.formats.spec.vocabulary.session import Names, Session
 from nnspec.formats.spec.vocabulary.variations import (
     AllInputsAsInternalCoverter,
@@ -92,27 +92,28 @@ def _fed(draft: Draft, feed: Feed) -> Draft:
 
 
 def _given(receivers: list[DraftOperand], values: Any, feed: Feed) -> Iterator[DraftOperand]:
-    by_operand = isinstance(values, dict)
-    if by_operand:
-        operands(values)
+    if isinstance(values, dict):
+        by_name = {operand.name: values[operand] for operand in operands(values)}
+    else:
+        by_name = {operand.name: values for operand in receivers}
     for operand in receivers:
-        if operand.role is Role.IGNORED_OUTPUT:
+        if operand.role == "ignored output":
             meter.reserve(operand.type.size)
             yield operand.changed(operand.type, np.zeros(operand.type.size))
-        elif not by_operand or operand.origin in values:
-            yield drafted(operand.origin, as_values(values[operand.origin] if by_operand else values), feed.location)
+        elif operand.name in by_name:
+            yield with_values(operand, as_values(by_name[operand.name]), feed.location)
 
 
 def _varied(base: Draft, choices: list[Sequence[Variation]]) -> Iterator[tuple[Draft, list[str]]]:
     spend = meter.current().spend
     for variations in itertools.product(*choices):
+        spend(len(variations))
         draft: Draft | None = base
         for variation in variations:
             if draft is None:
                 break
             try:
-                spend(1 + len(draft.operands) // meter.ITEMS_PER_STEP)
-                draft = variation.apply(draft)
+                draft = variation.varied(draft)
             except Error as error:
                 error.location = error.location or variation.location
                 raise
@@ -132,7 +133,7 @@ def _test(name: str, draft: Draft, version: str | None, location: Location, exam
         expected=tuple([freezing.frozen(operand)[1] for operand in outputs]),
         location=location,
         expect_failure=bool(example and example.expect_failure),
-        ignored=frozenset([index for index, output in enumerate(outputs) if output.role is Role.IGNORED_OUTPUT]),
+        ignored=frozenset([index for index, output in enumerate(outputs) if output.role == "ignored output"]),
         min_version=version if version and not draft.relaxed else "UNKNOWN",  # AOSP exempts relaxed tests
         distribution_tolerance=example.tolerance if example else 0,
     )

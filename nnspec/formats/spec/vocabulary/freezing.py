@@ -9,18 +9,17 @@ import numpy as np
 
 from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand
 from nnspec.formats.spec.vocabulary.models import Step
-from nnspec.formats.spec.vocabulary.operands import Parameter, Role
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
 
 
 def inputs_of(draft: Draft) -> list[DraftOperand]:
-    return [operand for operand in draft.operands.values() if operand.role is Role.INPUT]
+    return [operand for operand in draft.operands.values() if operand.role == "input"]
 
 
 def outputs_of(draft: Draft) -> list[DraftOperand]:
-    return [operand for operand in draft.operands.values() if operand.role in (Role.OUTPUT, Role.IGNORED_OUTPUT)]
+    return [operand for operand in draft.operands.values() if operand.role in ("output", "ignored output")]
 
 
 def graph(draft: Draft) -> Graph:
@@ -47,7 +46,7 @@ def frozen(operand: DraftOperand) -> tuple[Tensor, Array | None]:
     """The operand's tensor, and its values now that their type is final."""
     if operand.frozen is None:
         values, kind, origin = _checked(operand), operand.type, operand.origin
-        is_constant = operand.role is Role.CONSTANT
+        is_constant = operand.role == "constant"
         is_empty = values is not None and values.size == 0
         tensor = Tensor(
             name=operand.name,
@@ -56,8 +55,8 @@ def frozen(operand: DraftOperand) -> tuple[Tensor, Array | None]:
             quantization=kind.quantization,
             data=values if is_constant else None,
             location=origin.location,
-            omitted=(is_empty or values is None) if is_constant else (is_empty and operand.role is Role.INPUT),
-            shared_memory=is_constant and isinstance(origin, Parameter) and origin.shared_memory,
+            omitted=(is_empty or values is None) if is_constant else (is_empty and operand.role == "input"),
+            shared_memory=is_constant and origin.shared_memory,
             subgraph=graph(operand.subgraph) if operand.subgraph else None,
         )
         operand.frozen = tensor, values

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from nnspec.formats.spec.sandbox import meter
 from nnspec.formats.spec.sandbox.values import Exposed, listed
@@ -113,7 +113,7 @@ class Model(Exposed):
 
 
 class SubgraphReference(Parameter):
-    role = Role.SUBGRAPH
+    role: ClassVar[Role] = "subgraph"
 
     def __init__(self, name: Any, model: Any) -> None:
         require(type(model) is Model, f"SubgraphReference takes a Model, not a {type(model).__name__}")

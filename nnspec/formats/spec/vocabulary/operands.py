@@ -4,8 +4,7 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from nnspec.formats.spec.sandbox import meter
 from nnspec.formats.spec.sandbox.values import Exposed, listed
@@ -16,20 +15,15 @@ from nnspec.model.errors import InvalidError
 _STEPS_PER_OPERAND = 50
 
 
-class Role(Enum):
-    INPUT = auto()
-    OUTPUT = auto()
-    IGNORED_OUTPUT = auto()
-    INTERNAL = auto()
-    CONSTANT = auto()
-    SUBGRAPH = auto()
+Role = Literal["input", "output", "ignored output", "internal", "constant", "subgraph"]
 
 
 class Operand(Exposed):
     """Operands are equal when their names are. Values stay the spec's own lists until the spec has ended."""
 
     readable = ("name", "type", "value")
-    role: ClassVar[Role] = Role.INTERNAL
+    role: ClassVar[Role] = "internal"
+    shared_memory = False
 
     def __init__(
         self,
@@ -100,15 +94,15 @@ class _Variable(Operand):
 
 
 class Input(_Variable):
-    role = Role.INPUT
+    role: ClassVar[Role] = "input"
 
 
 class Output(_Variable):
-    role = Role.OUTPUT
+    role: ClassVar[Role] = "output"
 
 
 class IgnoredOutput(Output):
-    role = Role.IGNORED_OUTPUT
+    role: ClassVar[Role] = "ignored output"
 
 
 class Internal(_Variable):
@@ -116,7 +110,7 @@ class Internal(_Variable):
 
 
 class Parameter(Operand):
-    role = Role.CONSTANT
+    role: ClassVar[Role] = "constant"
 
     def __init__(
         self,

@@ -69,6 +69,7 @@ class OperandType(Exposed):
             raise limits.exceeded("tensor_elements", f"shape {list(self.shape)}")
         if not -(1 << 31) <= self.zeroPoint < 1 << 31 or (type(zeroPoint) is float and zeroPoint != self.zeroPoint):
             raise InvalidError("a zero point must be an integer of 32 bits")
+        self.quantization = self._quantization()
 
     @classmethod
     def from_text(cls, name: str, text: Any, extraParams: Any) -> OperandType:
@@ -89,8 +90,7 @@ class OperandType(Exposed):
     def dimensions(self) -> list[int]:
         return list(self.shape)
 
-    @property
-    def quantization(self) -> Quantization:
+    def _quantization(self) -> Quantization:
         if (channels := self.extraParams) and not channels.hide:
             scales = tuple(as_written(scale) for scale in listed(channels.scales))
             return Quantization(self.scale, self.zeroPoint, scales, channels.channelDim)

@@ -4,14 +4,19 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from nnspec.formats.spec.sandbox import meter
 from nnspec.formats.spec.sandbox.values import Exposed
 from nnspec.formats.spec.vocabulary import session
-from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand, drafted
+from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand, Origin
 from nnspec.formats.spec.vocabulary.models import Step
-from nnspec.formats.spec.vocabulary.operands import Int32Scalar, Parameter, Role, operands
+from nnspec.formats.spec.vocabulary.operands import Role, operands
+from nnspec.formats.spec.vocabulary.types import OperandType
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError, require
 
 _TYPES_OF_ADD = ("TENSOR_FLOAT32", "TENSOR_FLOAT16", "TENSOR_QUANT8_ASYMM", "TENSOR_QUANT8_ASYMM_SIGNED")
@@ -28,6 +33,7 @@ class Variation(Exposed):
         self.name = session.optional_name(name)
         self.location = meter.here()
         self.targets: dict[Any, Any] = {}
+        self._varied: dict[Draft, Draft | None] = {}
         self._converted: dict[DraftOperand, DraftOperand] = {}
 
     def Identify(self, operandArgs: Any = None, paramArgs: Any = None) -> Self:
@@ -43,8 +49,14 @@ class Variation(Exposed):
     def default_name(self) -> str:
         return ""
 
-    def apply(self, draft: Draft) -> Draft | None:
+    def varied(self, draft: Draft) -> Draft | None:
         """The varied draft, or None if the variation has nothing to do and the test would be a repeat."""
+        if draft not in self._varied:
+            meter.current().spend(10 + len(draft.operands))
+            self._varied[draft] = self.apply(draft)
+        return self._varied[draft]
+
+    def apply(self, draft: Draft) -> Draft | None:
         if not self.targets:
             return draft
         if not self.supports_subgraphs and any(operand.subgraph for operand in draft.operands.values()):
@@ -102,8 +114,8 @@ class ParameterAsInputConverter(Variation):
         return f"{self.prefix}_as_input"
 
     def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
-        require(operand.role is Role.CONSTANT, f'"{operand.name}" is not a Parameter, so it cannot become an input')
-        return operand.recast(Role.INPUT)
+        require(operand.role == "constant", f'"{operand.name}" is not a Parameter, so it cannot become an input')
+        return operand.recast("input")
 
 
 class _LifetimeConverter(Variation):
@@ -125,10 +137,10 @@ class AllTensorsAsInputsConverter(_LifetimeConverter):
 
     def apply(self, draft: Draft) -> Draft | None:
         inputs = [
-            self.recast(operand, Role.INPUT)
+            self.recast(operand, "input")
             for operand in draft.operands.values()
-            if type(operand.origin) is Parameter
-            and operand.role is Role.CONSTANT
+            if operand.origin.is_plain_parameter
+            and operand.role == "constant"
             and operand.values is not None
             and not operand.type.IsScalar()
         ]
@@ -143,15 +155,17 @@ class _InternalConverter(_LifetimeConverter):
     def chooses(self, operand: DraftOperand) -> bool:
         raise NotImplementedError
 
-    def apply(self, draft: Draft) -> Draft | None:
+    def varied(self, draft: Draft) -> Draft | None:
+        """Never remembered: each use takes new names for the operands that it adds."""
+        meter.current().spend(len(draft.operands))
         chosen = [operand for operand in draft.operands.values() if self.chooses(operand) and _suits_add(operand)]
         if not chosen or len(draft.steps) != 1:
             return None
         changed, steps = [], []
         for operand in chosen:
-            outer, inner = self.recast(operand, self.outer_role, "_new"), self.recast(operand, Role.INTERNAL)
+            outer, inner = self.recast(operand, self.outer_role, "_new"), self.recast(operand, "internal")
             zero, activation = _addends(operand)
-            if self.outer_role is Role.INPUT:
+            if self.outer_role == "input":
                 source, result, added = outer, inner, [outer, zero, activation]
             else:
                 source, result, added = inner, outer, [zero, activation, outer]
@@ -170,28 +184,41 @@ def _suits_add(operand: DraftOperand) -> bool:
 
 
 def _addends(operand: DraftOperand) -> tuple[DraftOperand, DraftOperand]:
+    """A zero of the operand's type, and the code for no activation."""
     kind, location = operand.type, operand.origin.location
-    zero = Parameter("placeholder", (kind.type, (1,), kind.scale, kind.zeroPoint), [kind.zeroPoint])
-    activation = Int32Scalar("param", 0)
-    zero.location = activation.location = location
-    return drafted(zero, zero.value, location), drafted(activation, activation.value, location)
+    meter.current().spend(50)
+    state = session.current()
+    origin = Origin(location, shared_memory=bool(state.configuration.use_shm_for_weights))
+
+    def constant(name: str, kind: OperandType, values: Array) -> DraftOperand:
+        return DraftOperand(state.operand_names.claim(name), "constant", kind, values, origin, location)
+
+    zero = constant("placeholder", *_zero(kind.type, (1,), kind.scale, kind.zeroPoint))
+    return zero, constant("param", *_zero("INT32", (), 0, 0))
+
+
+@lru_cache(maxsize=64)
+def _zero(name: str, shape: Shape, scale: float, zero_point: int) -> tuple[OperandType, Array]:
+    kind = OperandType(name, shape, scale, zero_point)
+    values = np.array([zero_point], np.float64)
+    return kind, values if kind.dtype.is_float else kind.dtype.narrow(values)
 
 
 class AllInputsAsInternalCoverter(_InternalConverter):
-    outer_role = Role.INPUT
+    outer_role = "input"
 
     def default_name(self) -> str:
         return "all_inputs_as_internal"
 
     def chooses(self, operand: DraftOperand) -> bool:
-        return operand.role is Role.INPUT and operand.origin.may_be_internal
+        return operand.role == "input" and operand.origin.may_be_internal
 
 
 class AllOutputsAsInternalCoverter(_InternalConverter):
-    outer_role = Role.OUTPUT
+    outer_role = "output"
 
     def default_name(self) -> str:
         return "all_outputs_as_internal"
 
     def chooses(self, operand: DraftOperand) -> bool:
-        return operand.role in (Role.OUTPUT, Role.IGNORED_OUTPUT)
+        return operand.role in ("output", "ignored output")
