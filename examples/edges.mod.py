@@ -17,6 +17,6 @@ model.Operation("SOFTMAX", pooled, 1.0).To(direction)
 
 Example({
     image: [60 + 7 * x * x // 2 + 4 * y * y for y in range(6) for x in range(6)],
-    pooled: [0] * 8,
-    direction: [0] * 8,
+    pooled: [29, 32, 67, 32, 29, 75, 67, 75],
+    direction: [125, 131, 161, 95, 86, 170, 120, 136],
 }).DisableLifeTimeVariation()

@@ -110,7 +110,7 @@ def _prepare(test: TestCase, operator_set: OperatorSet | None, options: Options)
         else:
             prepared = _translated(with_seeded_inputs(test, options.seed), operator_set, options)
     except Error as error:
-        return None, passed(test).failed(error)
+        return None, passed(test).failed(error, expected=test.expect_failure)
     return prepared, passed(prepared)
 
 

@@ -52,7 +52,7 @@ def _positions(test: TestCase, given: list[Given]) -> dict[int, ArrayLike | Path
 
 def _values(values: ArrayLike | Path, tensor: Tensor) -> Array:
     if isinstance(values, Path):
-        return arrays.read(values, tensor)
+        return arrays.read(values, tensor, exactly=True)
     with located(tensor.location, f'input "{tensor.name}"'):
         try:
             array = np.asarray(values)

@@ -10,25 +10,31 @@ import sys
 
 import click
 
-from nnspec.cli import commands, debugging, messages
+from nnspec.cli import commands, debugging, example_generator, messages
 from nnspec.model.errors import Error, unforeseen
 
 _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    commands=[
+        commands.convert,
+        commands.run,
+        commands.check,
+        debugging.compare,
+        debugging.explain,
+        commands.inspect,
+        commands.ops,
+        example_generator.command,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="nnspec")
 def nnspec() -> None:
     """Run, check and convert Android NNAPI specs and TOSA graphs.
 
     A SOURCE is a spec, a TOSA graph (text or binary), a TOSA test folder, or a folder to search for specs and tests.
     """
-
-
-for _command in (commands.convert, commands.run, commands.check, commands.inspect, commands.ops):
-    nnspec.add_command(_command)
-nnspec.add_command(debugging.compare)
-nnspec.add_command(debugging.explain)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import click
 from nnspec.cli.messages import printable
 
 Row: TypeAlias = Sequence[object]
-_WIDEST_PADDING = 48
+_WIDEST_PADDING = 72
 
 
 def aligned(header: Row, rows: Iterable[Row], indent: str = "") -> str:

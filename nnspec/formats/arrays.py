@@ -33,19 +33,34 @@ def to_npy(values: Array, dtype: DType) -> bytes:
     return file.getvalue().replace(b"'|V", b"'<V", raw.startswith("V"))
 
 
-def read(path: Path, tensor: Tensor) -> Array:
-    """The values in a file, which must be ones that `tensor` can have."""
+def read(path: Path, tensor: Tensor, exactly: bool = False) -> Array:
+    """The values in a file, which must be ones that `tensor` can have. `exactly` refuses to round a `.npy` file."""
+    content = files.read_bytes(path)
     with located(Location(path), f'"{tensor.name}"'):
-        return conform(load(path), tensor)
+        given = _parse(content, path)
+        values = conform(given, tensor)
+        if (
+            exactly
+            and content.startswith(np.lib.format.MAGIC_PREFIX)
+            and tensor.dtype.is_float
+            and given.dtype.kind == "f"
+        ):
+            inexact = given[(values.reshape(given.shape) != given) & ~np.isnan(given)]
+            if inexact.size:
+                raise InvalidError(f"{tensor.dtype} cannot hold {inexact[0]} exactly; save the array in that type")
+        return values
 
 
 def load(path: Path) -> Array:
     """A `.npy` file, or JSON5: nested lists, bare or as the `data` of an object. The content tells which."""
-    content = files.read_bytes(path)
     with located(Location(path)):
-        if content.startswith(np.lib.format.MAGIC_PREFIX):
-            return _from_npy(content)
-        return _from_json(files.decode(content, path))
+        return _parse(files.read_bytes(path), path)
+
+
+def _parse(content: bytes, path: Path) -> Array:
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        return _from_npy(content)
+    return _from_json(files.decode(content, path), path)
 
 
 def conform(values: Array, tensor: Tensor) -> Array:
@@ -87,18 +102,24 @@ def _from_npy(content: bytes) -> Array:
     return values.astype(dtype.newbyteorder("="), copy=False)
 
 
-def _from_json(text: str) -> Array:
+def _from_json(text: str, path: Path) -> Array:
     try:
         try:
             document = json.loads(text)
         except json.JSONDecodeError:
             import json5  # a thousand times slower, so only for what people type
 
-            document = json5.loads(text)
+            document, problem, position = json5.parse(text)
+            if problem:
+                line, column = text.count("\n", 0, position) + 1, (position or 0) - text.rfind("\n", 0, position)
+                found = repr(text[position:][:1]) if text[position:] else "the end of the file"
+                raise InvalidError(
+                    f"neither .npy nor JSON5: did not expect {found}", Location(path, line, column)
+                ) from None
         values = np.array(document.get("data") if isinstance(document, dict) else document)
     except RecursionError:
         raise limits.exceeded("nesting", "the depth of brackets") from None
     except ValueError as error:
-        raise InvalidError(f"neither .npy nor a JSON5 array with rows of one length: {error}") from None
+        raise InvalidError(f"not an array of numbers with rows of one length: {error}") from None
     require(values.dtype.kind in "biuf", "expected an array of numbers")
     return values

@@ -52,6 +52,8 @@ def writing(path: Path) -> Iterator[None]:
     """Blame this output for what the system refuses."""
     try:
         yield
+    except BrokenPipeError:
+        raise  # nobody is listening any more, which ends the command quietly
     except OSError as error:
         raise OutputError(f"cannot write it: {error.strerror}", Location(path)) from None
 

@@ -40,10 +40,12 @@ def find(path: Path, skip: Path | None = None) -> list[Source]:
     """The sources that `path` stands for, in a stable order. A search leaves out hidden folders and `skip`."""
     if not os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it never raises
         return [Source(path)]
-    return list(_search(path, Path(), skip and skip.resolve())) or [Source(path)]
+    return list(_search(path, Path(), {os.path.realpath(skip or path)})) or [Source(path)]
 
 
-def _search(folder: Path, below: Path, skip: Path | None) -> Iterator[Source]:
+def _search(folder: Path, below: Path, seen: set[str]) -> Iterator[Source]:
+    """Links are followed, but no folder is searched twice."""
+    seen.add(os.path.realpath(folder))
     try:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
@@ -54,9 +56,9 @@ def _search(folder: Path, below: Path, skip: Path | None) -> Iterator[Source]:
         path = folder / entry.name
         if entry.name.startswith("."):
             continue
-        if entry.is_dir(follow_symlinks=False):
-            if not (skip and entry.name == skip.name and path.resolve() == skip):
-                yield from _search(path, below / entry.name, skip)
+        if os.path.isdir(path):  # noqa: PTH112
+            if os.path.realpath(path) not in seen:
+                yield from _search(path, below / entry.name, seen)
         elif entry.name == DESCRIPTION:
             yield Source(path, below.parent)
         elif entry.name.endswith(_SPEC_SUFFIX):

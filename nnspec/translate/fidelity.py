@@ -1,4 +1,4 @@
-"""A translation is run beside its source, and is refused unless the two agree."""
+"""Whether a translation computes what its source does. One that does not is refused."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import tolerance
+from nnspec.operators.nnapi.resize import Sampling
 
 
 @contextmanager
@@ -22,6 +23,15 @@ def refused_as(reason: str) -> Iterator[None]:
         raise
     except InvalidError as error:
         raise UnsupportedError(f"{reason}: {error.message}", error.location) from None
+
+
+def samples_alike(sampling: Sampling, mode: str, unit: int, step: int, offset: int) -> bool:
+    """Whether NNAPI's resize reads an axis where RESIZE does, which is at `(i * step + offset) / unit`."""
+    places = np.clip((np.arange(sampling.new_size) * step + offset) / unit, 0, sampling.size - 1)
+    if mode == "NEAREST":
+        return np.array_equal(np.floor(places + 0.5), sampling.nearest())
+    lower, upper, weights = sampling.neighbours()
+    return np.allclose(lower + (upper - lower) * weights, places, rtol=0, atol=1e-6)
 
 
 def differences(nnapi: TestCase, number: int, values: Array, source: Array, strict: bool = True) -> list[str]:

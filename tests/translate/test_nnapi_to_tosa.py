@@ -152,7 +152,7 @@ Example({x: list(range(32))})
 
 LOOP = """
 def operands():
-    return Input("x", ("TENSOR_FLOAT32", [{size}])), Input("i", ("TENSOR_INT32", [1])), Input("n", ("TENSOR_INT32", [1]))
+    return Input("x", ("TENSOR_FLOAT32", [{size}])), *(Input(name, ("TENSOR_INT32", [1])) for name in "in")
 
 x, i, n = operands()
 condition = Model().IdentifyInputs(x, i, n).Operation("LESS", i, n).To(Output("goes_on", ("TENSOR_BOOL8", [1])))
@@ -184,8 +184,10 @@ def test_both_branches_of_an_if_are_translated(tmp_path):
         tmp_path,
         """
 TYPE = ("TENSOR_QUANT8_ASYMM", [2], 1.0, 100)
-then, otherwise = (Model().Operation(name, Input("x", TYPE), Parameter("step", TYPE, [103, 103]), 0).To(Output("y", TYPE))
-                   for name in ("ADD", "SUB"))
+then, otherwise = (
+    Model().Operation(name, Input("x", TYPE), Parameter("step", TYPE, [103, 103]), 0).To(Output("y", TYPE))
+    for name in ("ADD", "SUB")
+)
 choice, x = Input("choice", ("TENSOR_BOOL8", [1])), Input("x", TYPE)
 Model().Operation("IF", choice, then, otherwise, x).To(Output("y", TYPE))
 Example({choice: [True], x: [10, 200]})

@@ -17,7 +17,7 @@ from tests.support.random_models import EITHER, FLOAT_ONLY, RESCALED, Draw, conv
 
 BLUR = Path(__file__).parents[2] / "examples" / "blur.json5"
 FLOATS = ["LOGISTIC", "RELU6", "PRELU", "LESS", "MEAN", "ARGMIN", "softmax", "gather", "select", "DEPTH_TO_SPACE"]
-FLOATS += ["RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR", "sequence_lstm", "DIV", *RESCALED]
+FLOATS += ["RESIZE_NEAREST_NEIGHBOR", "sequence_lstm", "DIV", *RESCALED]
 TABLES = ["LOGISTIC", "HARD_SWISH", "MAXIMUM", "LESS", "concatenation", "strided_slice"]
 
 

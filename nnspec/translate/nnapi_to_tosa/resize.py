@@ -12,6 +12,7 @@ from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.resize import Sampling, samplings
+from nnspec.translate.fidelity import samples_alike
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import from_nhwc, take, to_nhwc
 from nnspec.translate.nnapi_to_tosa.nodes import Node
@@ -56,11 +57,8 @@ class Grid(NamedTuple):
             and -16 * unit <= self.border < unit
         )
 
-    @property
-    def has_same_nearest(self) -> bool:
-        doubled = 2 * (np.arange(self.sampling.new_size) * self.step + self.offset)
-        cells = np.clip((doubled + self.unit) // (2 * self.unit), 0, self.sampling.size - 1)
-        return np.array_equal(cells, self.sampling.nearest())
+    def is_faithful(self, mode: str) -> bool:
+        return samples_alike(self.sampling, mode, self.unit, self.step, self.offset)
 
 
 @lowers("RESIZE_NEAREST_NEIGHBOR")
@@ -69,7 +67,7 @@ def nearest(
 ) -> Node:
     grids = [Grid.of(each, nearest=True) for each in samplings(x, size, nchw, align_corners, half_pixel)]
     image = to_nhwc(scope[x], nchw)
-    if all(grid.fits_resize and grid.has_same_nearest for grid in grids):
+    if all(grid.fits_resize and grid.is_faithful("NEAREST") for grid in grids):
         return from_nhwc(_resize(image, grids, "NEAREST", image.dtype), nchw)
     for axis, grid in enumerate(grids, start=1):
         image = take(image, axis, grid.sampling.nearest())
@@ -83,7 +81,8 @@ def bilinear(
     grids = [Grid.of(each, nearest=False) for each in samplings(x, size, nchw, align_corners, half_pixel)]
     image = to_nhwc(scope.real(x) if x.dtype.is_float else scope[x], nchw)
     dtype = TosaType.FP32 if x.dtype.is_float else TosaType.INT32
-    if all(grid.fits_resize for grid in grids):
+    # NNAPI's float32 coordinates drift along a wide image, and only floats are fine enough to show it.
+    if all(grid.fits_resize and (x.dtype.is_integer or grid.is_faithful("BILINEAR")) for grid in grids):
         image, unit = _resize(image, grids, "BILINEAR", dtype), math.prod(grid.unit for grid in grids)
     else:
         image, unit = _blend(_blend(image.cast(dtype), 1, grids[0].sampling), 2, grids[1].sampling), _FINEST**2

@@ -11,6 +11,7 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Quantization, Tensor
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.resize import Sampling
+from nnspec.translate.fidelity import samples_alike
 from nnspec.translate.tosa_to_nnapi.conversion import looked_up
 from nnspec.translate.tosa_to_nnapi.patterns import filter_shape
 from nnspec.translate.tosa_to_nnapi.scope import INT8, UINT8, Scope, known, number, offset, translates
@@ -125,16 +126,10 @@ def resize(scope: Scope, x: Tensor, scale: Tensor, offsets: Tensor, _: Tensor, *
         raise UnsupportedError("NNAPI has no resize that gives unscaled integer sums")
     axes = list(zip(x.shape[1:3], out.shape[1:3], known(scale).reshape(2, 2), known(offsets), strict=True))
     for flags in ((False, False), (True, False), (False, True)):
-        if all(_samples_alike(Sampling(size, new, *flags), ratio, start, mode) for size, new, ratio, start in axes):
+        if all(
+            samples_alike(Sampling(size, new, *flags), mode, unit, step, start)
+            for size, new, (unit, step), start in axes
+        ):
             operator = "RESIZE_BILINEAR" if mode == "BILINEAR" else "RESIZE_NEAREST_NEIGHBOR"
             return scope.emit(operator, scope.operand(x), out.shape[2], out.shape[1], _NHWC, *flags, shape=out.shape)
     raise UnsupportedError("NNAPI's resize cannot sample at these places")
-
-
-def _samples_alike(sampling: Sampling, scale: Shape, start: int, mode: str) -> bool:
-    unit, step = scale
-    places = np.clip((np.arange(sampling.new_size) * step + start) / unit, 0, sampling.size - 1)
-    if mode != "BILINEAR":
-        return np.array_equal(np.floor(places + 0.5), sampling.nearest())
-    lower, upper, weights = sampling.neighbours()
-    return np.allclose(lower + (upper - lower) * weights, places, rtol=1e-6, atol=1e-6)
