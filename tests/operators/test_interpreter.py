@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -36,7 +37,7 @@ def test_a_broken_structure_is_invalid(pairs, message):
 
 def test_each_tensor_is_freed_after_its_last_use():
     names = ["x", *map(str, range(100)), "y"]
-    test = negations(*zip(names, names[1:], strict=False), size=100_000)
+    test = negations(*pairwise(names), size=100_000)
     tracemalloc.start()
     nnspec.run(test)
     _, peak = tracemalloc.get_traced_memory()

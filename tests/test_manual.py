@@ -1,0 +1,66 @@
+"""The manual's commands and examples run, and its figures are the program's."""
+
+import dataclasses
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import nnspec
+from tests.support.command import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"))
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    return tmp_path
+
+
+def run_each(commands, folder):
+    assert commands
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for command in commands:
+        ended = subprocess.run(command, shell=True, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True)
+        assert ended.returncode == 0, f"{command}: {ended.stderr}"
+
+
+def test_the_readmes_commands_run(checkout):
+    lines = "".join(blocks("README.md", "sh")).splitlines()
+    run_each([line for line in lines if line.startswith("nnspec ")], checkout)
+    assert (checkout / "out" / "edges" / "desc.json").exists()
+
+
+def test_the_demos_commands_run(checkout):
+    run_each(re.findall(r"(?m)^\t\$\(BIN\)/(nnspec .*)", (ROOT / "Makefile").read_text()), checkout)
+    assert (checkout / "out" / "vts" / "blur.example.cpp").exists()
+
+
+@pytest.mark.parametrize("code", blocks("docs/library.md", "python"), ids=lambda code: str(len(code)))
+def test_the_librarys_examples_run(code, checkout):
+    assert subprocess.run([sys.executable, "-c", code], cwd=checkout).returncode == 0
+
+
+def test_the_stated_limits_are_the_defaults():
+    page = (ROOT / "docs" / "command-line.md").read_text()
+    for name, value in dataclasses.asdict(nnspec.Limits()).items():
+        assert f"| `{name.replace('_', '-')}` | {value:,} |" in page
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
