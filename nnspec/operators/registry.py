@@ -34,6 +34,9 @@ class Operator(Protocol):
     def check(self, operation: Operation) -> None:
         """The rules that need no data. Called once for each operation, also in a branch that never runs."""
 
+    def roles(self, operation: Operation) -> list[str]:
+        """What each input is to the operator, such as "stride width"."""
+
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
         """The operands and attributes by their declared names, as the evaluation receives them."""
 

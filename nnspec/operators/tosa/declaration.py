@@ -84,6 +84,11 @@ class Declaration:
             if length and len(values := operation.attributes[name]) != length:
                 raise InvalidError(f"{name} has {len(values)} values, expected {length}")
 
+    def roles(self, operation: Operation) -> list[str]:
+        self.check_operands(operation)
+        names = [operand.name for operand in self.inputs]
+        return (names + names[-1:] * len(operation.inputs))[: len(operation.inputs)]  # the last may be a list
+
     def bind(self, operation: Operation, inputs: Sequence[Any]) -> dict[str, Any]:
         """A shape operand becomes a tuple of integers, and an output is its `Tensor`."""
         bound = dict(operation.attributes)
