@@ -60,10 +60,14 @@ class Comparison:
         wrong = [str(each) for each in outputs if each.count]
         if not divergences:
             return mismatched(self.test, "; ".join(wrong), **details) if wrong else passed(self.test, **details)
-        first, named = divergences[0], self._conventions(divergences[0])
+        first, everywhere = divergences[0], conventions.matching(self._explains_everything)
+        named = everywhere or _explaining(first)
         details["divergences"] = [_described(each) for each in divergences]
         details["conventions"] = [convention.name for convention in named]
-        reason = Error(f"{self.test.name}: {_verdict(first, named)}", first.operation.location or self.test.location)
+        reason = Error(
+            f"{self.test.name}: {_verdict(first, named, bool(everywhere))}",
+            first.operation.location or self.test.location,
+        )
         return replace(passed(self.test, **details), status=Status.MISMATCH, error=reason)
 
     def _counts(self, index: int) -> bool:
@@ -126,16 +130,6 @@ class Comparison:
                 raise
         return found
 
-    def _conventions(self, first: Divergence) -> list[Convention]:
-        """Those that explain all the device's values or else, failing that, the first divergence."""
-        if everywhere := conventions.matching(self._explains_everything):
-            return everywhere
-        if (stage := last_stage(first.graph, first.operation, first.inputs)) is None:
-            return []
-        return conventions.matching(
-            lambda each: each.applies(stage) and np.array_equal(each.stored(stage, first.device), first.device)
-        )
-
     def _explains_everything(self, convention: Convention) -> bool:
         labels, changed = Labels(self.test.graph), False
 
@@ -159,20 +153,23 @@ class Comparison:
         return False
 
 
+def _explaining(divergence: Divergence) -> list[Convention]:
+    stage, device = last_stage(divergence.graph, divergence.operation, divergence.inputs), divergence.device
+    if stage is None:
+        return []
+    return conventions.matching(lambda each: each.applies(stage) and np.array_equal(each.stored(stage, device), device))
+
+
 def _described(divergence: Divergence) -> dict[str, Any]:
     operation = divergence.operation
     place = {"operator": operation.operator, "location": str(operation.location or ""), "certain": divergence.certain}
     return place | asdict(divergence.differences)
 
 
-def _verdict(first: Divergence, named: Sequence[Convention]) -> str:
-    operator = first.operation.operator
-    where = (
-        f"{operator} is the first operation to diverge" if first.certain else f"{operator} or one before it diverges"
-    )
-    if named:
-        cause = "the device's values are exactly those of " + ", and of ".join(f"{c.name} ({c.used_by})" for c in named)
-    else:
-        cause = "no known convention gives the device's values"
-    hint = "" if first.certain or named else "; the device's intermediate tensors would place the fault"
-    return f"{where}: {first.differences}; {cause}{hint}"
+def _verdict(first: Divergence, named: Sequence[Convention], everywhere: bool) -> str:
+    where = "is the first operation to diverge" if first.certain else "or an operation before it diverges"
+    *others, last = [f"{each.name} ({each.used_by})" for each in named] or ["no known convention"]
+    subject = f"each of {', '.join(others)} and {last}" if others else last
+    values = "the device's values" if everywhere or not named else "the device's values for this operation"
+    hint = "" if first.certain or named else "; with its intermediate tensors the fault could be placed"
+    return f"{first.operation.operator} {where}: {first.differences}; {subject} gives exactly {values}{hint}"

@@ -22,11 +22,16 @@ class Convention:
     kind: type[Stage]
     rounded: Callable[[Any], Array]
     """A stage's values before the output's zero point and the clamp."""
+    wide: bool = False
+    """Whether scales are multiplied in float64."""
 
     def applies(self, stage: Stage | None) -> bool:
-        return isinstance(stage, self.kind)
+        has_product = isinstance(stage, Rescaling) and stage.wide_scale is not None
+        return isinstance(stage, self.kind) and (has_product or not self.wide)
 
     def result(self, stage: Stage) -> Array:
+        if self.wide and isinstance(stage, Rescaling) and stage.wide_scale is not None:
+            stage = replace(stage, scale=stage.wide_scale, multiplier=Multiplier.of(stage.wide_scale))
         return np.asarray(np.clip(self.rounded(stage) + stage.zero_point, *stage.bounds), np.int64)
 
     def impose(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
@@ -62,15 +67,6 @@ def _own_rounding(stage: Rescaling) -> Array:
     return rescale(stage.accumulators, stage.multiplier, stage.rounding)
 
 
-def _widened(rounded: Callable[[Rescaling], Array]) -> Callable[[Rescaling], Array]:
-    def with_wide_scale(stage: Rescaling) -> Array:
-        if stage.wide_scale is stage.scale:  # TOSA gives the multiplier itself
-            return rounded(stage)
-        return rounded(replace(stage, scale=stage.wide_scale, multiplier=Multiplier.of(stage.wide_scale)))
-
-    return with_wide_scale
-
-
 def _stored_average(stage: Averaging) -> Array:
     return divide(stage.sums, stage.counts) - stage.input_zero_point
 
@@ -80,7 +76,7 @@ def _centred_average(stage: Averaging) -> Array:
 
 
 FLOAT64_PRODUCT = Convention(
-    "float64 scale product", "LiteRT's reference convolution", Rescaling, _widened(_own_rounding)
+    "float64 scale product", "LiteRT's reference convolution", Rescaling, _own_rounding, wide=True
 )
 
 CONVENTIONS = (
@@ -95,12 +91,13 @@ CONVENTIONS = (
 
 VARIANTS = (
     Convention("ties to even, in float32", "XNNPACK, LiteRT's default", Rescaling, _ties_even_in_float32),
-    Convention("single rounding, float64 scale product", "LiteRT built to round once", Rescaling, _widened(_single)),
+    Convention("single rounding, float64 scale product", "LiteRT built to round once", Rescaling, _single, wide=True),
     Convention(
         "ties away from zero, float64 scale product",
         "LiteRT's reference FULLY_CONNECTED",
         Rescaling,
-        _widened(_ties_away),
+        _ties_away,
+        wide=True,
     ),
 )
 """Each is so close to one of `CONVENTIONS` that it is worth naming only when none of those fits."""

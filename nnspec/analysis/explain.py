@@ -72,8 +72,8 @@ def _find(test: TestCase, name: str | None, seed: int) -> _FoundError:
 
     def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         for value in outputs:
-            label = labels.next(value.tensor).removeprefix(f"{FOLDER}/")
-            if wanted == label or name == value.name:
+            label = labels.next(value.tensor)
+            if label == wanted or name in (value.name, label.removeprefix(f"{FOLDER}/")):
                 raise _FoundError(graph, operation, inputs, value)
             seen.append(value.name)
 

@@ -30,8 +30,8 @@ class Rescaling:
     bias: Array
     """Already part of the accumulators."""
     scale: Array
-    wide_scale: Array
-    """What the scale would be if the product of scales in it were formed in float64."""
+    wide_scale: Array | None
+    """What the scale would be if the product of scales in it were formed in float64. TOSA has no such product."""
     multiplier: Multiplier
     rounding: Rounding
     zero_point: int
@@ -110,8 +110,9 @@ def _tosa_rescaling(_: Operation, bound: Arguments) -> Rescaling:
     multiplier = Multiplier(rules.wide(bound["multiplier"]), rules.wide(bound["shift"]))
     rounding = conversion.ROUNDINGS[bound["rounding_mode"]]
     bounds = conversion.stored_range(bound["output"].dtype, bound["output_unsigned"])
-    scale = multiplier.scale
-    return Rescaling(x - input_zero, np.zeros(1, int), scale, scale, multiplier, rounding, int(output_zero[0]), bounds)
+    return Rescaling(
+        x - input_zero, np.zeros(1, int), multiplier.scale, None, multiplier, rounding, int(output_zero[0]), bounds
+    )
 
 
 def _tosa_averaging(_: Operation, bound: Arguments) -> Averaging:

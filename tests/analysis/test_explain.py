@@ -91,3 +91,12 @@ def test_a_place_that_does_not_exist(cli, layers, place, message):
 def test_a_malformed_place(cli, layers):
     with pytest.raises(click.BadParameter):
         cli("explain", layers, "--at", "y:-1")
+
+
+def test_the_default_is_the_first_output_whatever_tensors_are_named(cli, spec):
+    source = spec(
+        """x, middle, y = Input("x", (I32, [1])), Internal("result-0", (I32, [1])), Output("y", (I32, [1]))
+Model().Operation("NEG", x).To(middle).Operation("ABS", middle).To(y)
+Example({x: [5], y: [5]})"""
+    )
+    assert cli("explain", source, "--at", "0").test["explanation"]["operator"] == "ABS"
