@@ -264,6 +264,29 @@ def svdf(draw):
     return case("SVDF", *operands, 2, draw.int(0, 1), out=[draw.out(), draw.out()])
 
 
+def _boxes(draw, count):
+    corners = np.sort(draw.random.uniform(0, 8, (count, 2, 2)), axis=1)
+    return tensor(corners.reshape(count, 4), draw.kind)
+
+
+def bbox_transform(draw):
+    sizes = tensor([[9, 7], [5, 8]], draw.kind)
+    return case("AXIS_ALIGNED_BBOX_TRANSFORM", _boxes(draw, 3), draw.data(3, 8), [0, 1, 1], sizes)
+
+
+def heatmap_max_keypoint(draw):
+    return case(
+        "HEATMAP_MAX_KEYPOINT", draw.data(2, 4, 4, 4), _boxes(draw, 2), draw.flag(), out=[draw.out(), draw.out()]
+    )
+
+
+def detection_postprocessing(draw):
+    anchors = tensor(draw.random.uniform(0.5, 1, (9, 4)), draw.kind)
+    limits = draw.flag(), draw.int(1, 12), *draw.ints(1, 4, 2), draw.real(0, 1), draw.real(0.1, 0.6), draw.flag()
+    operands = draw.data(2, 9, 4), draw.data(2, 9, 5), anchors, *(draw.real(4, 10) for _ in range(4)), *limits
+    return case("DETECTION_POSTPROCESSING", *operands, out=[draw.out(), draw.out(), result("int32"), result("int32")])
+
+
 LAYERS = {each.__name__: each for each in (conv, depthwise_conv, grouped_conv, transposed_conv, fully_connected)}
 RESCALED = LAYERS | {name: binary(name, fused=True) for name in ("ADD", "SUB", "MUL")}
 RESCALED |= {name: pool(name) for name in ("AVERAGE_POOL_2D", "MAX_POOL_2D")}
@@ -288,6 +311,7 @@ EITHER = {
 QUANTIZED_ONLY = {each.__name__: each for each in (quantized_lstm, quantized_16bit_lstm)}
 FLOAT_ONLY = {
     **{each.__name__: each for each in (sequence_lstm, sequence_rnn, svdf)},
+    **{each.__name__: each for each in (bbox_transform, heatmap_max_keypoint, detection_postprocessing)},
     "DIV": binary("DIV", fused=True),
     "L2_POOL_2D": pool("L2_POOL_2D"),
     "REDUCE_PROD": reduction("REDUCE_PROD"),

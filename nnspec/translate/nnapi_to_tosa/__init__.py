@@ -5,6 +5,7 @@ from nnspec.translate.nnapi_to_tosa import (  # noqa: F401
     control,
     conversion,
     convolution,
+    detection,
     elementwise,
     extension,
     normalization,

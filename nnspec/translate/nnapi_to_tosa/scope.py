@@ -25,7 +25,6 @@ _DATA_DEPENDENT = "the number of its results depends on the data, and TOSA's sha
 INEXPRESSIBLE = {
     "BOX_WITH_NMS_LIMIT": _DATA_DEPENDENT,
     "GENERATE_PROPOSALS": _DATA_DEPENDENT,
-    "DETECTION_POSTPROCESSING": "the number of its valid results depends on the data, and the rest are undefined",
     "LSH_PROJECTION": "it hashes the bits of floats with 64-bit FarmHash, and TOSA can do neither",
     "RANDOM_MULTINOMIAL": "it samples at random, and TOSA has no random numbers",
 }
