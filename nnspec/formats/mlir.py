@@ -20,7 +20,6 @@ from nnspec.formats.tosa.variables import ACCESSES
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators.schedule import schedule
 from nnspec.operators.tosa import OPERATORS
 from nnspec.operators.tosa.requirements import requirements
 
@@ -99,7 +98,7 @@ def _block(graph: Graph, numbers: Iterator[int]) -> Block:
         return [values[tensor] for tensor in tensors]
 
     arguments = define(graph.inputs)
-    for operation, *_ in schedule(graph).steps:
+    for operation in graph.operations:
         operands = use([tensor for tensor in operation.inputs if not tensor.variable])
         results = define([tensor for tensor in operation.outputs if not tensor.variable])
         declared = (operation.attributes[attribute.name] for attribute in OPERATORS[operation.operator].attributes)

@@ -4,8 +4,8 @@ import atheris
 
 if __name__ == "__main__":
     with atheris.instrument_imports(include=["nnspec"]):
-        import nnspec.formats.tosa.downgrade
-        import nnspec.formats.tosa.text  # noqa: F401
+        import nnspec.formats.tosa.text
+        import nnspec.formats.tosa.writer  # noqa: F401 - both load late, but must be instrumented now
         from tests.support import tosa_fuzzing
 
     tosa_fuzzing.fuzz(atheris, "test.tosa", tosa_fuzzing.mutated_binary)

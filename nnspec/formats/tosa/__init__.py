@@ -1,6 +1,14 @@
 """TOSA graphs and test folders, of every version from 0.50 to 1.0."""
 
+from nnspec.formats.files import Content
 from nnspec.formats.tosa.folder import marked_to_fail, read_folder, read_graph
-from nnspec.formats.tosa.writer import folder_files
+from nnspec.model.testcase import TestCase
 
 __all__ = ["folder_files", "marked_to_fail", "read_folder", "read_graph"]
+
+
+def folder_files(test: TestCase, version: str = "1.0") -> list[tuple[str, Content]]:
+    """The names and contents of a test folder's files, with `desc.json` last."""
+    from nnspec.formats.tosa import writer  # reading needs neither Jinja nor the flatbuffers library
+
+    return writer.render(test, version)

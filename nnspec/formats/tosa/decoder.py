@@ -81,7 +81,7 @@ class _Decoder:
                 table[name] = self._value(table["attribute_type"] if field_kind == "union" else field_kind, at + slot)
                 trail.pop()
         if any(slots[len(fields) :]):
-            raise InvalidError(f"has a field that TOSA {self.schema.version} does not give a {kind}")
+            raise InvalidError(f"has a field in a later slot; in TOSA {self.schema.version}, {kind} has no such field")
         return table
 
     def _value(self, kind: str, at: int) -> Any:

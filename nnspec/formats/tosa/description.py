@@ -76,7 +76,7 @@ def _entry(document: Any, *path: str) -> Any:
 
 def _rule(test: TestCase, index: int, tensor: Tensor) -> Fields:
     """Of the modes that need only the result, the one nearest to the error that we allow."""
-    rule: Fields = {"mode": "EXACT", "data_type": tensor.dtype.name}
+    rule: Fields = {"mode": "EXACT", "data_type": tensor.dtype.name, "shape": tensor.shape}
     if not tensor.dtype.is_float or (values := test.expected[index]) is None:
         return rule
     expected = tensor.fit(values).astype(np.float64)

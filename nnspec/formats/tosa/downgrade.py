@@ -9,20 +9,21 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED
-from nnspec.formats.tosa.portable import isolated, rewritten
+from nnspec.formats.tosa.portable import plain_graph, rewritten
 from nnspec.formats.tosa.schema import Schema
 from nnspec.formats.tosa.variables import ACCESSES
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.model.testcase import TestCase
 
 _OLD_NAMES = {new: old for old, new in RENAMED.items()}
 _SINCE_0_80 = ("local_bound", "input_unsigned", "output_unsigned")
 
 
-def downgraded(graph: Graph, schema: Schema) -> tuple[Graph, set[Tensor]]:
-    """The graph with old operations, and which of its tensors have unsigned types."""
-    graph = isolated(graph)
+def downgraded(test: TestCase, schema: Schema) -> tuple[Graph, set[Tensor]]:
+    """The test's graph with old operations, and which of its tensors have unsigned types."""
+    graph = plain_graph(test)
     unsigned = _unsigned(graph)
 
     def downgrade(graph: Graph) -> Graph:

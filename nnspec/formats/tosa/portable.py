@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from nnspec.model.dtypes import TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators.schedule import schedule
+from nnspec.operators.tosa import OPERATORS
 
 
 def portable(test: TestCase) -> TestCase:
-    """The test with subgraphs that use only their own inputs, and with only the types that 1.0 allows."""
-    graph = _without_wide_reshapes(isolated(test.graph))
+    """The test with a plain graph that has only the types that 1.0 allows."""
+    graph = _without_wide_reshapes(plain_graph(test))
     for operation in (operation for each in graph.walk() for operation in each.operations):
         if operation.attributes.get("upgraded") and not test.expect_failure:
             _check_types(operation)
@@ -24,8 +26,6 @@ def portable(test: TestCase) -> TestCase:
 
 
 def _check_types(operation: Operation) -> None:
-    from nnspec.operators.tosa import OPERATORS
-
     if (dtype := operation.inputs[0].dtype) not in OPERATORS[operation.operator].types:
         raise UnsupportedError(f"TOSA 1.0 has no {operation.operator} of {dtype}", operation.location)
 
@@ -65,25 +65,31 @@ def rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
 
     def visit(graph: Graph) -> Graph:
         if graph not in done:
-            operations = tuple(map(with_new_subgraphs, graph.operations))
-            done[graph] = rewrite(graph if operations == graph.operations else replace(graph, operations=operations))
+            done[graph] = rewrite(_with_operations(graph, map(with_new_subgraphs, graph.operations)))
         return done[graph]
 
     def with_new_subgraphs(operation: Operation) -> Operation:
         new = {name: visit(value) for name, value in operation.attributes.items() if isinstance(value, Graph)}
-        return replace(operation, attributes={**operation.attributes, **new}) if new else operation
+        is_same = all(graph is operation.attributes[name] for name, graph in new.items())
+        return operation if is_same else replace(operation, attributes={**operation.attributes, **new})
 
     return visit(graph)
 
 
-def isolated(graph: Graph) -> Graph:
-    """What a subgraph takes from the graph around it becomes one more input."""
+def plain_graph(test: TestCase) -> Graph:
+    """Operations come in the order they run, and what a subgraph takes from the graph around it is one more input."""
 
-    def isolate(graph: Graph) -> Graph:
-        operations = tuple(map(_passing_captured, graph.operations))
-        return graph if operations == graph.operations else replace(graph, operations=operations)
+    def in_order(graph: Graph) -> Graph:
+        return _with_operations(graph, (step.operation for step in schedule(graph).steps))
 
-    return rewritten(graph, isolate)
+    graph = test.graph if test.expect_failure else rewritten(test.graph, in_order)
+    return rewritten(graph, lambda graph: _with_operations(graph, map(_passing_captured, graph.operations)))
+
+
+def _with_operations(graph: Graph, operations: Iterable[Operation]) -> Graph:
+    """The graph itself if they are its own, so that what is known about it is not worked out again."""
+    operations = tuple(operations)
+    return graph if operations == graph.operations else replace(graph, operations=operations)
 
 
 def _passing_captured(operation: Operation) -> Operation:

@@ -44,7 +44,7 @@ class _Conformer:
             try:
                 if name not in fields:
                     known = f"; it has {', '.join(fields) or 'none'}"
-                    raise InvalidError(f"no such field in a {kind}{suggestion(name, fields) or known}")
+                    raise InvalidError(f"{kind} has no such field{suggestion(name, fields) or known}")
                 if value is not None:
                     field_kind = table["attribute_type"] if fields[name] == "union" else fields[name]
                     table[name] = self._value(field_kind, value, line, column)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from functools import cache
-from typing import TYPE_CHECKING
+
+import jinja2
 
 from nnspec.formats import arrays, files
-from nnspec.formats.tosa import tree, versions
+from nnspec.formats.rendering import environment
+from nnspec.formats.tosa import description, downgrade, encoder, tree, versions
 from nnspec.formats.tosa.portable import portable
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
-
-if TYPE_CHECKING:
-    import jinja2
 
 _BYTES_IN_LINE = 32
 _DECIMALS = [str(byte) for byte in range(256)]
@@ -28,15 +27,12 @@ _NPY_TYPES: dict[str, dict[DType, DType]] = {
 }
 
 
-def folder_files(test: TestCase, version: str = "1.0") -> list[tuple[str, files.Content]]:
-    """The names and contents of a test folder's files, with `desc.json` last."""
-    from nnspec.formats.tosa import description, downgrade, encoder
-
+def render(test: TestCase, version: str) -> list[tuple[str, files.Content]]:
     if version not in versions.WRITTEN:
         raise InvalidError(f"nnspec writes TOSA {', '.join(versions.WRITTEN)}, not {version}")
     schema, unsigned = versions.schema_of(version), set[Tensor]()
     if schema.is_old:
-        graph, unsigned = downgrade.downgraded(test.graph, schema)
+        graph, unsigned = downgrade.downgraded(test, schema)
     else:
         test = portable(test)
         graph = test.graph
@@ -65,8 +61,6 @@ def _npy(tensor: Tensor, values: Array, version: str, unsigned: bool) -> bytes:
 
 @cache
 def _template(name: str) -> jinja2.Template:
-    from nnspec.formats.rendering import environment
-
     return environment(json=json.JSONEncoder(default=list).encode, rows=_rows).get_template(f"tosa/{name}.json.j2")
 
 
