@@ -121,8 +121,11 @@ def _tosa_averaging(_: Operation, bound: Arguments) -> Averaging:
     return Averaging(window_sums(x.data, window), window_counts(x.shape[1:3], window), *zero_points, x.dtype.range)
 
 
-_RESCALED = "CONV_2D DEPTHWISE_CONV_2D GROUPED_CONV_2D TRANSPOSE_CONV_2D FULLY_CONNECTED BATCH_MATMUL ADD SUB MUL"
+LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "GROUPED_CONV_2D", "TRANSPOSE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL")
 _BUILDERS: dict[OperatorSet, dict[str, Callable[[Operation, Arguments], Stage | None]]] = {
-    OperatorSet.NNAPI: {**dict.fromkeys(_RESCALED.split(), _nnapi_rescaling), "AVERAGE_POOL_2D": _nnapi_averaging},
+    OperatorSet.NNAPI: {
+        **dict.fromkeys((*LAYERS, "ADD", "SUB", "MUL"), _nnapi_rescaling),
+        "AVERAGE_POOL_2D": _nnapi_averaging,
+    },
     OperatorSet.TOSA: {"RESCALE": _tosa_rescaling, "AVG_POOL2D": _tosa_averaging},
 }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnspec.analysis.stages import Arguments, Averaging, Rescaling, Stage, pool_window
+from nnspec.analysis.stages import LAYERS, Arguments, Averaging, Rescaling, Stage, pool_window
 from nnspec.kernels.fixed_point import Multiplier, Rounding, divide, rescale
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.graph import Graph, Operation, OperatorSet, Value
@@ -169,10 +169,9 @@ def _tosa_average(element: _Element, stage: Averaging) -> Iterator[Step]:
     yield from _to_output(int(rescale(np.array(total), multiplier, Rounding.SINGLE)), stage)
 
 
-_LAYERS = "CONV_2D DEPTHWISE_CONV_2D GROUPED_CONV_2D TRANSPOSE_CONV_2D FULLY_CONNECTED BATCH_MATMUL"
 _FIRST_STEPS: dict[OperatorSet, dict[str, Callable[[_Element, Any], Iterator[Step]]]] = {
     OperatorSet.NNAPI: {
-        **dict.fromkeys(_LAYERS.split(), _layer),
+        **dict.fromkeys(LAYERS, _layer),
         "ADD": _sum("+"),
         "SUB": _sum("-"),
         "MUL": _product,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
 _TILE = 1 << 15  # elements
+_GREATEST_SUM = {"int8": 2**7, "uint8": 2**8, "int16": 2**15, "uint16": 2**16, "float32": 2**24, "int32": 2**31}
 _FEW = 1 << 10  # fewer sums than this do not repay preparing the float64 form
 
 
@@ -57,8 +59,8 @@ class Requantizer:
         return np.asarray(np.clip(scaled, *self.bounds)).astype(self.dtype)
 
     def _cannot_overflow(self, dtype: np.dtype[Any]) -> bool:
-        greatest = 2**24 if dtype == np.float32 else 2 ** (8 * dtype.itemsize - dtype.kind.count("i"))
-        return greatest + self._greatest_bias <= 2**31
+        """Whether the sums' type alone keeps the accumulators within 32 bits. Exact float32 sums end at 2**24."""
+        return _GREATEST_SUM.get(dtype.name, math.inf) + self._greatest_bias <= 2**31
 
     @cached_property
     def _greatest_bias(self) -> int:
