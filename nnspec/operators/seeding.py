@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import Error, InvalidError
-from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 
@@ -45,33 +45,31 @@ def _shift(operation: Operation, tensor: Tensor) -> Span:
     return Span(0, tensor.dtype.bits - 1)
 
 
-def _row(source: int, distinct: bool = False) -> Rule:
-    """An index into the operand at position `source`."""
+def _row(source: int, axes: slice, distinct: bool = False) -> Rule:
+    """An index that suits each of these axes of the operand at position `source`."""
 
     def span(operation: Operation, tensor: Tensor) -> Span:
-        shapes = [operand.shape for operand in operation.inputs[source : source + 1]]
-        # TOSA indexes the middle one of three axes. NNAPI's axis is an operand, and the shortest suits any.
-        sizes = [size for shape in shapes for size in (shape if isinstance(tensor.dtype, NnapiType) else shape[1:2])]
+        sizes = [size for operand in operation.inputs[source : source + 1] for size in operand.shape[axes]]
         return Span(0, max(min(sizes, default=1), 1) - 1, distinct)
 
     return span
 
 
-# By operator and operand position. Both sets share a name only where they share its meaning.
-_RULES: dict[tuple[str, int], Rule] = {
-    ("ARITHMETIC_RIGHT_SHIFT", 1): _shift,
-    ("DIV", 1): _positive,
-    ("EMBEDDING_LOOKUP", 0): _row(1),
-    ("GATHER", 1): _row(0),
-    ("GATHER", 2): _row(0),
-    ("INTDIV", 1): _positive,
-    ("LOG", 0): _positive,
-    ("LOGICAL_LEFT_SHIFT", 1): _shift,
-    ("LOGICAL_RIGHT_SHIFT", 1): _shift,
-    ("POW", 0): _positive,
-    ("RSQRT", 0): _positive,
-    ("SCATTER", 1): _row(0, distinct=True),
-    ("SQRT", 0): _positive,
+# By operator and operand position.
+_RULES: dict[OperatorSet, dict[tuple[str, int], Rule]] = {
+    OperatorSet.NNAPI: {
+        **dict.fromkeys([("DIV", 1), ("LOG", 0), ("POW", 0), ("RSQRT", 0), ("SQRT", 0)], _positive),
+        ("EMBEDDING_LOOKUP", 0): _row(1, np.s_[:1]),
+        ("GATHER", 2): _row(0, np.s_[:]),
+    },
+    OperatorSet.TOSA: {
+        **dict.fromkeys([("INTDIV", 1), ("LOG", 0), ("POW", 0), ("RSQRT", 0)], _positive),
+        ("ARITHMETIC_RIGHT_SHIFT", 1): _shift,
+        ("GATHER", 1): _row(0, np.s_[1:2]),
+        ("LOGICAL_LEFT_SHIFT", 1): _shift,
+        ("LOGICAL_RIGHT_SHIFT", 1): _shift,
+        ("SCATTER", 1): _row(0, np.s_[1:2], distinct=True),
+    },
 }
 
 
@@ -101,11 +99,12 @@ def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
 
 
 def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
+    rules = _RULES[graph.operator_set]
     return {
         tensor: rule(operation, tensor)
         for operation in graph.operations
         for position, tensor in enumerate(operation.inputs)
-        if tensor in tensors and (rule := _RULES.get((operation.operator, position))) and not tensor.scale
+        if tensor in tensors and (rule := rules.get((operation.operator, position))) and not tensor.scale
     }
 
 
@@ -124,7 +123,8 @@ def _draw(tensor: Tensor, span: Span, random: np.random.Generator) -> Array:
     limits.check("tensor_elements", tensor.size, what, tensor.location)
     if tensor.dtype.is_float:
         return tensor.fit(random.uniform(span.low, span.high, tensor.size))
-    low, high = (int(end) for end in np.clip((span.low, span.high), *tensor.dtype.range))
+    allowed = (-7, 7) if tensor.dtype is TosaType.INT4 else tensor.dtype.range  # the specification leaves out -8
+    low, high = (int(end) for end in np.clip((span.low, span.high), *allowed))
     if span.distinct and tensor.shape and 0 < (width := tensor.shape[-1]) <= high + 1:
         rows = [random.choice(high + 1, width, replace=False) for _ in range(tensor.size // width)]
         return tensor.fit(np.array(rows))

@@ -21,8 +21,8 @@ from nnspec.model.testcase import TestCase
 _REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list, "ofm_name": list}
 _FIELDS = _REQUIRED | {
     **dict.fromkeys(("ofm_file", "expected_result_file", "profile", "tag", "variable_name", "variable_file"), list),
-    **dict.fromkeys(("expected_failure", "terminate_early", "non_finite_fp_data"), bool),
-    **dict.fromkeys(("expected_failure_desc", "version", "flatbuffer_dir"), str),
+    **dict.fromkeys(("expected_failure", "ignored_failure", "terminate_early", "non_finite_fp_data"), bool),
+    **dict.fromkeys(("expected_failure_desc", "version"), str),
     **dict.fromkeys(("meta", "test_details", "test_requirements"), dict),
     "expected_return_code": int,
 }

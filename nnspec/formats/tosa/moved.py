@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from nnspec.model.dtypes import DType, TosaType
+from nnspec.model.errors import require
 from nnspec.model.graph import Operation
 
 TypeSource = DType | Callable[[Operation], DType]
@@ -54,3 +55,8 @@ MOVED = {
 }
 RENAMED = {"accum_dtype": "acc_type"} | {f"{role}_branch": f"{role}_graph" for role in ("then", "else", "cond", "body")}
 WITH_NAN_MODE = {"ARGMAX", "CLAMP", "MAXIMUM", "MAX_POOL2D", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN"}
+
+
+def check_counts(operation: Operation, *inputs: int) -> None:
+    require(len(operation.inputs) in inputs, f"has {len(operation.inputs)} inputs, expected {min(inputs)}")
+    require(len(operation.outputs) == 1, f"has {len(operation.outputs)} outputs, expected 1")

@@ -5,48 +5,44 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from nnspec.formats.tosa.upgrade import is_wide_reshape
 from nnspec.model.dtypes import TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.schedule import schedule
-from nnspec.operators.tosa import OPERATORS
 
 
 def portable(test: TestCase) -> TestCase:
-    """The test with a plain graph that has only the types that 1.0 allows."""
+    """The test with a plain graph that has only the types and ranks that 1.0 allows."""
     graph = _without_wide_reshapes(plain_graph(test))
     for operation in (operation for each in graph.walk() for operation in each.operations):
-        if operation.attributes.get("upgraded") and not test.expect_failure:
-            _check_types(operation)
+        if is_wide_reshape(operation):
+            raise UnsupportedError("TOSA 1.0 cannot give this INT48 result rank 2", operation.location)
+    if (outputs := tuple(map(_ranked, graph.outputs))) != graph.outputs:
+        graph = replace(graph, outputs=outputs)
     if graph is test.graph:
         return test
     shaped = zip(test.expected, graph.outputs, strict=True)
     return replace(test, graph=graph, expected=tuple(None if data is None else out.fit(data) for data, out in shaped))
 
 
-def _check_types(operation: Operation) -> None:
-    if (dtype := operation.inputs[0].dtype) not in OPERATORS[operation.operator].types:
-        raise UnsupportedError(f"TOSA 1.0 has no {operation.operator} of {dtype}", operation.location)
+def _ranked(tensor: Tensor) -> Tensor:
+    """An old DIM gives a shape of rank 0."""
+    is_bare = tensor.dtype is TosaType.SHAPE and not tensor.shape and tensor.data is not None
+    return replace(tensor, shape=(1,)) if is_bare else tensor
 
 
 def _without_wide_reshapes(graph: Graph) -> Graph:
-    """An old FULLY_CONNECTED's INT48 result stays in the convolution's shape, which has rank 4."""
-    reshapes = {
-        operation.outputs[0]: operation
-        for operation in graph.operations
-        if operation.attributes.get("upgraded")
-        and (operation.operator, operation.inputs[0].dtype) == ("RESHAPE", TosaType.INT48)
-    }
-    if not reshapes:
-        return graph
+    """An old FULLY_CONNECTED's INT48 result stays in the convolution's shape, if it is only an output."""
     used = {tensor for operation in graph.operations for tensor in operation.inputs}
-    results = {
-        reshape.inputs[0]: replace(reshape.inputs[0], name=output.name)
-        for output, reshape in reshapes.items()
-        if output not in used
-    }
-    results |= {output: results[reshape.inputs[0]] for output, reshape in reshapes.items() if output not in used}
+    results: dict[Tensor, Tensor] = {}
+    for reshape in filter(is_wide_reshape, graph.operations):
+        sums, output = reshape.inputs[0], reshape.outputs[0]
+        if output not in used:
+            results[sums] = results[output] = replace(sums, name=output.name)
+    if not results:
+        return graph
 
     def renamed(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
         return tuple(results.get(tensor, tensor) for tensor in tensors)
@@ -54,9 +50,9 @@ def _without_wide_reshapes(graph: Graph) -> Graph:
     operations = (
         replace(operation, inputs=renamed(operation.inputs), outputs=renamed(operation.outputs))
         for operation in graph.operations
-        if not (operation.operator == "RESHAPE" and operation.outputs[0] in results)
+        if not (is_wide_reshape(operation) and operation.outputs[0] in results)
     )
-    return replace(graph, operations=tuple(operations), outputs=renamed(graph.outputs), declared=())
+    return replace(graph, operations=tuple(operations), outputs=renamed(graph.outputs))
 
 
 def rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from nnspec.formats.tosa import packing, upgrade, variables
+from nnspec.formats.tosa import packing, shapes, upgrade, variables
 from nnspec.formats.tosa.schema import Schema, Table
 from nnspec.formats.tosa.versions import DRAFT_FIELDS
 from nnspec.model import limits
@@ -69,7 +69,7 @@ class _Reader:
             )
         if self._schema.is_old:
             operations = upgrade.upgraded(operations, outputs, self._schema.version)
-        operations, outputs = variables.explicit(operations, outputs, self._schema.is_old)
+        operations, outputs = variables.explicit(operations, outputs)
         graph = Graph(block["name"], OperatorSet.TOSA, inputs, outputs, tuple(operations), location=block.location)
         # Blocks that each run the next twice take time that doubles with each, just as nested loops do.
         self._calls[graph] = sum(1 + self._calls[below] for operation in operations for below in operation.subgraphs)
@@ -128,10 +128,10 @@ class _Reader:
         """Work out the shapes that an old graph leaves to its operators, and yield those that still have to run."""
         for table in tables:
             result = None
-            if table["op"] in upgrade.SETTLING:
+            if table["op"] in shapes.SETTLING:
                 operation = self._operation(table, region, scope)
                 with located(table.location, table["op"]):
-                    if result := upgrade.settled_result(operation, self._schema.version):
+                    if result := shapes.settled_result(operation):
                         scope[result.name] = result
             if result is None or result.data is None:
                 yield table
@@ -165,9 +165,10 @@ class _Reader:
     def _subgraph(self, name: str, region: int, scope: Scope) -> Graph:
         if name in self._blocks[region]:
             return self.graph(self._blocks[region][name], region, scope)
-        known = [*self._blocks[region], *self._regions] if name not in self._regions else []
-        require(not known, f'there is no block or region "{name}"{suggestion(name, known)}')
-        return self.graph(*self._regions[name], scope)
+        if name in self._regions:
+            return self.graph(*self._regions[name], scope)
+        known = (*self._blocks[region], *self._regions)
+        raise InvalidError(f'there is no block or region "{name}"{suggestion(name, known)}')
 
     def _find(self, names: Sequence[str], scope: Scope, user: Table) -> tuple[Tensor, ...]:
         for name in names:

@@ -45,9 +45,8 @@ class _Conformer:
                 if name not in fields:
                     known = f"; it has {', '.join(fields) or 'none'}"
                     raise InvalidError(f"{kind} has no such field{suggestion(name, fields) or known}")
-                if value is not None:
-                    field_kind = table["attribute_type"] if fields[name] == "union" else fields[name]
-                    table[name] = self._value(field_kind, value, line, column)
+                field_kind = table["attribute_type"] if fields[name] == "union" else fields[name]
+                table[name] = self._value(field_kind, value, line, column)
             except InvalidError:
                 with located(Location(self._path, line, column), key[:100]):
                     raise

@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-import math
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, WITH_NAN_MODE
-from nnspec.model.dtypes import Array, DType, Shape, TosaType
-from nnspec.model.errors import InvalidError, UnsupportedError, located, require
+from nnspec.formats.tosa import shapes
+from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, WITH_NAN_MODE, check_counts
+from nnspec.model.dtypes import DType, TosaType
+from nnspec.model.errors import InvalidError, located, require
 from nnspec.model.graph import Operation, Tensor
 
 Step = Callable[[Operation], list[Operation]]
 
-_SHAPE_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "ADD": operator.add,
-    "SUB": operator.sub,
-    "MUL": operator.mul,
-    "DIV": operator.floordiv,
-    "INTDIV": operator.floordiv,
-}
-_ON_SHAPES = {*_SHAPE_ARITHMETIC, "CONCAT", "REVERSE", "DIM"}
-SETTLING = {*_ON_SHAPES, *(f"{name}_SHAPE" for name in _ON_SHAPES), "RESHAPE"}
-"""The operators whose result `settled_result` may know better than its declaration does."""
 _SHAPE_OPERANDS_SINCE = "0.90"
 
 
@@ -45,15 +34,10 @@ def upgraded(operations: Sequence[Operation], outputs: Sequence[Tensor], version
 def _check_operands(operation: Operation, version: str) -> None:
     if moved := MOVED.get(operation.operator):
         counts = {moved.inputs, moved.inputs + moved.shapes * (version >= _SHAPE_OPERANDS_SINCE)}
-        _check_counts(operation, *counts)
+        check_counts(operation, *counts)
     for tensor in (*operation.inputs, *operation.outputs):
         if tensor.unsigned and operation.operator not in ("RESCALE", "CUSTOM", "COND_IF", "WHILE_LOOP"):
             raise InvalidError(f'"{tensor.name}" is U{tensor.dtype}, which only RESCALE takes')
-
-
-def _check_counts(operation: Operation, *inputs: int) -> None:
-    require(len(operation.inputs) in inputs, f"has {len(operation.inputs)} inputs, expected {min(inputs)}")
-    require(len(operation.outputs) == 1, f"has {len(operation.outputs)} outputs, expected 1")
 
 
 def _constant(operation: Operation, role: str, dtype: DType, values: Any, unsigned: bool = False) -> Tensor:
@@ -111,7 +95,7 @@ def _multiply(operation: Operation) -> list[Operation]:
 
 
 def _reshape(operation: Operation) -> list[Operation]:
-    shape = _inferred(_new_shape(operation), operation.inputs[0])
+    shape = shapes.new_shape(operation)
     return _with_operands(replace(operation, inputs=operation.inputs[:1]), new_shape=shape)
 
 
@@ -145,7 +129,7 @@ def _cast(tensor: Tensor, output: Tensor, user: Operation) -> Operation:
 
 def _fully_connected(operation: Operation) -> list[Operation]:
     """A 1x1 convolution of one cell for each batch."""
-    _check_counts(operation, 3)
+    check_counts(operation, 3)
     (x, weights, bias), (output,) = operation.inputs, operation.outputs
     for tensor in (x, weights, output):
         require(len(tensor.shape) == 2, f'"{tensor.name}" has shape {list(tensor.shape)}, expected rank 2')
@@ -172,13 +156,15 @@ def _reshaping(source: Tensor, target: Tensor, origin: Operation, replaces: Oper
     return _with_operands(reshape, new_shape=target.shape)[0]
 
 
+def is_wide_reshape(operation: Operation) -> bool:
+    return bool(operation.attributes.get("upgraded")) and operation.inputs[0].dtype is TosaType.INT48
+
+
 def _rescaled_before_reshaping(operations: list[Operation], outputs: Sequence[Tensor]) -> list[Operation]:
     """1.0 cannot reshape INT48, so a RESCALE of an old FULLY_CONNECTED's result takes the convolution's instead."""
-    reshaped = {
-        operation.outputs[0]: operation.inputs[0]
-        for operation in operations
-        if operation.attributes.get("upgraded") and operation.inputs[0].dtype is TosaType.INT48
-    }
+    reshaped = {reshape.outputs[0]: reshape.inputs[0] for reshape in filter(is_wide_reshape, operations)}
+    if not reshaped:
+        return operations
     result, bypassed = [], set()
     for operation in operations:
         if operation.operator == "RESCALE" and operation.inputs[0] in reshaped and len(operation.outputs[0].shape) == 2:
@@ -208,59 +194,3 @@ _STEPS: dict[str, Step] = {
     "RESHAPE": _reshape,
     "RFFT2D": lambda operation: [replace(operation, attributes={"local_bound": False, **operation.attributes})],
 }
-
-
-def settled_result(operation: Operation, version: str) -> Tensor | None:
-    """A RESHAPE's result with its -1 worked out, or the constant that an operation on shapes gives."""
-    name = operation.operator.removesuffix("_SHAPE")
-    if name == "RESHAPE":
-        _check_operands(operation, version)
-        output = operation.outputs[0]
-        return replace(output, shape=_inferred(output.shape, operation.inputs[0])) if -1 in output.shape else None
-    is_on_shapes = name == "DIM" or name != operation.operator
-    if not is_on_shapes and not any(tensor.dtype is TosaType.SHAPE for tensor in operation.outputs):
-        return None
-    _check_counts(operation, max(len(operation.inputs), 1) if name == "CONCAT" else 1 + (name in _SHAPE_ARITHMETIC))
-    output, sizes = operation.outputs[0], _shape_result(name, operation)
-    require(output.dtype is TosaType.SHAPE, f'output "{output.name}" is {output.dtype}, expected SHAPE')
-    require(len(sizes) == output.size, f'output "{output.name}" has {output.size} values, expected {len(sizes)}')
-    require(all(abs(size) < 1 << 63 for size in sizes), "a size overflows")
-    return replace(output, data=np.array(sizes, np.int64))
-
-
-def _shape_result(name: str, operation: Operation) -> list[int]:
-    if name == "DIM":
-        shape, axis = operation.inputs[0].shape, operation.attributes["axis"]
-        require(0 <= axis < len(shape), f'axis is {axis}, but "{operation.inputs[0].name}" has rank {len(shape)}')
-        return [shape[axis]]
-    operands = [_sizes(tensor).tolist() for tensor in operation.inputs]
-    if name not in _SHAPE_ARITHMETIC:
-        joined = [size for sizes in operands for size in sizes]
-        return joined[::-1] if name == "REVERSE" else joined
-    left, right = operands
-    require(len(left) == len(right), f"the shapes have {len(left)} and {len(right)} values")
-    require(min(left + right, default=0) >= 0, "a size is negative")
-    require(not name.endswith("DIV") or 0 not in right, "the result is unpredictable: a size is divided by 0")
-    return list(map(_SHAPE_ARITHMETIC[name], left, right))
-
-
-def _sizes(tensor: Tensor) -> Array:
-    require(tensor.dtype is TosaType.SHAPE, f'"{tensor.name}" is {tensor.dtype}, expected SHAPE')
-    if tensor.data is None:
-        raise UnsupportedError(f'the shape "{tensor.name}" is not known until the graph runs')
-    return tensor.data.ravel()
-
-
-def _new_shape(operation: Operation) -> Shape:
-    return tuple(_sizes(operation.inputs[1]).tolist() if operation.inputs[1:] else operation.attributes["new_shape"])
-
-
-def _inferred(shape: Shape, source: Tensor) -> Shape:
-    if -1 not in shape:
-        return shape
-    rest = -math.prod(shape)
-    require(
-        shape.count(-1) == 1 and rest > 0 and source.size % rest == 0,
-        f'no one size in place of the -1 of {list(shape)} holds the {source.size} elements of "{source.name}"',
-    )
-    return tuple(source.size // rest if size == -1 else size for size in shape)

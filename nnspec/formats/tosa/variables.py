@@ -11,18 +11,15 @@ from nnspec.model.graph import Operation, Tensor
 ACCESSES = ("VARIABLE_READ", "VARIABLE_WRITE")
 
 
-def explicit(
-    operations: Sequence[Operation], outputs: Sequence[Tensor], upgraded: bool
-) -> tuple[list[Operation], tuple[Tensor, ...]]:
+def explicit(operations: Sequence[Operation], outputs: Sequence[Tensor]) -> tuple[list[Operation], tuple[Tensor, ...]]:
     """A block's operations and outputs, with each use of a variable an operation of its own."""
     result: list[Operation] = []
-    attributes = {"upgraded": True} if upgraded else {}
 
     def read(tensor: Tensor, location: Location | None) -> Tensor:
         if tensor.variable is None:
             return tensor
         copy = _plain(tensor)
-        result.append(Operation("VARIABLE_READ", (tensor,), (copy,), attributes, location))
+        result.append(Operation("VARIABLE_READ", (tensor,), (copy,), {}, location))
         return copy
 
     for operation in operations:
@@ -30,13 +27,13 @@ def explicit(
         if not (reads or writes) or (operation.operator in ACCESSES and reads != writes):
             result.append(operation)
         elif operation.operator == "IDENTITY" and reads != writes:
-            result.append(replace(operation, operator=ACCESSES[writes], attributes=attributes))
+            result.append(replace(operation, operator=ACCESSES[writes]))
         else:
             inputs = tuple(read(tensor, operation.location) for tensor in operation.inputs)
             computed = tuple(_plain(tensor) if tensor.variable else tensor for tensor in operation.outputs)
             result.append(replace(operation, inputs=inputs, outputs=computed))
             result += [
-                Operation("VARIABLE_WRITE", (value,), (variable,), attributes, operation.location)
+                Operation("VARIABLE_WRITE", (value,), (variable,), {}, operation.location)
                 for value, variable in zip(computed, operation.outputs, strict=True)
                 if variable.variable
             ]

@@ -10,13 +10,10 @@ from nnspec.model.graph import Graph, Tensor, Value
 from nnspec.operators.registry import Runtime
 from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import (
-    BEFORE_1_0,
     BOOLEAN,
     EITHER,
     FLOATS,
-    FP,
     FP8,
-    INT,
     INT4,
     INT16,
     INTEGERS,
@@ -27,10 +24,8 @@ _INPUT, _OUTPUT = "input: T[*shape]", "output: T[*shape]"
 _INPUTS, _OUTPUTS = "inputs: list any", "outputs: list any"
 _CONTROL_FLOW = type_table({"": EITHER.plus("controlflow")}, columns="")
 _STORABLE = BOOLEAN | {"INT4": INT4} | dict.fromkeys(INTEGERS, EITHER) | {"INT48": INT16} | FP8 | FLOATS
-_VARIABLE_TYPES = type_table(
-    dict.fromkeys(_STORABLE, BEFORE_1_0)
-    | {"INT8": INT.plus("variable"), "FP16": FP.plus("variable"), "FP32": FP.plus("variable")}
-)
+# The operators' tables list INT8, FP16 and FP32. The specification's `var_t` and Arm's model have the rest.
+_VARIABLE_TYPES = type_table({name: needs.plus("variable") for name, needs in (BOOLEAN | INTEGERS | FLOATS).items()})
 
 
 # Constants and variables are tensors in memory, so no graph holds the last three as operations. Their tables say

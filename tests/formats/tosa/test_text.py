@@ -108,6 +108,7 @@ def test_a_stray_character_is_a_warning():
         ('"op": "CONV2D",', '"op": "CONV2D"', 'unexpected .* expected "," or "}"'),
         ('"op": "CONV2D"', '"op": "\\ud800"', "escape"),
         ('"pad": [1', '"pad": [1.5', "pad: expected a whole number, found 1.5"),
+        ('"local_bound": false', '"local_bound": null', "expected true or false, found null"),
         ('"pad": [1', '"pad": [true', "expected a whole number, found true or false"),
         ('"pad": [1', '"pad": [2147483648', "2147483648 is out of range"),
         ('"pad": [1', '"pad": [' + "9" * 5000, "too long"),
@@ -154,3 +155,9 @@ def test_not_one_whole_graph(text, message):
 def test_nesting_is_limited():
     with pytest.raises(LimitError, match="nesting"):
         files.read("{a:" + "[" * 100_000)
+
+
+def test_an_empty_constant_whose_other_sizes_are_too_large_for_numpy():
+    sizes = json.dumps([0, *[1 << 30] * 3])
+    with pytest.raises(LimitError, match="tensor-elements"):
+        files.read(TEXT.replace('"shape": [1], "type": "INT8", "data": [249]', f'"shape": {sizes}, "type": "INT8"'))

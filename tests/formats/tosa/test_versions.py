@@ -73,11 +73,16 @@ def test_faults(name, old, new, message):
         execute(fixture(name, old, new))
 
 
-def test_a_type_that_1_0_dropped_runs_but_is_not_written_as_1_0():
-    test = g.answered(fixture("inferred_0_80", '"FP32"', '"INT32"'))
-    assert tosa.folder_files(test, "0.80")
-    with pytest.raises(UnsupportedError, match="no VARIABLE_READ of INT32"):
-        tosa.folder_files(test)
+def test_an_int48_result_that_is_used_again_is_not_written_as_1_0():
+    test, copy = fixture("dense_0_60"), g.tensor(T.INT48, 1, 2)
+    operations = (*test.graph.operations, g.op("IDENTITY", test.graph.outputs[1:], copy))
+    with pytest.raises(UnsupportedError, match="INT48"):
+        tosa.folder_files(g.answered(replace(test, graph=replace(test.graph, operations=operations, outputs=(copy,)))))
+
+
+def test_an_old_dims_result_gets_rank_1(tmp_path):
+    arm.write_folder(g.answered(fixture("inferred_0_80")), tmp_path)
+    assert np.load(tmp_path / "expected-1.npy").shape == arm.results(tmp_path)[1].shape == (1,)
 
 
 def _fits(operation):

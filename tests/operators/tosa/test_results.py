@@ -38,7 +38,7 @@ def test_every_type(operator, tmp_path):
     assert verdict.returncode == 0, verdict.stderr
 
 
-@pytest.mark.parametrize("dtype", [T.INT8, T.FP16, T.FP32])
+@pytest.mark.parametrize("dtype", [T.INT8, T.INT32, T.FP16, T.BF16, T.FP32])
 def test_variables(dtype, tmp_path):
     test = g.case(*g.accumulating(dtype), inputs=[[5, 6]])
     assert [result.tolist() for result in execute(test)] == [[1, 2], [5, 6]]
