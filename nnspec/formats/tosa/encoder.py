@@ -58,12 +58,16 @@ class _Encoder:
         return int(builder.EndObject())
 
     def _offset(self, kind: str, value: Any) -> int:
-        """Equal names, shapes and empty lists are written once."""
-        if not isinstance(value, str | tuple):
+        """Equal names, shapes, lists of names and attribute tables are written once, since the builder is slow."""
+        if kind.endswith("Attribute"):
+            key: Hashable = kind, tuple(value.items())
+        elif isinstance(value, str | tuple):
+            key = kind, value
+        else:
             return self._write(kind, value)
-        if (kind, value) not in self._shared:
-            self._shared[kind, value] = self._write(kind, value)
-        return self._shared[kind, value]
+        if key not in self._shared:
+            self._shared[key] = self._write(kind, value)
+        return self._shared[key]
 
     def _write(self, kind: str, value: Any) -> int:
         if kind == "string":
