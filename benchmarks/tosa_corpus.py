@@ -3,6 +3,7 @@
 import argparse
 import json
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,23 +18,37 @@ from nnspec.formats import arrays
 from nnspec.operators.tosa.precision import acceptable
 
 MODEL = Path(next(iter(tosa_tools.__path__)), "bin", "tosa_reference_model")
-SCHEMA = MODEL.with_name("tosa.fbs")
 ERROR = 2
+
+
+def prepare(folder: Path, copy: Path) -> None:
+    """Arm's model cannot read flatc's text, so its copy of such a test is made binary before the clock starts."""
+    shutil.copytree(folder, copy)
+    description = json.loads((copy / "desc.json").read_text())
+    if (graph := copy / description["tosa_file"]).suffix == ".json":
+        subprocess.run(
+            [MODEL.with_name("flatc"), "--binary", "-o", copy, MODEL.with_name("tosa.fbs"), graph], check=True
+        )
+        (copy / "desc.json").write_text(json.dumps(description | {"tosa_file": graph.with_suffix(".tosa").name}))
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def run_arm(folders: list[Path], out: Path) -> tuple[Cost, dict[str, int]]:
     """The cost of all the processes, and each one's exit status."""
     for folder in folders:
-        (out / folder.name).mkdir(parents=True)
-    statuses, start = {}, time.perf_counter()
+        prepare(folder, out / folder.name)
+    statuses, start, cpu_start = {}, time.perf_counter(), cpu_seconds()
     for folder in folders:
-        command = [MODEL, "--test_desc", folder / "desc.json", "--output_dir", out / folder.name]
-        command += ["--operator_fbs", SCHEMA, "--tosa_level", "NONE"]
+        command = [MODEL, "--test_desc", out / folder.name / "desc.json", "--tosa_level", "NONE"]
         # With no PATH, the model cannot start a debugger when it aborts.
         process = subprocess.run(command, capture_output=True, env={"PATH": "", "OMP_NUM_THREADS": "1"}, timeout=300)
         statuses[folder.name] = process.returncode
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024), statuses
+    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    return Cost(time.perf_counter() - start, cpu_seconds() - cpu_start, megabytes), statuses
 
 
 def agree(folder: Path, ours: Path, theirs: Path) -> bool:
