@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from measure import NNSPEC, Cost, cost
@@ -40,6 +41,18 @@ def tosa_text(folder: Path, operations: int, elements: int) -> Path:
     return folder / "graph.json"
 
 
+def large_constant(folder: Path, size: int) -> Path:
+    return tosa_text(folder, operations=1, elements=1_000_000 * size)
+
+
+def long_graph(folder: Path, size: int) -> Path:
+    return tosa_text(folder, operations=2_000 * size, elements=10_000)
+
+
+def small_spec(folder: Path, size: int) -> Path:
+    return EXAMPLE
+
+
 def many_files(folder: Path, size: int) -> Path:
     for index in range(300 * size):
         shutil.copy(EXAMPLE, folder / f"copy{index}.mod.py")
@@ -48,20 +61,22 @@ def many_files(folder: Path, size: int) -> Path:
 
 GROWING: dict[str, tuple[Callable[[Path, int], Path], tuple[str, ...]]] = {
     "a spec of 1,000,000 values, to VTS": (large_spec, ("convert", "--to", "vts")),
-    "a TOSA text of 1,000,000 values, run": (lambda folder, size: tosa_text(folder, 1, 1_000_000 * size), ("run",)),
-    "a graph of 2,000 operations, run": (lambda folder, size: tosa_text(folder, 2_000 * size, 10_000), ("run",)),
+    "a TOSA text of 1,000,000 values, run": (large_constant, ("run",)),
+    "a graph of 2,000 operations, run": (long_graph, ("run",)),
     "a folder of 300 specs, run": (many_files, ("run", "-j", "1")),
 }
 
 
 def measured(make: Callable[[Path, int], Path], command: tuple[str, ...], size: int) -> Cost:
     with tempfile.TemporaryDirectory() as sources, tempfile.TemporaryDirectory() as out:
-        return cost(*NNSPEC, *command, make(Path(sources), size), "-o", out)
+        with ProcessPoolExecutor(1) as elsewhere:  # a child's peak memory starts from its parent's
+            source = elsewhere.submit(make, Path(sources), size).result()
+        return cost(*NNSPEC, *command, source, "-o", out)
 
 
 def main() -> None:
     print(f"--help: {min(cost(*NNSPEC, '--help') for _ in range(7))}")
-    print(f"a small spec to VTS: {min(measured(lambda *_: EXAMPLE, ('convert', '--to', 'vts'), 1) for _ in range(7))}")
+    print(f"a small spec to VTS: {min(measured(small_spec, ('convert', '--to', 'vts'), 1) for _ in range(7))}")
     for label, (make, command) in GROWING.items():
         usual, larger = (measured(make, command, size) for size in (1, 10))
         growth = f"{larger.seconds / usual.seconds:.1f}x the time, {larger.megabytes / usual.megabytes:.1f}x the memory"
