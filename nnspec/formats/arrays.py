@@ -6,6 +6,7 @@ import io
 import json
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -20,6 +21,7 @@ from nnspec.model.graph import Tensor
 
 # .npy has no name for these types, so Arm's tools store their bits.
 _RAW_TYPES: dict[DType, str] = {TosaType.BF16: "V2", TosaType.FP8E4M3: "V1", TosaType.FP8E5M2: "u1"}
+_LENGTH_END = 12  # a header is one line, but its length comes first and may hold any byte
 _HEADER_READERS: dict[int, Callable[[io.BytesIO], Any]] = {
     1: np.lib.format.read_array_header_1_0,
     2: np.lib.format.read_array_header_2_0,
@@ -89,17 +91,22 @@ def in_type(values: Array, tensor: Tensor) -> Array:
 
 
 def _from_npy(content: bytes) -> Array:
-    file = io.BytesIO(content)
     try:
-        major, _ = np.lib.format.read_magic(file)
-        require(major in _HEADER_READERS, f".npy version {major} holds records, not a tensor")
-        shape, fortran_order, dtype = _HEADER_READERS[major](file)
+        shape, fortran_order, dtype, offset = _npy_header(content[: content.find(b"\n", _LENGTH_END) + 1])
         require(not dtype.hasobject, "holds pickled Python objects, which are never loaded")
         limits.check("tensor_elements", math.prod(shape), f"shape {list(shape)}")
-        values = np.frombuffer(content, dtype, offset=file.tell()).reshape(shape, order="F" if fortran_order else "C")
+        values = np.frombuffer(content, dtype, offset=offset).reshape(shape, order="F" if fortran_order else "C")
     except (ValueError, TypeError, SyntaxError, TokenError) as error:
         raise InvalidError(f"a damaged .npy file: {error}") from None
     return values.astype(dtype.newbyteorder("="), copy=False)
+
+
+@lru_cache(maxsize=1024)  # numpy compiles a header to read it, and most tests share theirs with another
+def _npy_header(line: bytes) -> tuple[Any, ...]:
+    file = io.BytesIO(line)
+    major, _ = np.lib.format.read_magic(file)
+    require(major in _HEADER_READERS, f".npy version {major} holds records, not a tensor")
+    return *_HEADER_READERS[major](file), file.tell()
 
 
 def _from_json(text: str, path: Path) -> Array:

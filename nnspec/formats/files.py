@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,10 +22,12 @@ _UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')
 
 def read_bytes(path: Path) -> bytes:
     try:
-        limits.check("file_size", path.stat().st_size, "the file's size", Location(path))
-        if not path.is_file():
+        status = path.stat()
+        limits.check("file_size", status.st_size, "the file's size", Location(path))
+        if not stat.S_ISREG(status.st_mode):
             raise InvalidError("not a regular file", Location(path))
-        return path.read_bytes()
+        with io.FileIO(path) as file:
+            return file.readall()
     except OSError as error:
         raise InvalidError(f"cannot read it: {error.strerror}", Location(path)) from None
 

@@ -40,12 +40,12 @@ def find(path: Path, skip: Path | None = None) -> list[Source]:
     """The sources that `path` stands for, in a stable order. A search leaves out hidden folders and `skip`."""
     if not os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it never raises
         return [Source(path)]
-    return list(_search(path, Path(), {os.path.realpath(skip or path)})) or [Source(path)]
+    return list(_search(path, os.path.realpath(path), Path(), {os.path.realpath(skip or path)})) or [Source(path)]
 
 
-def _search(folder: Path, below: Path, seen: set[str]) -> Iterator[Source]:
-    """Links are followed, but no folder is searched twice."""
-    seen.add(os.path.realpath(folder))
+def _search(folder: Path, real: str, below: Path, seen: set[str]) -> Iterator[Source]:
+    """Links are followed, but no folder is searched twice. `real` is the folder's path without links."""
+    seen.add(real)
     try:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
@@ -53,16 +53,16 @@ def _search(folder: Path, below: Path, seen: set[str]) -> Iterator[Source]:
         yield Source(folder, below)  # reading it reports the cause
         return
     for entry in entries:
-        path = folder / entry.name
         if entry.name.startswith("."):
             continue
-        if os.path.isdir(path):  # noqa: PTH112
-            if os.path.realpath(path) not in seen:
-                yield from _search(path, below / entry.name, seen)
+        if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+            target = os.path.realpath(entry) if entry.is_symlink() else os.path.join(real, entry.name)  # noqa: PTH118
+            if target not in seen:
+                yield from _search(folder / entry.name, target, below / entry.name, seen)
         elif entry.name == DESCRIPTION:
-            yield Source(path, below.parent)
+            yield Source(folder / entry.name, below.parent)
         elif entry.name.endswith(_SPEC_SUFFIX):
-            yield Source(path, below)
+            yield Source(folder / entry.name, below)
 
 
 def read(path: Path) -> list[TestCase]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import difflib
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,16 +60,19 @@ def require(condition: object, message: str) -> None:
         raise InvalidError(message)
 
 
-@contextmanager
-def located(location: Location | None, subject: str = "") -> Iterator[None]:
+class located:  # noqa: N801 - a class, because it is entered for every tensor and a generator costs three times as much
     """Give this place, and this subject, to an error that has no place yet."""
-    try:
-        yield
-    except Error as error:
-        if error.location is None:
-            error.location = location
-            error.message = f"{subject}: {error.message}" if subject else error.message
-        raise
+
+    def __init__(self, location: Location | None, subject: str = "") -> None:
+        self._location, self._subject = location, subject
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Error) and error.location is None:
+            error.location = self._location
+            error.message = f"{self._subject}: {error.message}" if self._subject else error.message
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
