@@ -38,13 +38,13 @@ def read_graph(content: bytes, path: Path) -> TestCase:
 
 def read_folder(desc: Path) -> TestCase:
     description = _description(desc)
-    expect_failure = description.get("expected_failure", False)
+    folder, expect_failure = desc.parent, description.get("expected_failure", False)
     with located(Location(desc)):
-        source = _inside(desc, description["tosa_file"])
+        source = _inside(folder, description["tosa_file"])
         graph = _as_described(_graph(files.read_bytes(source), source, expect_failure), description)
-        inputs = _inputs(desc, description, graph.inputs)
-        expected = (None,) * len(graph.outputs) if expect_failure else _expected(desc, description, graph.outputs)
-    name = Path(os.path.abspath(desc)).parent.name  # noqa: PTH100 - a linked folder keeps the link's name
+        inputs = _inputs(folder, description, graph.inputs)
+        expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
+    name = folder.name if folder.name not in ("", "..") else folder.resolve().name
     return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, description=description)
 
 
@@ -108,35 +108,35 @@ def _named(tensors: Sequence[Tensor], description: Mapping[str, Any], field: str
     return tuple(by_name[name] for name in description[field])
 
 
-def _inputs(desc: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+def _inputs(folder: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
     """A folder may hold no input files, or leave some to Arm's data generator. Any other missing one is an error."""
-    paths = [_data_file(desc, name) for name in description["ifm_file"]]
+    paths = [_data_file(folder, name) for name in description["ifm_file"]]
     if "data_gen" not in description.get("meta", {}) and any(paths) and not all(paths):
         raise InvalidError(f'the input file "{description["ifm_file"][paths.index(None)]}" is missing')
     return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(paths, tensors, strict=True))
 
 
-def _expected(desc: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+def _expected(folder: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
     if "expected_result_file" in description:
-        paths = [_data_file(desc, name) or _inside(desc, name) for name in description["expected_result_file"]]
+        paths = [_data_file(folder, name) or _inside(folder, name) for name in description["expected_result_file"]]
         return tuple(map(arrays.read, paths, tensors))
     # A translated test numbers its files by the spec's outputs, of which it may lack some.
     ours = [match[1] for name in description.get("ofm_file", ()) if (match := _OUR_RESULT.fullmatch(name))]
     numbers = ours if len(ours) == len(tensors) else range(len(tensors))
-    found = [_data_file(desc, f"expected-{number}.npy") for number in numbers]
+    found = [_data_file(folder, f"expected-{number}.npy") for number in numbers]
     return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(found, tensors, strict=True))
 
 
-def _data_file(desc: Path, name: str) -> Path | None:
+def _data_file(folder: Path, name: str) -> Path | None:
     """The conformance suite names `x.npy`, but holds `x.json`."""
-    candidates = (_inside(desc, each) for each in (name, name.removesuffix(".npy") + ".json"))
+    candidates = (_inside(folder, each) for each in (name, name.removesuffix(".npy") + ".json"))
     return next(filter(os.path.lexists, candidates), None)
 
 
-def _inside(desc: Path, name: str) -> Path:
+def _inside(folder: Path, name: str) -> Path:
     require(name.isprintable(), f"{name!r} is not a file's name")
-    path = desc.parent / name
+    path = folder / name
     if "/" in name or name == ".." or os.path.islink(path):  # noqa: PTH114 - Path's raises on a long name
-        is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(desc.parent))
+        is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
         require(is_inside, f'"{name}" leads outside the test\'s folder')
     return path

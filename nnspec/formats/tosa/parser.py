@@ -16,27 +16,42 @@ from lark import Token
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError, Location, SourceWarning
 
-Member = tuple[Any, int, int]
-"""A value, and the line and column of its key."""
+Member = tuple[Any, int]
+"""A value, and where in the text its key is."""
 
 _WORDS = {"true": True, "false": False, "null": None}
 _DEPTH = {"_BEGIN_OBJECT": 1, "_BEGIN_ARRAY": 1, "RBRACE": -1, "RSQB": -1}
 _EXPECTED = {"COLON": '":"', "_COMMA": '","', "NUMBER": "a value", "KEY": "a field", "RBRACE": '"}"', "RSQB": '"]"'}
 _BLANK = re.compile(r"(?:[\s\ufeff]+|//.*|/\*[\s\S]*?\*/)*+")
+_FLAT_KEY = re.compile(r'"?(\w+)"?:\s*')
+_scan_json = json.JSONDecoder().raw_decode
 _MORE_DATA = re.compile(r"[{\[:]")
 
 
-class _TokenError(Exception):
-    def __init__(self, problem: str, token: Token, offset: int = 0) -> None:
-        self.problem, self.position = problem, (token.start_pos or 0) + offset
+class Places:
+    """Turns positions in a text into locations, counting lines from the last position that it was given."""
+
+    def __init__(self, text: str, path: Path) -> None:
+        self._text, self._path = text, path
+        self._position, self._line, self._line_start = 0, 1, 0
+
+    def __call__(self, position: int) -> Location:
+        low, high = sorted((self._position, position))
+        if lines := self._text.count("\n", low, high):
+            self._line += lines if position == high else -lines
+            self._line_start = self._text.rfind("\n", 0, position) + 1
+        self._position = position
+        return Location(self._path, self._line, position - self._line_start + 1)
+
+
+class _TextError(Exception):
+    def __init__(self, problem: str, position: int | None) -> None:
+        self.problem, self.position = problem, position or 0
 
 
 def parse(text: str, path: Path) -> Any:
     parser, depth, deepest = _parser().parse_interactive(text), 0, limits.current().nesting
-
-    def place(position: int) -> Location:
-        return Location(path, text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position))
-
+    place = Places(text, path)
     try:
         for token in parser.lexer_thread.lex(parser.parser_state):
             parser.parser_state.feed_token(token)
@@ -48,7 +63,7 @@ def parse(text: str, path: Path) -> Any:
                 break
         else:
             raise InvalidError("the text ends before the graph does; is it cut short?", place(len(text.rstrip())))
-    except _TokenError as error:
+    except _TextError as error:
         raise InvalidError(error.problem, place(error.position)) from None
     except lark.UnexpectedInput as error:
         position = error.pos_in_stream or 0
@@ -80,14 +95,21 @@ def _parser() -> lark.Lark:
 
 class _Values(lark.Transformer[Token, Any]):
     def object(self, parts: list[Any]) -> dict[str, Member]:
-        members = {}
+        members: dict[str, Member] = {}
         for key, value in zip(parts[::2], parts[1::2], strict=True):
             name = key[: key.rindex(":")] if key.type == "KEY" else key.value
             if not name.isidentifier():
                 name = _decoded(key, name if name[0] in "\"'" else f'"{name}"')
-            if name in members:
-                raise _TokenError(f'the field "{name[:100]}" is given twice', key)
-            members[name] = value, key.line, key.column
+            _add(members, name, value, key.start_pos)
+        return members
+
+    def flat(self, tokens: list[Token]) -> dict[str, Member]:
+        """The grammar has seen to it that each value is strict JSON."""
+        (token,) = tokens
+        members, start, end = dict[str, Member](), token.start_pos or 0, 0
+        while key := _FLAT_KEY.search(token, end):
+            value, end = _scan_json(token, key.end())
+            _add(members, key[1], value, start + key.start())
         return members
 
     def array(self, values: list[Any]) -> list[Any]:
@@ -98,9 +120,11 @@ class _Values(lark.Transformer[Token, Any]):
         try:
             return json.loads(token[:-1].rstrip().removesuffix(",") + "]")
         except json.JSONDecodeError as error:
-            raise _TokenError("expected whole numbers with one comma between them", token, error.pos) from None
+            raise _TextError(
+                "expected whole numbers with one comma between them", (token.start_pos or 0) + error.pos
+            ) from None
         except ValueError:
-            raise _TokenError("a number here is too long", token) from None
+            raise _TextError("a number here is too long", token.start_pos) from None
 
     def string(self, tokens: list[Token]) -> str:
         return _decoded(tokens[0], tokens[0])
@@ -115,8 +139,14 @@ class _Values(lark.Transformer[Token, Any]):
     def word(self, tokens: list[Token]) -> bool | None:
         (token,) = tokens
         if token not in _WORDS:
-            raise _TokenError(f'expected a value; as text, "{token[:100]}" needs quotes', token)
+            raise _TextError(f'expected a value; as text, "{token[:100]}" needs quotes', token.start_pos)
         return _WORDS[token]
+
+
+def _add(members: dict[str, Member], name: str, value: Any, position: int) -> None:
+    if name in members:
+        raise _TextError(f'the field "{name[:100]}" is given twice', position)
+    members[name] = value, position
 
 
 def _decoded(token: Token, quoted: str) -> str:
@@ -131,4 +161,4 @@ def _decoded(token: Token, quoted: str) -> str:
             text = json5.loads(quoted)
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except ValueError:
-        raise _TokenError("this string has an escape that is not valid", token) from None
+        raise _TextError("this string has an escape that is not valid", token.start_pos) from None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from nnspec.formats.tosa import packing, shapes, upgrade, variables
@@ -113,10 +112,13 @@ class _Reader:
         dtype = _UNSIGNED.get(kind) or TosaType[kind]
         variable = (table["variable_name"] or table["name"]) if table.get("variable") else None
         unsigned = unsigned or kind in _UNSIGNED
-        tensor = Tensor(table["name"], dtype, shape, location=table.location, unsigned=unsigned, variable=variable)
+        data = None
         if is_constant or (variable and table["data"]):
-            require(min(shape, default=0) >= 0, f"is a constant of shape {list(shape)}")
-            tensor = replace(tensor, data=packing.unpack(table["data"], dtype, tensor.size, self._schema.version))
+            require(min(shape, default=0) >= 0, "is a constant with a negative size")
+            data = packing.unpack(table["data"], dtype, math.prod(shape), self._schema.version)
+        tensor = Tensor(
+            table["name"], dtype, shape, data=data, location=table.location, unsigned=unsigned, variable=variable
+        )
         if variable:
             tensor = self._variables.setdefault(variable, tensor)
             require(

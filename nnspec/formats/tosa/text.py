@@ -10,49 +10,49 @@ import numpy as np
 
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.decoder import float_of
-from nnspec.formats.tosa.parser import Member, parse
+from nnspec.formats.tosa.parser import Member, Places, parse
 from nnspec.formats.tosa.schema import Schema, Table
-from nnspec.model.errors import InvalidError, Location, located, require, suggestion
+from nnspec.model.errors import InvalidError, located, require, suggestion
 
 _RANGES = {kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}
 _NOUNS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "a whole number"}
 
 
 def read(text: str, path: Path) -> tuple[Table, Schema]:
-    root, start = parse(text, path), Location(path, 1, 1)
+    root, places = parse(text, path), Places(text, path)
     if not isinstance(root, dict):
-        raise InvalidError("expected a TOSA graph, which is an object with a version and regions", start)
+        raise InvalidError("expected a TOSA graph, which is an object with a version and regions", places(0))
     header = {name: member for name, member in root.items() if name == "version"}
-    version = _Conformer(versions.schema_of("1.0"), path).table("TosaGraph", header, 1, 1)["version"]
-    with located(version.location if version else start):
+    version = _Conformer(versions.schema_of("1.0"), places).table("TosaGraph", header, 0)["version"]
+    with located(version.location if version else places(0)):
         schema = versions.recorded(version, has_regions="blocks" not in root)
-    return _Conformer(schema, path).table("TosaGraph", root, 1, 1), schema
+    return _Conformer(schema, places).table("TosaGraph", root, 0), schema
 
 
 class _Conformer:
-    def __init__(self, schema: Schema, path: Path) -> None:
-        self._schema, self._path = schema, path
+    def __init__(self, schema: Schema, places: Places) -> None:
+        self._schema, self._places = schema, places
 
-    def table(self, kind: str, members: dict[str, Member], line: int, column: int) -> Table:
+    def table(self, kind: str, members: dict[str, Member], position: int) -> Table:
         """A table's place is that of its first field. An empty one has the given place."""
         fields = self._schema.tables[kind]
-        _, line, column = next(iter(members.values()), (None, line, column))
-        table = self._schema.new_table(kind, Location(self._path, line, column))
+        _, position = next(iter(members.values()), (None, position))
+        table = self._schema.new_table(kind, self._places(position))
         # A union is read last, since another field says which table it is.
         for key in sorted(members, key="attribute".__eq__) if kind == "TosaOperator" else members:
-            name, (value, line, column) = self._schema.aliases.get(key, key), members[key]
+            name, (value, position) = self._schema.aliases.get(key, key), members[key]
             try:
                 if name not in fields:
                     known = f"; it has {', '.join(fields) or 'none'}"
                     raise InvalidError(f"{kind} has no such field{suggestion(name, fields) or known}")
                 field_kind = table["attribute_type"] if fields[name] == "union" else fields[name]
-                table[name] = self._value(field_kind, value, line, column)
+                table[name] = self._value(field_kind, value, position)
             except InvalidError:
-                with located(Location(self._path, line, column), key[:100]):
+                with located(self._places(position), key[:100]):
                     raise
         return table
 
-    def _value(self, kind: str, value: Any, line: int, column: int) -> Any:
+    def _value(self, kind: str, value: Any, position: int) -> Any:
         if kind == "string":
             return _typed(value, str)
         if kind == "bool":
@@ -66,18 +66,16 @@ class _Conformer:
         if kind == "bytes":
             return bytes(_integers(_typed(value, list), "uint8"))
         if kind == "float":
-            return (
-                _float32(value) if type(value) in (int, float) else float_of(self._value("bytes", value, line, column))
-            )
+            return _float32(value) if type(value) in (int, float) else float_of(self._value("bytes", value, position))
         if kind[0] == "[":
             values, element = _typed(value, list), kind[1:-1]
             if element in _RANGES:
                 return tuple(_integers(values, element))
-            return tuple([self._value(element, each, line, column) for each in values])
+            return tuple([self._value(element, each, position) for each in values])
         if kind == "NONE":
             require(value == {}, "needs an attribute_type to say which table it is")
             return None
-        return self.table(kind, _typed(value, dict), line, column)
+        return self.table(kind, _typed(value, dict), position)
 
 
 def _typed(value: Any, expected: type) -> Any:
