@@ -11,8 +11,9 @@ from nnspec.analysis.outcome import Outcome, attempt, passed
 from nnspec.formats.html import Entry, Panel, Values
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error
-from nnspec.model.graph import OperatorSet, Tensor
+from nnspec.model.graph import Operation, OperatorSet, Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators import registry
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
 
@@ -50,7 +51,19 @@ def _entry(test: TestCase, seed: int) -> Entry:
 
 
 def _panel(test: TestCase, notes: tuple[str, ...] = ()) -> Panel:
-    return Panel(test.graph.operator_set.value, summary.of_test(test)["graphs"], notes)
+    graphs = summary.of_test(test)["graphs"]
+    for graph, described in zip(test.graph.walk(), graphs, strict=True):
+        for operation, description in zip(graph.operations, described["operations"], strict=True):
+            description["roles"] = _roles(graph.operator_set, operation)
+    return Panel(test.graph.operator_set.value, graphs, notes)
+
+
+def _roles(operator_set: OperatorSet, operation: Operation) -> list[str]:
+    """What the operator calls its inputs; or their own names, if it is unknown or they do not fit it."""
+    try:
+        return registry.find(operator_set, operation.operator).roles(operation)
+    except Error:
+        return [tensor.name for tensor in operation.inputs]
 
 
 def _translation(test: TestCase) -> Panel:

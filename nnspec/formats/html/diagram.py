@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 GraphSummary: TypeAlias = Mapping[str, Any]
-"""A graph as `inspect` reports it."""
+"""A graph as `inspect` reports it, with the `roles` of each operation's inputs."""
 
 ROW_HEIGHT = 20
 CARD_GAP = 12
@@ -80,25 +80,24 @@ def _cards(graph: GraphSummary) -> Iterator[Card]:
 
     yield boundary("input", "writes")
     for operation in graph["operations"]:
-        rows, settings = [], [f"{name}={value}" for name, value in operation["attributes"].items()]
-        for tensor in map(tensors.__getitem__, operation["inputs"]):
-            if tensor["role"] == "omitted":
-                settings.append(f"{tensor['name']}=none")
-            elif (
-                tensor["role"] == "constant"
-                and tensor["values"]
-                and not tensor["quantization"]
-                and tensor["shape"] in ([], [1])
-            ):
-                settings.append(f"{tensor['name']}={tensor['values']}")
-            else:
-                is_constant = tensor["role"] == "constant" or tensor["type"] == "SUBGRAPH"
-                rows += _rows("constant" if is_constant else "reads", tensor, is_constant)
-        unbroken = (setting.replace(" ", "\N{NO-BREAK SPACE}") for setting in settings)
-        rows += [Row("settings", "", line) for line in textwrap.wrap("  ".join(unbroken), _CHARACTERS_PER_ROW)]
-        rows += [row for name in operation["outputs"] for row in _rows("writes", tensors[name], True)]
-        yield Card("operation", operation["operator"], operation["line"], rows)
+        yield Card("operation", operation["operator"], operation["line"], _operation_rows(operation, tensors))
     yield boundary("output", "reads")
+
+
+def _operation_rows(operation: Mapping[str, Any], tensors: Mapping[str, Any]) -> list[Row]:
+    rows, settings = [], list(operation["attributes"].items())
+    for role, name in zip(operation["roles"], operation["inputs"], strict=True):
+        tensor = tensors[name]
+        is_constant = tensor["role"] == "constant" or tensor["type"] == "SUBGRAPH"
+        if tensor["role"] == "omitted":
+            settings.append((role, "none"))
+        elif tensor["values"] and not tensor["quantization"] and tensor["shape"] in ([], [1]):
+            settings.append((role, tensor["values"]))
+        else:
+            rows += _rows("constant" if is_constant else "reads", tensor, in_full=is_constant)
+    unbroken = (f"{name.replace(' ', '_')}={value}".replace(" ", "\N{NO-BREAK SPACE}") for name, value in settings)
+    rows += [Row("settings", "", line) for line in textwrap.wrap("  ".join(unbroken), _CHARACTERS_PER_ROW)]
+    return rows + [row for name in operation["outputs"] for row in _rows("writes", tensors[name], in_full=True)]
 
 
 def _position(tensor: Mapping[str, Any]) -> int:

@@ -91,6 +91,8 @@ list(map(list, [range(10**10)]))
 collections.deque(range(10**10))
 collections.deque([1]) * 10**10
 list(collections.Counter({1: 10**10}).elements())
+{n * (2**61 - 1): 0 for n in range(999)}
+set(range(0, 999 * (2**61 - 1), 2**61 - 1))
 9 ** 9 ** 9
 1 << 10**10
 pow(9, 10**10)

@@ -47,7 +47,7 @@ def guard(function: Callable[..., Any], size: Size | None = None) -> Guarded:
     def guarded(*arguments: Any, **keywords: Any) -> Any:
         values = [_argument(value) for value in arguments]
         named = {name: _argument(value) for name, value in keywords.items()}
-        meter.current().spend(10)
+        meter.current().spend(50)
         if size:
             meter.reserve(size(*values, **named))
         result = function(*values, **named)
@@ -78,7 +78,7 @@ def _padded_size(array: Any, pad_width: Any, *_: Any, **__: Any) -> int:
     widths = np.broadcast_to(pad_width, (len(shape), 2)).tolist()
     size = meter.extent(size + sum(width) for size, width in zip(shape, widths, strict=True))
     meter.reserve(size)
-    meter.current().spend(max(0, int(np.max(pad_width))))  # some modes fill a wide margin piece by piece
+    meter.current().spend(200 + max(0, int(np.max(pad_width))))  # some modes fill a wide margin piece by piece
     return size
 
 

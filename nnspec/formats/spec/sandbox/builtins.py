@@ -85,7 +85,7 @@ def _has_attribute(value: Any, name: str, /) -> bool:
 
 
 def _get_attribute(value: Any, name: str, /, *default: Any) -> Any:
-    meter.current().spend(200)  # a refusal looks for the nearest name
+    meter.current().spend(1000)  # a refusal looks for the nearest name
     try:
         return attributes.get(value, str.__str__(name))
     except InvalidError:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterator, MappingView, Set
+from collections.abc import ItemsView, Iterator, MappingView, Sequence, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -20,9 +20,11 @@ from nnspec.model import limits
 from nnspec.model.errors import Location
 
 ITEMS_PER_STEP = 4
-COLLECTIONS = (list, tuple, dict, deque, Set, MappingView)
+COLLECTIONS: tuple[Any, ...] = (list, tuple, dict, deque, Set, MappingView)
 _SIZED = frozenset({list, tuple, str, dict})
-_LARGEST_ARRAY = 0  # a key that is no object's id
+_HASH_BITS = 60
+_STEPS_PER_COLLECTION = 8
+_STEPS_PER_WIDE_INTEGER = 2000
 _PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.int32})
 
 
@@ -94,53 +96,60 @@ def length(value: Any) -> int:
 
 
 def weigh(value: Any) -> int:
-    """Pay for reading all of a value, as hashing or printing it does, and return its count of items."""
-    weight = _weight(value, {}, current().limits.nesting)
+    """Pay for reading all of a value, as printing it does, and return its count of items."""
+    weight = _Scales().weight(value, current().limits.nesting)
     reserve(weight)
     return weight
 
 
-def weigh_to_compare(values: Any) -> None:
-    """The same for values whose parts may be compared, where an array is broadcast against whatever it meets."""
-    known: dict[int, int] = {}
-    weight = _weight(values, known, current().limits.nesting)
-    largest = known.get(_LARGEST_ARRAY, 0)
-    reserve(max(weight, largest * (weight - largest - 1)))
+def weigh_to_compare(value: Any) -> None:
+    """The same for a value whose parts may be hashed or compared."""
+    scales = _Scales()
+    weight = scales.weight(value, current().limits.nesting)
+    # An array is broadcast against whatever it meets, and any number of wide integers can have one hash.
+    reserve(max(weight, scales.largest_array * (weight - scales.largest_array - 1)))
+    current().spend(_STEPS_PER_WIDE_INTEGER * scales.wide_integers)
 
 
-def _weight(value: Any, known: dict[int, int], depth_left: int) -> int:
-    if type(value) is int:
-        return 1 + value.bit_length() // 16 if value.bit_length() > 64 else 1
-    if type(value) is str:
-        return len(value) or 1
-    if weight := getattr(value, "weight", 0):
-        return weight
-    if type(value) is range:
-        return 1 + length(value) * _weight(max(abs(value.start), abs(value.stop)), known, depth_left)
-    if type(value) is slice:
-        parts: Any = (value.start, value.stop, value.step)
-    elif isinstance(value, dict):
-        parts = [*value, *value.values()]
-    elif isinstance(value, COLLECTIONS):
-        parts = value if isinstance(value, (list, tuple)) else _members(value)
-    else:
-        if type(value) is np.ndarray:
-            known[_LARGEST_ARRAY] = max(known.get(_LARGEST_ARRAY, 0), value.size)
-        return max(length(value), 1)
-    # Shared parts count each time that they occur, but are visited once.
-    if id(value) not in known:
+class _Scales:
+    def __init__(self) -> None:
+        self.largest_array = self.wide_integers = 0
+        self._known: dict[int, int] = {}  # a shared part counts each time that it occurs, but is visited once
+
+    def weight(self, value: Any, depth_left: int) -> int:
+        if type(value) is int:
+            if value.bit_length() <= _HASH_BITS:
+                return 1
+            self.wide_integers += 1
+            return value.bit_length() // 16
+        if type(value) is str:
+            return len(value) or 1
+        if weight := getattr(value, "weight", 0) or self._known.get(id(value)):
+            return weight
+        if type(value) is range:
+            widest = max(abs(value.start), abs(value.stop))
+            self.wide_integers += length(value) * (widest.bit_length() > _HASH_BITS)
+            return 1 + length(value) * self.weight(widest, depth_left)
+        if (parts := _parts(value)) is None:
+            self.largest_array = max(self.largest_array, value.size if type(value) is np.ndarray else 0)
+            return max(length(value), 1)
         if depth_left == 0:
             raise limits.exceeded("nesting", "the depth of a value")
         kinds = set(map(type, parts))
-        if kinds <= _PLAIN_NUMBERS or (kinds == {int} and max(map(int.bit_length, parts)) <= 64):
-            known[id(value)] = 1 + len(parts)
-        else:
-            current().spend(len(parts))
-            known[id(value)] = 1 + sum([_weight(part, known, depth_left - 1) for part in parts])
-    return known[id(value)]
+        is_flat = kinds <= _PLAIN_NUMBERS or (kinds == {int} and max(map(int.bit_length, parts)) <= _HASH_BITS)
+        current().spend(_STEPS_PER_COLLECTION + (0 if is_flat else len(parts)))
+        weight = 1 + (len(parts) if is_flat else sum([self.weight(part, depth_left - 1) for part in parts]))
+        self._known[id(value)] = weight
+        return weight
 
 
-def _members(collection: Any) -> list[Any]:
-    """A dict's items are made on demand, so they have no identity to be known by: take their halves instead."""
-    is_items = isinstance(collection, type({}.items()))
-    return [half for item in collection for half in item] if is_items else list(collection)
+def _parts(value: Any) -> Sequence[Any] | None:
+    if isinstance(value, (list, tuple)):
+        return value
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, ItemsView):  # its pairs are made on demand, so they have no identity to be known by
+        return [half for pair in value for half in pair]
+    if type(value) is slice:
+        return value.start, value.stop, value.step
+    return list(value) if isinstance(value, COLLECTIONS) else None

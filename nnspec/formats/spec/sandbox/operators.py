@@ -51,6 +51,7 @@ def _reserve(symbol: str, left: Any, right: Any) -> None:
         meter.reserve_bits(_integer_bits(symbol, left, right))
     if type(left) in _SCALARS and type(right) in _SCALARS:
         return
+    meter.current().spend(20 if _involves_arrays(left, right) else 5)
     for sequence, count in ((left, right), (right, left)):
         if symbol == "*" and isinstance(sequence, _SEQUENCES) and isinstance(count, (int, np.integer, np.ndarray)):
             meter.reserve(len(sequence) * int(count) if np.ndim(count) == 0 else 0)
@@ -59,7 +60,7 @@ def _reserve(symbol: str, left: Any, right: Any) -> None:
     elif isinstance(left, _SEQUENCES) or isinstance(right, _SEQUENCES):
         meter.reserve(meter.length(left) + meter.length(right))
     else:
-        meter.weigh((left, right))
+        meter.weigh_to_compare((left, right))
 
 
 def _arithmetic(symbol: str, function: Binary) -> Binary:
@@ -114,6 +115,7 @@ def _comparison(function: Binary) -> Binary:
         if type(left) in _SCALARS and type(right) in _SCALARS:
             return function(left, right)
         if _involves_arrays(left, right):
+            meter.current().spend(20)
             meter.reserve(shapes.broadcast_size(left, right))
         elif type(left) not in _SCALARS and type(right) not in _SCALARS:
             meter.weigh_to_compare((left, right))
@@ -156,6 +158,7 @@ UNARY = {"-": _unary(operator.neg), "+": _unary(operator.pos), "~": _unary(opera
 
 def _reserve_access(collection: Any, index: Any) -> None:
     if isinstance(collection, np.ndarray):
+        meter.current().spend(10)
         meter.reserve(shapes.selection_size(collection, index))
     elif isinstance(collection, dict):
         weighed(index)

@@ -43,6 +43,7 @@ def formatted(value: Any, spec: str = "", /) -> str:
 
 def percent(template: str, values: Any) -> str:
     fields = _PERCENT_FIELD.findall(template)
+    meter.current().spend(10 + len(fields))
     size = meter.weigh(values) * _CHARACTERS_PER_ITEM + len(template) + _padding(" ".join(fields))
     if "(" in fields:  # named fields can repeat a value, and their widths follow a name of any spelling
         size = size * len(fields) + _padding(" ".join(re.findall(r"\)[-#0 +]*+[\d.]*+", template)))

@@ -167,13 +167,15 @@ def admitted(result: Any) -> Any:
 
 
 def weighed(value: Any) -> Any:
+    """A value that is about to be hashed."""
     if type(value) not in _FREE:
-        meter.weigh(value)
+        meter.weigh_to_compare(value)
     return value
 
 
 def comparable(value: Any) -> Any:
-    if type(value) not in _FREE:
+    """A value that is about to be compared with others like it."""
+    if type(value) not in _FREE and not (type(value) is int and value.bit_length() < 32):
         meter.weigh_to_compare((value, value))
     return value
 
@@ -185,6 +187,7 @@ def reading(function: Callable[..., Any], size: Callable[..., int] | None = None
     """
 
     def guarded(*arguments: Any, **keywords: Any) -> Any:
+        meter.current().spend(10)
         if callable(key := keywords.get("key")):
             keywords["key"] = lambda item: comparable(key(item))
             meter.reserve(sum(map(meter.length, arguments)))

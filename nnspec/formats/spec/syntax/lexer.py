@@ -87,7 +87,7 @@ def _meaning(token: Token, source: Source) -> int | float | str:
         except ValueError as error:
             raise source.error(str(error), token.offset) from None
     if token.type == "OTHER":
-        name = unicodedata.name(text, f"U+{ord(text):04X}").lower()
+        name = unicodedata.name(text, "control character").lower()
         message = "this string is never closed" if text in "'\"" else f"unexpected {text!r} ({name})"
         raise source.error(message, token.offset)
     if text in _REFUSED:
