@@ -13,6 +13,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MANY, _RUN = 1000, 32
+
 
 class Died(NamedTuple):
     cause: str
@@ -24,21 +26,21 @@ class _Worker(Generic[Item, Result]):
         self.process = multiprocessing.Process(target=_serve, args=(work, theirs, self.connection), daemon=True)
         self.process.start()
         theirs.close()
-        self.position = -1
+        self.positions: Sequence[int] = ()
 
-    def give(self, position: int, item: Item) -> None:
-        self.position = position
+    def give(self, positions: Sequence[int], items: Sequence[Item]) -> None:
+        self.positions = positions
         with suppress(OSError):  # `take` finds out that it died
-            self.connection.send(item)
+            self.connection.send([items[position] for position in positions])
 
-    def take(self) -> Result | Died:
+    def take(self) -> list[Result] | Died:
         try:
-            result: Result = self.connection.recv()
+            results: list[Result] = self.connection.recv()
         except (EOFError, OSError):
             self.process.join()
             code = self.process.exitcode or 0
             return Died(signal.strsignal(-code) or "" if code < 0 else f"exit status {code}")
-        return result
+        return results
 
     def stop(self) -> None:
         self.process.kill()
@@ -52,32 +54,49 @@ def _serve(work: Callable[[Any], Any], connection: Connection, parent_end: Conne
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     with suppress(EOFError, ConnectionError):
         while True:
-            connection.send(work(connection.recv()))
+            connection.send([work(item) for item in connection.recv()])
+
+
+def _shares(weights: Sequence[int], processes: int) -> list[list[int]]:
+    """What workers are given at one time.
+
+    The few heavy items start first, so that none is left to run alone at the end. Where there are thousands of light
+    ones they go in runs, since a message costs about as much as a small test.
+    """
+    heavy = sum(weights) / (16 * processes)
+    first = sorted((at for at, weight in enumerate(weights) if weight > heavy), key=lambda at: -weights[at])
+    rest = [at for at, weight in enumerate(weights) if weight <= heavy]
+    run = _RUN if len(rest) >= _MANY else 1
+    return [[at] for at in first] + [rest[start : start + run] for start in range(0, len(rest), run)]
 
 
 def in_order(
     work: Callable[[Item], Result], items: Sequence[Item], weights: Sequence[int], processes: int
 ) -> Generator[Result | Died]:
-    """`work(item)` for each item. The few heavy ones start first, so that none is left to run alone at the end."""
-    heavy = sum(weights) / (16 * processes)
-    pending = deque(sorted(range(len(items)), key=lambda at: -weights[at] if weights[at] > heavy else 0))
+    """`work(item)` for each item."""
+    pending = deque(_shares(weights, processes))
     busy: dict[object, _Worker[Item, Result]] = {}
     done: dict[int, Result | Died] = {}
 
     def employ(worker: _Worker[Item, Result]) -> None:
         busy[worker.connection] = worker
-        position = pending.popleft()
-        worker.give(position, items[position])
+        worker.give(pending.popleft(), items)
 
     try:
-        for _ in range(min(processes, len(items))):
+        for _ in range(min(processes, len(pending))):
             employ(_Worker(work))
         for position in range(len(items)):
             while position not in done:
                 for connection in wait([worker.connection for worker in busy.values()]):
                     worker = busy[connection]
-                    done[worker.position] = result = worker.take()
-                    if pending and not isinstance(result, Died):
+                    results = worker.take()
+                    if not isinstance(results, Died):
+                        done.update(zip(worker.positions, results, strict=True))
+                    elif len(worker.positions) > 1:  # try each alone, to find the one that it died of
+                        pending.extendleft([each] for each in reversed(worker.positions))
+                    else:
+                        done[worker.positions[0]] = results
+                    if pending and not isinstance(results, Died):
                         employ(worker)
                         continue
                     busy.pop(connection).stop()

@@ -130,3 +130,8 @@ def _square_or_die(number):
 def test_the_pool_keeps_the_order_whatever_starts_first():
     results = pool.in_order(_square_or_die, range(6), weights=[1, 1, 1, 1, 1, 1000], processes=2)
     assert list(results) == [0, 1, pool.Died("exit status 3"), 9, 16, 25]
+
+
+def test_a_death_in_a_run_of_small_items_fails_only_its_own():
+    results = pool.in_order(_square_or_die, range(1500), weights=[1] * 1500, processes=2)
+    assert list(results) == [pool.Died("exit status 3") if item == 2 else item**2 for item in range(1500)]
