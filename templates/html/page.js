@@ -1,8 +1,11 @@
 const main = document.querySelector("main");
+const stem = document.title.split(".")[0] + "_";
 const tests = [...document.querySelectorAll("template")].map(template => {
   const {name, status} = template.dataset;
   const link = document.createElement("a");
-  Object.assign(link, {href: "#" + encodeURIComponent(name), className: status, textContent: name, title: status});
+  // Without the part that all names share, and free to wrap after each word.
+  const label = (name.startsWith(stem) ? name.slice(stem.length) : name).replaceAll("_", "_\u200b");
+  Object.assign(link, {href: "#" + encodeURIComponent(name), className: status, textContent: label, title: status});
   document.getElementById("tests").appendChild(document.createElement("li")).append(link);
   return {template, name, status, link};
 });

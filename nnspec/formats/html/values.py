@@ -8,7 +8,7 @@ import numpy as np
 
 from nnspec.model.dtypes import Array
 
-_MOST_ROWS = 8
+_WINDOW_ROWS = 8
 _MOST_COLUMNS = 16
 _MOST_BINS = 1024
 _SHADES = 4
@@ -48,8 +48,10 @@ def table(values: Values) -> Table:
         shape, _MOST_COLUMNS if actual.dtype.kind in "biu" and actual.itemsize < 4 else _MOST_COLUMNS // 2
     )
     worst_row = int(levels.argmax()) // columns if actual.size else 0
-    first_row = max(0, min(worst_row - _MOST_ROWS // 2, -(-actual.size // columns) - _MOST_ROWS))
-    shown = range(first_row * columns, min((first_row + _MOST_ROWS) * columns, actual.size))
+    all_rows = -(-actual.size // columns)
+    count = all_rows if all_rows <= 2 * _WINDOW_ROWS else _WINDOW_ROWS
+    first_row = max(0, min(worst_row - count // 2, all_rows - count))
+    shown = range(first_row * columns, min((first_row + count) * columns, actual.size))
 
     def cell(at: int) -> Cell:
         return Cell(_text(actual[at]), _heat(levels[at]), _text(expected[at]) if levels[at] else "")

@@ -92,7 +92,7 @@ def length(value: Any) -> int:
         return max(0, -((value.start - value.stop) // value.step))
     if isinstance(value, np.ndarray):
         return extent(value.shape)
-    return len(value) if isinstance(value, (str, *COLLECTIONS)) else 0
+    return len(value) if isinstance(value, COLLECTIONS) else 0
 
 
 def weigh(value: Any) -> int:
