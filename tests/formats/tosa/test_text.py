@@ -54,6 +54,7 @@ def test_what_json5_writes(document, quote_keys, ensure_ascii, indent):
         "{a:1,'b':[0x1F,-0Xa,+3,.5,5.,1e3,-Infinity,],}",
         "[1, /* two */ 2, // three\n 3]",
         "[ 1 , -2 ,\n]",
+        '{ a: "b: 1, c", "d":[ "]", -0,\ttrue ] , é_1: "}" }',
         "{a /* : */ : 1, 'b' // c: \n : 2, null: null, true1: true, Infinity: 1, info: 0, nan: 1}",
         r"""['\x41\u00e9\ud83d\ude00\0\v\q', "it's \"so\"", 'a\
 b']""",
