@@ -60,7 +60,7 @@ def of(
 def _layer(element: _Element, stage: Rescaling) -> Iterator[Step]:
     bound, accumulator, bias = element.bound, element.of(stage.accumulators), element.of(stage.bias)
     x, weights = bound.get("x") or bound["a"], bound.get("filter") or bound.get("weights") or bound["b"]
-    yield Step("sum of products", accumulator - bias, f"(input - {x.zero_point}) * (weight - {weights.zero_point})")
+    yield Step("sum of products", accumulator - bias, _products(x.zero_point, weights.zero_point))
     yield Step("bias", bias, f"of channel {element.channel}" if "bias" in bound else "there is none")
     yield Step("accumulator", accumulator, "sum of products + bias")
     yield _real_multiplier(element, stage, x, weights)
@@ -78,27 +78,37 @@ def _real_multiplier(element: _Element, stage: Rescaling, a: Value, b: Value) ->
     return Step("real multiplier", repr(element.of(stage.scale)), f"float32({factors}) / {element.output.scale:.9g}")
 
 
-def _sum(sign: str) -> Callable[[_Element, Rescaling], Iterator[Step]]:
+def _sum(subtract: bool) -> Callable[[_Element, Rescaling], Iterator[Step]]:
     def steps(element: _Element, stage: Rescaling) -> Iterator[Step]:
         a, b, out = element.bound["a"], element.bound["b"], element.output
         parts, common = SumScales.of(a.tensor, b.tensor, out.tensor), f"{2 * max(a.scale, b.scale):.9g}"
-        for name, value, term, by in zip(("first", "second"), (a, b), parts.terms(a, b), parts[:2], strict=True):
+        centred = _centred(element, a), "-" * subtract + _centred(element, b)
+        rows = zip(("first", "second"), (a, b), centred, parts.terms(a, b, subtract), parts[:2], strict=True)
+        for name, value, text, term, by in rows:
             scale = f"{value.scale:.9g} / {common} as {np.asarray(by.value)} / 2^{np.asarray(by.shift)}"
-            yield Step(f"{name} term", element.of(term), f"{_centred(element, value)} * 2^{SUM_SHIFT}, times {scale}")
-        yield Step("accumulator", element.of(stage.accumulators), f"first term {sign} second term")
+            yield Step(f"{name} term", element.of(term), f"{text} * 2^{SUM_SHIFT}, times {scale}")
+        yield Step("accumulator", element.of(stage.accumulators), "first term + second term")
         yield Step("real multiplier", repr(element.of(stage.scale)), f"{common} / (2^{SUM_SHIFT} * {out.scale:.9g})")
 
     return steps
 
 
 def _centred(element: _Element, value: Value) -> str:
-    return f"({element.of(value.data)} - {value.zero_point})"
+    return f"({_plus(element.of(value.data), -value.zero_point)})"
+
+
+def _products(input_zero_point: int, weight_zero_point: int) -> str:
+    return f"({_plus('input', -input_zero_point)}) * ({_plus('weight', -weight_zero_point)})"
+
+
+def _plus(term: int | str, number: int) -> str:
+    return f"{term} {'+' if number > 0 else '-'} {abs(number)}"
 
 
 def _tosa_layer(element: _Element, _: None) -> Iterator[Step]:
     bound, accumulator = element.bound, element.of(element.output.data)
-    bias, zero_points = element.of(bound["bias"].data), [bound[name].data[0] for name in ("input_zp", "weight_zp")]
-    yield Step("sum of products", accumulator - bias, "(input - {}) * (weight - {})".format(*zero_points))
+    bias, zero_points = element.of(bound["bias"].data), [bound[name].data.item() for name in ("input_zp", "weight_zp")]
+    yield Step("sum of products", accumulator - bias, _products(*zero_points))
     yield Step("bias", bias, f"of channel {element.channel}")
     yield Step("accumulator", accumulator, "sum of products + bias")
 
@@ -124,7 +134,11 @@ def _fixed_point(accumulator: int, multiplier: Multiplier, rounding: Rounding) -
 
 
 def _to_output(rounded: int, stage: Stage) -> Iterator[Step]:
-    yield Step("with zero point", rounded + stage.zero_point, f"{rounded} + {stage.zero_point}")
+    yield Step(
+        "with zero point",
+        rounded + stage.zero_point,
+        _plus(rounded, stage.zero_point) if stage.zero_point else "which is 0",
+    )
     yield _clamped(rounded + stage.zero_point, stage.bounds)
 
 
@@ -172,8 +186,8 @@ def _tosa_average(element: _Element, stage: Averaging) -> Iterator[Step]:
 _FIRST_STEPS: dict[OperatorSet, dict[str, Callable[[_Element, Any], Iterator[Step]]]] = {
     OperatorSet.NNAPI: {
         **dict.fromkeys(LAYERS, _layer),
-        "ADD": _sum("+"),
-        "SUB": _sum("-"),
+        "ADD": _sum(subtract=False),
+        "SUB": _sum(subtract=True),
         "MUL": _product,
         "AVERAGE_POOL_2D": _nnapi_average,
         "MAX_POOL_2D": _maximum,

@@ -223,3 +223,13 @@ Example({x: [1, 2, 3]})
 def test_what_tosa_cannot_express_is_unsupported_with_its_cause(test, reason):
     with pytest.raises(nnspec.UnsupportedError, match=reason):
         translate(with_inputs(test))
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8"])
+def test_sub_rounds_the_negated_second_input(tmp_path, kind):
+    zero = 128 if kind == "uint8" else 0
+    values = np.arange(-128, 128) + zero
+    a, b = tensor(values[:, np.newaxis], kind, 0.5, zero, "a"), tensor(values, kind, 0.1, zero, "b")
+    test = with_inputs(case("SUB", a, b, 0, out=result(kind, 0.2, zero)), every=True)
+    _, [(found, wanted)] = on_arm(test, tmp_path)
+    assert np.array_equal(found, wanted)

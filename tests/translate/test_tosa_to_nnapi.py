@@ -13,6 +13,7 @@ from nnspec.operators.seeding import with_seeded_inputs
 from nnspec.translate import nnapi_to_tosa, tosa_to_nnapi
 from nnspec.translate.tosa_to_nnapi import scales
 from tests.support import arm
+from tests.support.nnapi import case, result, tensor
 from tests.support.random_models import EITHER, FLOAT_ONLY, RESCALED, Draw, conv, with_inputs
 
 BLUR = Path(__file__).parents[2] / "examples" / "blur.json5"
@@ -45,6 +46,14 @@ def test_a_quantized_operation_comes_back_computing_the_same_bytes_for_other_inp
             nnspec.run(each, [other.view(each.graph.inputs[0].dtype.storage)]) for each in (back, test)
         )
         assert found.tobytes() == wanted.tobytes(), f"seed {seed}"
+
+
+def test_a_sub_that_negates_before_it_rounds_comes_back():
+    a, b = tensor([-51, 3], "int8", 0.5), tensor([-24, 4], "int8", 0.1)
+    test = with_inputs(case("SUB", a, b, 0, out=result("int8", 0.2)), every=True)
+    back = there_and_back(test)
+    assert [each.operator for each in back.graph.operations] == ["SUB"]
+    assert nnspec.run(back)[0].tolist() == nnspec.run(test)[0].tolist()
 
 
 def test_a_convolution_comes_back_as_one_operation_with_its_activation_and_types():

@@ -45,8 +45,10 @@ class SumScales(NamedTuple):
         ratio = ScaleRatio(common / 2, np.array(2, np.float32), out.scale * 2**SUM_SHIFT)
         return cls(Multiplier.of(a.scale / common), Multiplier.of(b.scale / common), ratio)
 
-    def terms(self, a: Value, b: Value) -> tuple[Array, Array]:
-        return rescale(centred(a) << SUM_SHIFT, self.a), rescale(centred(b) << SUM_SHIFT, self.b)
+    def terms(self, a: Value, b: Value, subtract: bool) -> tuple[Array, Array]:
+        """What is added up. SUB negates `b` before it is rounded, which decides the way that its ties go."""
+        second = -centred(b) if subtract else centred(b)
+        return rescale(centred(a) << SUM_SHIFT, self.a), rescale(second << SUM_SHIFT, self.b)
 
 
 def _sum(name: str, combine: np.ufunc) -> None:
@@ -61,7 +63,7 @@ def _sum(name: str, combine: np.ufunc) -> None:
             return scales, Requantization(scales.out, out, activation)
 
         scales, requantization = b.derived((name, a.tensor, activation, out), prepare)
-        return Accumulation(lambda finish: finish(combine(*scales.terms(a, b))), requantization)
+        return Accumulation(lambda finish: finish(np.add(*scales.terms(a, b, subtract=name == "SUB"))), requantization)
 
 
 _sum("ADD", np.add)

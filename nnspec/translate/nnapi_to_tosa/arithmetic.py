@@ -36,8 +36,18 @@ def add(scope: Scope, name: str, a: Value, b: Value, activation: Activation, out
     if a.dtype not in QUANT8:
         return activate(scope[a].binary(name, scope[b]), activation)
     scales = SumScales.of(a.tensor, b.tensor, out)
-    sums = _term(scope, a, scales.a).binary(name, _term(scope, b, scales.b))
+    first = _term(scope, a, scales.a)
+    if name == "SUB" and scope.double_round and _sign_matters(b, scales.b):
+        sums = first + scope.rescale(-_shifted(scope, b), scales.b, TosaType.INT32)
+    else:
+        sums = first.binary(name, _term(scope, b, scales.b))
     return requantize(scope, sums, Requantization(scales.out, out, activation), largest=255 << SUM_SHIFT)
+
+
+def _sign_matters(x: Value, multiplier: Multiplier) -> bool:
+    """Whether a value is rounded otherwise when it is negated first, as NNAPI's SUB does."""
+    shifted = quantization.centred(every_value(x.tensor)) << SUM_SHIFT
+    return bool((fixed_point.rescale(-shifted, multiplier) != -fixed_point.rescale(shifted, multiplier)).any())
 
 
 def _term(scope: Scope, x: Value, multiplier: Multiplier) -> Node:
@@ -48,8 +58,11 @@ def _term(scope: Scope, x: Value, multiplier: Multiplier) -> Node:
     wanted = fixed_point.rescale(values << SUM_SHIFT, multiplier, rounding)
     if np.array_equal(fixed_point.rescale(values, merged, Rounding.SINGLE), wanted):
         return storage.rescale(scope[x], merged, TosaType.INT32, zero_point)
-    shifted = storage.rescale(scope[x], Multiplier.of(2**SUM_SHIFT), TosaType.INT32, zero_point)
-    return scope.rescale(shifted, multiplier, TosaType.INT32)
+    return scope.rescale(_shifted(scope, x), multiplier, TosaType.INT32)
+
+
+def _shifted(scope: Scope, x: Value) -> Node:
+    return storage.rescale(scope[x], Multiplier.of(2**SUM_SHIFT), TosaType.INT32, storage.zero_point(x))
 
 
 @lowers("MUL")

@@ -36,6 +36,10 @@ class Term(NamedTuple):
     zero_point: int
     scale: float
 
+    @property
+    def negated(self) -> Term:
+        return self._replace(scale=-self.scale)
+
 
 def values(tensor: Tensor) -> Array | None:
     return tensor.constant.data if tensor.constant else None
@@ -70,6 +74,10 @@ class Matcher:
             terms = [term for tensor in core.inputs[:2] if (term := self._term(tensor))]
             shifts = core.operator == "MUL" and np.any(values(core.inputs[2]) != 0)
             if len(terms) < 2 or shifts or requantization.scales.size > 1:
+                return None
+            if core.operator == "ADD" and terms[1].scale < 0:
+                core, terms[1] = replace(core, operator="SUB"), terms[1].negated
+            if min(term.scale for term in terms) < 0:
                 return None
             operands, attributes["terms"] = [term.tensor for term in terms], terms
         elif core.operator != "MATMUL":
@@ -128,10 +136,12 @@ class Matcher:
     def _term(self, tensor: Tensor) -> Term | None:
         if tensor.dtype is TosaType.INT8:
             return Term(tensor, 0, 1.0)
-        step = self.made_by(tensor, "RESCALE", "CAST", "RESHAPE")
+        step = self.made_by(tensor, "RESCALE", "CAST", "RESHAPE", "NEGATE")
         inner = self._term(step.inputs[0]) if step and tensor.dtype is TosaType.INT32 else None
         if not (step and inner):
             return None
+        if step.operator == "NEGATE":
+            return inner.negated
         if step.operator != "RESCALE":  # a RESHAPE that only adds leading axes is NNAPI's broadcasting
             own = step.inputs[0].shape
             return inner if tensor.shape == (1,) * (len(tensor.shape) - len(own)) + own else None

@@ -224,3 +224,10 @@ def test_quantized_16bit_lstm_follows_the_float_one():
     expected = run("LSTM", *floats, real(output), real(cell), 4, 0.0, 0.0, out=several(*["float32"] * 4))
     assert_allclose(found[0] * 2.0**-11, expected[2], atol=0.002)
     assert_allclose((found[1] - 128.0) / 128, expected[3], atol=0.005)
+
+
+def test_sub_rounds_the_negated_second_input():
+    a, b = tensor([-51], "int8", 0.5), tensor([-24], "int8", 0.1)
+    # b's multiplier is 1717986944 / 2**34, so the first rounding meets 20132659.5. Ties go upward, and negating
+    # afterwards would give 20132659 in place of 20132660, and -116 in the end.
+    assert run("SUB", a, b, 0, out=result("int8", 0.2)).tolist() == [-115]
