@@ -121,6 +121,7 @@ def _mean(sums: Array, count: int, x: Value, out: Tensor) -> Array:
 @operator("ROI_POOLING", FLOAT | QUANT8, SAME_QUANTIZATION)
 def roi_pooling(x: FullImage, rois: Boxes, batches: BatchIndices, size: Size, strides: Strides, nchw: Flag) -> Array:
     """Each cell of the output is the maximum of a bin of whole cells, or a real 0 when the bin is empty."""
+    require(rois.size, f'rois "{rois.name}" has shape {list(rois.shape)}, but it may not be empty')
     images = to_nhwc(x.data, nchw)
     result = np.full(reserve((batches.size, *size, images.shape[3])), x.zero_point, images.dtype)
     for index, (start, end) in enumerate(round_away(regions_in_cells(x, rois, batches, strides, nchw))):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nnspec.model.dtypes import DType, NnapiType
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor
 
 Types: TypeAlias = frozenset[DType]
@@ -59,13 +59,13 @@ def listed(types: Types) -> str:
 def check_quantization(tensor: Tensor) -> None:
     """The scale and the zero point must suit the type. The error is the end of a sentence about the tensor."""
     dtype, scale = tensor.dtype, tensor.quantization.scale
-    if dtype in INT32:
-        return
     low, high = dtype.range if dtype in QUANT8 | UINT16 else (0, 0)
     if not low <= tensor.zero_point <= high:
         raise InvalidError(f"has zero point {tensor.zero_point}, expected {f'{low} to {high}' if high else 0}")
     if dtype in SCALED:
         _check_scale(scale)
+    elif dtype in INT32:
+        require(0 <= scale < math.inf, f"has scale {scale:g}, expected 0 or more")
     elif scale:
         raise InvalidError(f"has scale {scale:g}, but a {dtype} has none")
     if dtype in PER_CHANNEL:

@@ -34,6 +34,8 @@ FAULTS = [
     ("ADD", [[1], [1], 1], None, "activation is RELU, expected NONE for TENSOR_INT32"),
     ("ADD", [QX, QX, 0], result("uint8", 0), 'output "out" has scale 0, expected a positive float32'),
     ("ADD", [QX, QX, 0], result("uint8", 1, 256), "has zero point 256, expected 0 to 255"),
+    ("ADD", [[1], tensor([1], "int32", 0.5, 3), 0], None, 'second input "t" has zero point 3, expected 0'),
+    ("ADD", [[1], tensor([1], "int32", -0.5), 0], None, "has scale -0.5, expected 0 or more"),
     ("MUL", [QX, QX, 0], result("uint8", 0.25), "expected more than the product of the inputs' scales, 0.25"),
     ("FLOOR", [QX], None, "has type TENSOR_QUANT8_ASYMM, expected TENSOR_FLOAT16 or TENSOR_FLOAT32"),
     ("EXP", [tensor([], name="x")], None, 'input "x" has shape [0], but it may not be empty'),
@@ -77,6 +79,7 @@ FAULTS = [
     ("STRIDED_SLICE", [ROW, [1], [0], [-1], 0, 0, 1], None, "the stride of shrunk axis 0 is -1"),
     ("PAD_V2", [QX, [[0, 0]] * 4, 256], None, "the value to pad with is 256, expected 0 to 255"),
     ("ROI_POOLING", [X, tensor([[0, 0, 9, 1]]), [0], 1, 1, 1.0, 1.0, False], None, "outside the feature map of 4 by 4"),
+    ("ROI_POOLING", [X, tensor(np.ones((0, 4))), [], 1, 1, 1.0, 1.0, False], None, "may not be empty"),
     ("LSTM", [MATRIX, omitted(), *LSTM_WEIGHTS[1:], MATRIX, MATRIX, 4, 0.0, 0.0], FOUR, "but no input weights"),
 ]
 
