@@ -49,6 +49,11 @@ class Comparison:
 
     def outcome(self, results: Sequence[Array]) -> Outcome:
         """`results` are the reference's."""
+        outcome, strangers = self._judged(results), Labels(self.test.graph).strangers(self.device.labels())
+        notes = (f"{label} is not compared: `run --trace` writes no file of that name" for label in strangers)
+        return replace(outcome, notes=(*outcome.notes, *notes))
+
+    def _judged(self, results: Sequence[Array]) -> Outcome:
         if self.test.distribution_tolerance:
             problem = tolerance.distribution_problem(self.test, self._output(0, results[0]))
             return mismatched(self.test, problem) if problem else passed(self.test)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nnspec.analysis.trace import FOLDER
 from nnspec.formats import arrays, files
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, Location, located, require
@@ -29,6 +30,12 @@ class DeviceResults:
             return cls(results)
         hint = "" if alone else "; to compare only some tests, choose them with -k"
         raise InvalidError(f'has no folder "{folder.name}" with the results of that test{hint}', Location(results))
+
+    def labels(self) -> list[str]:
+        """Of every file that looks like a result or an intermediate tensor."""
+        paths = (*self.folder.glob("result-*"), *self.folder.glob(f"{FOLDER}/*"))
+        relative = (path.relative_to(self.folder) for path in paths if path.suffix in _SUFFIXES)
+        return sorted(path.with_suffix("").as_posix() for path in relative)
 
     def read(self, label: str, like: Value) -> Array | None:
         """The values in the file of this label, if there is one, with the reference's type and shape."""

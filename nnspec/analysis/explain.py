@@ -22,6 +22,12 @@ from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import OPERATORS
 
 _SHOWN_VALUES = 8
+_BROADCASTING = {
+    *("ADD", "SUB", "MUL", "DIV", "INTDIV", "POW", "PRELU", "MAXIMUM", "MINIMUM", "SELECT"),
+    *("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"),
+    *("LOGICAL_AND", "LOGICAL_OR", "LOGICAL_XOR", "BITWISE_AND", "BITWISE_OR", "BITWISE_XOR"),
+    *("LOGICAL_LEFT_SHIFT", "LOGICAL_RIGHT_SHIFT", "ARITHMETIC_RIGHT_SHIFT"),
+}
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
             "operator": operation.operator,
             "location": str(operation.location or test.location),
             "operands": [
-                {"role": role, **_operand(value, output, index)}
+                {"role": role, **_operand(value, output, index, operation.operator in _BROADCASTING)}
                 for role, value in zip(_roles(graph, operation, inputs, bound), inputs, strict=True)
                 if not value.tensor.omitted
             ],
@@ -86,11 +92,13 @@ def _find(test: TestCase, name: str | None, seed: int) -> _FoundError:
 
 def _checked_index(index: Shape, value: Value) -> Shape:
     """One number counts through the whole tensor."""
-    problem = f'index {list(index)} is outside "{value.name}", which has shape {list(value.shape)}'
+    described = f'"{value.name}", which has shape {list(value.shape)}'
+    problem = f"index {list(index)} is outside {described}"
     if len(index) == 1:
         require(index[0] < value.size, problem)
         return tuple(int(at) for at in np.unravel_index(index[0], value.shape))
-    require(len(index) == value.rank and all(at < size for at, size in zip(index, value.shape, strict=True)), problem)
+    require(len(index) == value.rank, f"index {list(index)} has {len(index)} axes, unlike {described}")
+    require(all(at < size for at, size in zip(index, value.shape, strict=True)), problem)
     return index
 
 
@@ -100,18 +108,19 @@ def _roles(graph: Graph, operation: Operation, inputs: Sequence[Value], bound: A
     return [next((name for name, given in bound.items() if given is value), "") for value in inputs]
 
 
-def _operand(value: Value, output: Value, index: Shape) -> dict[str, Any]:
+def _operand(value: Value, output: Value, index: Shape, broadcasts: bool) -> dict[str, Any]:
     data = as_meant(value.tensor, value.data)
     if value.size <= _SHOWN_VALUES:
         shown = ", ".join(str(plain(each)) for each in data.flat)
-    elif value.shape == output.shape:
-        shown = f"{plain(data[index])} at {list(index)}"
+    elif broadcasts or value.shape == output.shape:
+        own = tuple(at % size for at, size in zip(index[-value.rank :], value.shape, strict=True))
+        shown = f"{plain(data[own])} at {list(own)}"
     else:
         shown = f"{plain(data.min())} to {plain(data.max())}"
     return {
         "name": value.name,
         "type": value.dtype.name,
-        "shape": list(value.shape),
+        "shape": [] if value.tensor.subgraph else list(value.shape),
         "quantization": quantization_text(value.tensor),
         "values": shown,
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from nnspec.formats import arrays
 from nnspec.model.graph import Graph, Operation, Tensor, Value
@@ -30,6 +30,11 @@ class Labels:
                 name = _UNSAFE.sub("_", tensor.name[:_LONGEST_NAME]) or "_"
                 uses[name.lower()] += 1
                 self._stems[tensor] = f"{FOLDER}/{_numbered(name, '~', uses[name.lower()])}"
+
+    def strangers(self, labels: Iterable[str]) -> list[str]:
+        """Those that name no tensor of the graph, in any pass."""
+        stems = set(self._stems.values())
+        return [label for label in labels if label.partition("@")[0] not in stems]
 
     def next(self, tensor: Tensor) -> str:
         """Call this once each time that the tensor is computed."""

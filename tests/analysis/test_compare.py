@@ -162,3 +162,10 @@ def test_unusable_results_are_invalid(cli, layers, device, files, message):
     done = cli("compare", layers, device.parent)
     assert (done.status, done.test["status"]) == (2, "invalid")
     assert message in done.test["reason"]
+
+
+def test_a_misnamed_file_is_pointed_out(cli, layers, traced):
+    (traced / "trace" / "conv.npy").rename(traced / "trace" / "cnov.npy")
+    done = cli("compare", layers, traced.parent)
+    assert (done.status, done.output.count("is not compared")) == (0, 1)
+    assert "trace/cnov is not compared" in done.output

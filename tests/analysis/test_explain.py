@@ -80,7 +80,11 @@ def test_other_operations_show_their_operands():
 
 @pytest.mark.parametrize(
     ("place", "message"),
-    [("0,108", 'outside "y", which has shape [1, 108]'), ("conv:0,0", 'outside "conv"'), ("conw:0", "did you mean")],
+    [
+        ("0,108", 'outside "y", which has shape [1, 108]'),
+        ("conv:0,0", '2 axes, unlike "conv"'),
+        ("conw:0", "did you mean"),
+    ],
 )
 def test_a_place_that_does_not_exist(cli, layers, place, message):
     done = cli("explain", layers, "--at", place)
@@ -100,3 +104,16 @@ Model().Operation("NEG", x).To(middle).Operation("ABS", middle).To(y)
 Example({x: [5], y: [5]})"""
     )
     assert cli("explain", source, "--at", "0").test["explanation"]["operator"] == "ABS"
+
+
+def test_a_broadcast_operand_shows_the_element_that_is_used():
+    test = case("MAXIMUM", tensor(np.arange(10).reshape(10, 1)), tensor(np.arange(20) * 2))
+    assert [each["values"] for each in explain(test, Place(None, (7, 3)))["operands"]] == [
+        "7.0 at [7, 0]",
+        "6.0 at [3]",
+    ]
+
+
+def test_a_negative_zero_point_is_shown_as_an_addition():
+    a, b = tensor([5], "int8", 0.5, -3), tensor([7], "int8", 0.5, 2)
+    assert explain(case("MUL", a, b, 0), Place(None, (0,)))["steps"][0]["how"] == "(5 + 3) * (7 - 2)"
