@@ -38,6 +38,9 @@ class Lexer:
             kind: str = match.lastgroup  # type: ignore[assignment]
             value, position = match[kind], match.end()
             offset = base + position - len(value)
+            if value == "," and brackets:  # the commonest token needs none of what follows
+                yield Token(fixed[","], value, offset)
+                continue
             if kind == "_NEWLINE" and not brackets:
                 if margin is None:
                     yield Token(kind, "", offset)
