@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import jinja2
@@ -11,11 +12,13 @@ import jinja2
 from nnspec.formats import arrays, files
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import description, downgrade, encoder, tree, versions
+from nnspec.formats.tosa.folder import read_graph
 from nnspec.formats.tosa.portable import portable
 from nnspec.model.dtypes import Array, DType, TosaType
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
 
 _BYTES_IN_LINE = 32
 _DECIMALS = [str(byte) for byte in range(256)]
@@ -37,18 +40,29 @@ def render(test: TestCase, version: str) -> list[tuple[str, files.Content]]:
         test = portable(test)
         graph = test.graph
     root = tree.build(graph, schema, unsigned)
-    block = tree.entry_block(root)
+    block, binary = tree.entry_block(root), encoder.encode(root, schema)
+    if test.expect_failure and schema.is_old:
+        _check_fault_survives(test, binary, version)
     desc = description.describe(test, block["inputs"], block["outputs"], schema.is_old)
     data = (
         *zip(desc["ifm_file"], graph.inputs, test.inputs, strict=True),
         *zip(description.expected_files(test), graph.outputs, test.expected, strict=True),
     )
     return [
-        (desc["tosa_file"], encoder.encode(root, schema)),
+        (desc["tosa_file"], binary),
         ("test.json", _template("graph").generate(root)),
         *((name, _npy(out, values, version, out in unsigned)) for name, out, values in data if values is not None),
         ("desc.json", _template("desc").generate(fields=desc)),
     ]
+
+
+def _check_fault_survives(test: TestCase, binary: bytes, version: str) -> None:
+    """An operand's wrong type or rank is lost when it becomes an attribute."""
+    try:
+        execute(replace(test, graph=read_graph(binary, test.source).graph))
+    except InvalidError:
+        return
+    raise UnsupportedError(f"the test is meant to fail, but as TOSA {version} it runs", test.location)
 
 
 def _npy(tensor: Tensor, values: Array, version: str, unsigned: bool) -> bytes:

@@ -146,3 +146,9 @@ def _read_both_ways():
 def test_what_an_old_version_cannot_hold(operations, version, reason):
     with pytest.raises(UnsupportedError, match=reason):
         tosa.folder_files(g.answered(g.case(*operations)), version)
+
+
+def test_a_fault_that_an_old_version_cannot_have():
+    test = g.case(g.changed(g.example("MUL"), {2: g.const(T.INT8, 0)}), expect_failure=True)
+    with pytest.raises(UnsupportedError, match="meant to fail"):
+        tosa.folder_files(test, "0.80")
