@@ -11,15 +11,15 @@ import numpy as np
 from nnspec.analysis import conventions, steps
 from nnspec.analysis.check import plain
 from nnspec.analysis.differences import as_meant
-from nnspec.analysis.stages import Arguments, arguments, last_stage
+from nnspec.analysis.stages import arguments, last_stage
 from nnspec.analysis.summary import quantization_text
 from nnspec.analysis.trace import FOLDER, Labels
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import InvalidError, located, require, suggestion
-from nnspec.model.graph import Graph, Operation, OperatorSet, Value
+from nnspec.model.graph import Graph, Operation, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
-from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.registry import find
 
 _SHOWN_VALUES = 8
 _BROADCASTING = {
@@ -53,6 +53,7 @@ def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
     with np.errstate(all="ignore"):
         stage, bound = last_stage(graph, operation, inputs), arguments(graph, operation, inputs)
         others = conventions.alternatives(stage) if stage else ()
+        roles = find(graph.operator_set, operation.operator).roles(operation)
         return {
             "tensor": output.name,
             "index": list(index),
@@ -61,7 +62,7 @@ def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
             "location": str(operation.location or test.location),
             "operands": [
                 {"role": role, **_operand(value, output, index, operation.operator in _BROADCASTING)}
-                for role, value in zip(_roles(graph, operation, inputs, bound), inputs, strict=True)
+                for role, value in zip(roles, inputs, strict=True)
                 if not value.tensor.omitted
             ],
             "steps": [step._asdict() for step in steps.of(graph, operation, bound, stage, output, index)],
@@ -100,12 +101,6 @@ def _checked_index(index: Shape, value: Value) -> Shape:
     require(len(index) == value.rank, f"index {list(index)} has {len(index)} axes, unlike {described}")
     require(all(at < size for at, size in zip(index, value.shape, strict=True)), problem)
     return index
-
-
-def _roles(graph: Graph, operation: Operation, inputs: Sequence[Value], bound: Arguments) -> list[str]:
-    if graph.operator_set is OperatorSet.NNAPI:
-        return OPERATORS[operation.operator].roles(operation)
-    return [next((name for name, given in bound.items() if given is value), "") for value in inputs]
 
 
 def _operand(value: Value, output: Value, index: Shape, broadcasts: bool) -> dict[str, Any]:

@@ -102,13 +102,14 @@ def weigh(value: Any) -> int:
     return weight
 
 
-def weigh_to_compare(value: Any) -> None:
-    """The same for a value whose parts may be hashed or compared."""
+def weigh_to_compare(value: Any) -> tuple[int, int]:
+    """The same for a value whose parts may be hashed or compared. Returns its count, and its largest array's."""
     scales = _Scales()
     weight = scales.weight(value, current().limits.nesting)
     # An array is broadcast against whatever it meets, and any number of wide integers can have one hash.
     reserve(max(weight, scales.largest_array * (weight - scales.largest_array - 1)))
     current().spend(_STEPS_PER_WIDE_INTEGER * scales.wide_integers)
+    return weight, scales.largest_array
 
 
 class _Scales:

@@ -14,11 +14,11 @@ from nnspec.formats.spec.sandbox import arrays, attributes, collections, meter, 
 from nnspec.formats.spec.sandbox.operators import BINARY, COMPARISONS, UNARY, get_item
 from nnspec.formats.spec.sandbox.values import (
     Builtin,
+    Contest,
     Guarded,
     Module,
     Stream,
     builtins,
-    comparable,
     lazy,
     listed,
     reading,
@@ -96,7 +96,8 @@ def _arranging(function: Callable[..., Iterator[Any]]) -> Guarded:
 
 
 def _group_by(iterable: Any, key: Any = None) -> Stream:
-    groups = itertools.groupby(Stream(iterable), lambda item: comparable(item if key is None else key(item)))
+    contest = Contest()
+    groups = itertools.groupby(Stream(iterable), lambda item: contest(item if key is None else key(item)))
     return Stream((value, Stream(group)) for value, group in groups)
 
 

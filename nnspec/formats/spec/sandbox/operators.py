@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from nnspec.formats.spec.sandbox import meter, shapes, text
-from nnspec.formats.spec.sandbox.values import Stream, admitted, comparable, listed, weighed
+from nnspec.formats.spec.sandbox.values import Contest, Stream, admitted, listed, weighed
 
 Binary: TypeAlias = Callable[[Any, Any], Any]
 
@@ -129,7 +129,9 @@ def _contains(item: Any, collection: Any) -> bool:
     if isinstance(collection, np.ndarray):
         meter.reserve(shapes.broadcast_size(item, collection))
     elif type(collection) is Stream:
-        collection = map(comparable, collection)
+        contest = Contest()
+        contest(item)
+        collection = map(contest, collection)
     elif not isinstance(collection, (dict, set)) and not (type(collection) is range and type(item) is int):
         meter.weigh_to_compare((item, collection))
     return item in collection

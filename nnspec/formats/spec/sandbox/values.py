@@ -173,11 +173,18 @@ def weighed(value: Any) -> Any:
     return value
 
 
-def comparable(value: Any) -> Any:
-    """A value that is about to be compared with others like it."""
-    if type(value) not in _FREE and not (type(value) is int and value.bit_length() < 32):
-        meter.weigh_to_compare((value, value))
-    return value
+class Contest:
+    """Pays for values, as they come, that will each be compared with the others."""
+
+    def __init__(self) -> None:
+        self._heaviest = self._largest_array = 0
+
+    def __call__(self, value: Any) -> Any:
+        if type(value) not in _FREE and not (type(value) is int and value.bit_length() < 32):
+            weight, array = meter.weigh_to_compare(value)
+            meter.reserve(max(array * self._heaviest, weight * self._largest_array))  # arrays broadcast
+            self._heaviest, self._largest_array = max(self._heaviest, weight), max(self._largest_array, array)
+        return value
 
 
 def reading(function: Callable[..., Any], size: Callable[..., int] | None = None) -> Guarded:
@@ -189,13 +196,14 @@ def reading(function: Callable[..., Any], size: Callable[..., int] | None = None
     def guarded(*arguments: Any, **keywords: Any) -> Any:
         meter.current().spend(10)
         if callable(key := keywords.get("key")):
-            keywords["key"] = lambda item: comparable(key(item))
+            contest = Contest()
+            keywords["key"] = lambda item: contest(key(item))
             meter.reserve(sum(map(meter.length, arguments)))
         else:
             meter.weigh_to_compare((*arguments, *keywords.values()))
         if size:
             meter.reserve(size(*arguments, **keywords))
-        values = [map(comparable, argument) if type(argument) is Stream else argument for argument in arguments]
+        values = [map(Contest(), argument) if type(argument) is Stream else argument for argument in arguments]
         return admitted(function(*values, **keywords))
 
     return guarded
