@@ -34,15 +34,23 @@ class GraphBuilder:
         return list(dict.fromkeys(self.producers.values()))
 
     def tensor(self, role: str, dtype: DType, shape: Shape, quantization: Quantization = _PLAIN) -> Tensor:
-        return Tensor(self._name(role), dtype, shape, quantization, location=self.location)
+        return Tensor(self._unique(f"{self.subject}.{role}"), dtype, shape, quantization, location=self.location)
 
-    def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN) -> Tensor:
+    def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN, name: str = "") -> Tensor:
         data = dtype.narrow(np.asarray(values)).view()
         key = (dtype, quantization, data.shape, data.tobytes())
         if key not in self._made:
             data.flags.writeable = False
-            self._made[key] = Tensor(self._name("const"), dtype, data.shape, quantization, data, self.location)
+            name = self._unique(name or f"{self.subject}.const")
+            self._made[key] = Tensor(name, dtype, data.shape, quantization, data, self.location)
         return self._made[key]
+
+    def scalar(self, value: float, dtype: DType) -> Tensor:
+        """An NNAPI scalar, named as one that a spec gives as a bare number."""
+        self._names["param"] += 1
+        return Tensor(
+            f"param{self._names['param']}", dtype, (), data=dtype.narrow(np.array(value)), location=self.location
+        )
 
     def emit(
         self,
@@ -91,8 +99,7 @@ class GraphBuilder:
             name, self.operator_set, tuple(inputs), tuple(renamed.values()), operations, location=self.location
         )
 
-    def _name(self, role: str) -> str:
-        name = f"{self.subject}.{role}"
+    def _unique(self, name: str) -> str:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}-{self._names[name]}"
 

@@ -64,10 +64,8 @@ class Node:
         if operator in _FOLDED and all(tensor.data is not None for tensor in inputs):
             operation = Operation(operator, tuple(inputs), (Tensor("folded", dtype, shape),), attributes)
             values: list[Value] = [tensor.constant for tensor in inputs if tensor.constant]
-            with np.errstate(all="ignore"):
-                return self.constant(
-                    find(OperatorSet.TOSA, operator).evaluate(operation, values, Interpreter())[0], dtype
-                )
+            [data] = find(OperatorSet.TOSA, operator).evaluate(operation, values, Interpreter())
+            return Node(self.builder, self.builder.constant(data, dtype, name=self.tensor.name))
         return Node(self.builder, self.builder.emit(operator, inputs, dtype, shape, attributes))
 
     def made_by(self, operator: str) -> tuple[Node, Operation] | None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier
-from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.dtypes import DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.operators.registry import find
@@ -76,10 +76,10 @@ class Scope:
     def __getitem__(self, value: Value) -> Node:
         """The node that holds an operand."""
         self._used.add(value.tensor)
-        return self.nodes.get(value.tensor) or self.constant(value.data, value.dtype)
-
-    def constant(self, stored: Array, dtype: DType) -> Node:
-        return Node(self.builder, self.builder.constant(storage.inside(stored, dtype), storage.tosa_type(dtype)))
+        if value.tensor in self.nodes:
+            return self.nodes[value.tensor]
+        data, dtype = storage.inside(value.data, value.dtype), storage.tosa_type(value.dtype)
+        return Node(self.builder, self.builder.constant(data, dtype, name=value.name))
 
     def real(self, value: Value) -> Node:
         """An operand's real numbers in float32, which is how NNAPI computes with float16 too."""

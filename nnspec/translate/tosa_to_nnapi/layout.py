@@ -46,7 +46,7 @@ def pad(scope: Scope, x: Tensor, padding: Tensor, value: Tensor, *, out: Tensor)
     held = scope.operand(x)
     [scalar_type] = element_scalar(held.dtype)
     stored = number(value) % 256 if x in scope.raw else number(value) + offset(held.dtype)
-    fill = scope.builder.constant(stored, scalar_type)
+    fill = scope.builder.scalar(stored, scalar_type)
     return scope.emit("PAD_V2", held, known(padding).reshape(-1, 2), fill, shape=out.shape)
 
 

@@ -58,7 +58,7 @@ def convolution(
 def _per_channel(scope: Scope, weights: Tensor, shape: Shape, channels: Quantization) -> Tensor:
     dtype = NnapiType.TENSOR_QUANT8_SYMM_PER_CHANNEL
     if (data := values(weights)) is not None:
-        return scope.builder.constant(data.reshape(shape), dtype, channels)
+        return scope.builder.constant(data.reshape(shape), dtype, channels, weights.name)
     if weights in scope.held or weights not in scope.source.inputs or weights.shape != shape:
         raise UnsupportedError("NNAPI cannot compute weights that have a scale for each channel")
     return scope.declare(weights, dtype, channels)

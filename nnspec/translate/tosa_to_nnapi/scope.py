@@ -149,7 +149,7 @@ class Scope:
         if (data := values(tensor)) is not None:
             if natural in (UINT8, INT8):
                 data = data.view(natural.storage).astype(np.int32) - offset(natural) + offset(dtype)
-            return self.builder.constant(data.reshape(tensor.shape or 1), dtype, label(dtype))
+            return self.builder.constant(data.reshape(tensor.shape or 1), dtype, label(dtype), tensor.name)
         held = held or self.declare(tensor, natural, label(natural))
         return self.relabelled(held, dtype, label(dtype))
 
@@ -193,7 +193,7 @@ class Scope:
     def reshaped(self, held: Tensor, shape: Shape) -> Tensor:
         shape = shape or (1,)
         if held.data is not None:
-            return self.builder.constant(held.data.reshape(shape), held.dtype, held.quantization)
+            return self.builder.constant(held.data.reshape(shape), held.dtype, held.quantization, held.name)
         return held if shape == held.shape else self.emit("RESHAPE", held, shape, shape=shape)
 
     def may_be_one_off(self, cause: str) -> None:
@@ -202,8 +202,9 @@ class Scope:
             self.notes.append(note)
 
     def _literal(self, value: Any) -> Tensor:
-        dtype = _SCALARS.get(type(value), NnapiType.TENSOR_INT32)
-        return self.builder.constant(value, dtype)
+        if type(value) in _SCALARS:
+            return self.builder.scalar(value, _SCALARS[type(value)])
+        return self.builder.constant(value, NnapiType.TENSOR_INT32)
 
     def finish(self, outputs: Sequence[tuple[str, Tensor]]) -> Graph:
         for tensor in self.source.inputs:
