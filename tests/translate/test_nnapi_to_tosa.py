@@ -212,12 +212,22 @@ Example({x: [1, 2, 3]})
         translate(test)
 
 
+def test_unrolling_is_limited():
+    test = with_inputs(case("TOPK_V2", tensor(np.ones(20_000)), 20_000, out=[result(), result("int32")]))
+    with pytest.raises(nnspec.LimitError, match=r"TOPK_V2: .*loop-iterations"):
+        translate(test)
+
+
 @pytest.mark.parametrize(
     ("test", "reason"),
     [
         (case("RELU", tensor(np.zeros((0, 2)))), "RELU: it has a zero-sized tensor"),
         (case("RANDOM_MULTINOMIAL", tensor([[1, 2]]), 4, [1, 2], out=result("int32")), "samples at random"),
         (case("ABS", tensor(np.ones([2] * 7))), "ABS: it needs rank 7"),
+        (
+            case("ROI_POOLING", tensor(np.ones((1, 2000, 1, 1))), tensor([[0, 0, 1, 1]]), [0], 2, 1, 1.0, 1.0, False),
+            "too large",
+        ),
     ],
 )
 def test_what_tosa_cannot_express_is_unsupported_with_its_cause(test, reason):

@@ -9,6 +9,7 @@ import numpy as np
 
 from nnspec.kernels.fixed_functions import Q31
 from nnspec.kernels.fixed_point import Multiplier
+from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation, Requantization
@@ -17,6 +18,12 @@ from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, Node, resized
 from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 _LONGEST_LIST = 64  # of operands, at level 8K
+
+
+def unrolled(count: int) -> range:
+    """The passes of a loop that is written out."""
+    limits.check("loop_iterations", count, f"a loop of {count:,} passes to unroll")
+    return range(count)
 
 
 def to_nhwc(image: Node, nchw: bool) -> Node:

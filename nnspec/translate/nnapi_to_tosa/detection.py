@@ -6,7 +6,7 @@ import math
 
 from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.graph import Value
-from nnspec.translate.nnapi_to_tosa.composites import concatenate, gather, positions, split
+from nnspec.translate.nnapi_to_tosa.composites import concatenate, gather, positions, split, unrolled
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -71,7 +71,7 @@ def _above(scores: Node, threshold: float) -> Node:
 def _best(scores: Node, most: int, boxes: Node | None = None, overlap: float = 0) -> tuple[Node, Node]:
     """The best scores of each row in order, and their places. Each choice drops the `boxes` that overlap its own."""
     chosen, places = [], []
-    for _ in range(min(most, scores.shape[1])):
+    for _ in unrolled(min(most, scores.shape[1])):
         chosen.append(scores.reduce("REDUCE_MAX", 1))
         places.append(scores.apply("ARGMAX", shape=scores.shape[:1], dtype=TosaType.INT32, axis=1).reshape(-1, 1))
         dropped = positions(scores, 1).equals(places[-1])

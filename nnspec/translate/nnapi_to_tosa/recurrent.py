@@ -12,7 +12,7 @@ from nnspec.operators.nnapi.lstm import NORM_EPSILON
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.rnn import RnnCell
 from nnspec.operators.nnapi.sequences import linked_inputs
-from nnspec.translate.nnapi_to_tosa.composites import activate, concatenate, standardized, times_weights
+from nnspec.translate.nnapi_to_tosa.composites import activate, concatenate, standardized, times_weights, unrolled
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -76,7 +76,7 @@ def _clipped(x: Node, limit: float) -> Node:
     return x.clamp(-limit, limit) if limit else x
 
 
-def _unrolled(
+def _sequence(
     scope: Scope,
     step: Step,
     x: Value,
@@ -89,7 +89,7 @@ def _unrolled(
     axis, order = 0 if time_major else 1, -1 if backward else 1
     batch, outputs = x.shape[1 - axis], []
     states: Sequence[Node] = [scope.real(value) for value in initial]
-    for time in range(x.shape[axis])[::order]:
+    for time in unrolled(x.shape[axis])[::order]:
         extra = scope.real(auxiliary).part(axis, time).reshape(batch, -1) if auxiliary else None
         states = step(scope.real(x).part(axis, time).reshape(batch, -1), extra, states)
         outputs.append(states[0].reshape(*((1, batch) if time_major else (batch, 1)), -1))
@@ -108,7 +108,7 @@ def rnn(scope: Scope, x: Value, cell: RnnCell, activation: Activation) -> list[N
 
 @lowers("UNIDIRECTIONAL_SEQUENCE_RNN")
 def sequence_rnn(scope: Scope, x: Value, cell: RnnCell, activation: Activation, time_major: bool) -> list[Node]:
-    return _unrolled(scope, _rnn_step(scope, cell, activation), x, None, [cell.state], time_major)
+    return _sequence(scope, _rnn_step(scope, cell, activation), x, None, [cell.state], time_major)
 
 
 @lowers("BIDIRECTIONAL_SEQUENCE_RNN")
@@ -128,8 +128,8 @@ def bidirectional_rnn(
     ahead = _rnn_step(scope, forward, activation, forward_auxiliary)
     behind = _rnn_step(scope, backward, activation, backward_auxiliary)
     return _both_directions(
-        _unrolled(scope, ahead, x, shared, [forward.state], time_major),
-        _unrolled(scope, behind, backward_x, shared, [backward.state], time_major, backward=True),
+        _sequence(scope, ahead, x, shared, [forward.state], time_major),
+        _sequence(scope, behind, backward_x, shared, [backward.state], time_major, backward=True),
         merge,
     )
 
@@ -148,7 +148,7 @@ def lstm(
 ) -> list[Node]:
     cell = _Lstm(scope, weights, norms, activation, cell_clip, projection_clip)
     if time_major is not None:
-        return _unrolled(scope, cell, x, None, state, time_major)
+        return _sequence(scope, cell, x, None, state, time_major)
     output, cell_state, scratch = cell.step_with_scratch(scope.real(x), None, [scope.real(value) for value in state])
     return [scratch, output, cell_state, output]
 
@@ -176,8 +176,8 @@ def bidirectional_lstm(
     ahead = _Lstm(scope, forward, forward_norms, activation, cell_clip, projection_clip, forward_auxiliary)
     behind = _Lstm(scope, backward, backward_norms, activation, cell_clip, projection_clip, backward_auxiliary)
     return _both_directions(
-        _unrolled(scope, ahead, x, shared, forward_state, time_major),
-        _unrolled(scope, behind, backward_x, shared, backward_state, time_major, backward=True),
+        _sequence(scope, ahead, x, shared, forward_state, time_major),
+        _sequence(scope, behind, backward_x, shared, backward_state, time_major, backward=True),
         merge,
     )
 

@@ -8,7 +8,7 @@ from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.shapes import normalized_axes
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.composites import concatenate, positions
+from nnspec.translate.nnapi_to_tosa.composites import concatenate, positions, unrolled
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -57,7 +57,7 @@ def top_k(scope: Scope, x: Value, k: int) -> tuple[Node, Node]:
     values = scope[x] if x.dtype.is_float else storage.widened(scope[x])
     lowest = -math.inf if x.dtype.is_float else values.dtype.range[0]
     free, greatest, indices = positions(values, -1), [], []
-    for _ in range(k):
+    for _ in unrolled(k):
         greatest.append(values.reduce("REDUCE_MAX", -1))
         indices.append(free.where(values.equals(greatest[-1]), -1).reduce("REDUCE_MAX", -1))
         left = ~free.equals(indices[-1])

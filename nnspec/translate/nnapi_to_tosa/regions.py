@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from nnspec.model.dtypes import NnapiType, Shape, TosaType
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.regions import pooling_bins
 from nnspec.translate.nnapi_to_tosa import storage
@@ -22,6 +23,8 @@ from nnspec.translate.nnapi_to_tosa.composites import (
 )
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
+
+_LARGEST_TABLE = 1 << 21
 
 
 def _spans(rois: Node) -> list[tuple[Node, Node]]:
@@ -117,6 +120,8 @@ def _nearest_cell(coordinate: Node, stride: float, length: int) -> Node:
 
 def _bin_masks(start: Node, end: Node, bins: int, length: int) -> Node:
     """`[region, bin, cell]`. NNAPI's edges depend on how float32 rounds, so they are looked up for each span."""
+    if (length + 1) ** 2 * bins > _LARGEST_TABLE:
+        raise UnsupportedError(f"the table of {bins} bins in each span of {length} cells would be too large")
     edges = np.zeros((length + 1, length + 1, bins, 2), np.int32)
     for first, last in itertools.combinations_with_replacement(range(length + 1), 2):
         for index, cells in enumerate(pooling_bins(first, last, bins, length)):
