@@ -14,7 +14,8 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto
 
-lint: .venv/installed-lint
+# mypy reads numpy's types, so it gets the version that the oracles pin.
+lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
