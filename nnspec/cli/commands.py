@@ -36,7 +36,10 @@ def convert(to: str, style: str, tosa_version: str, rounding: str, recompute: bo
 @options.seed
 @options.batch
 def run(trace: bool, seed: int, **batch: Any) -> int:
-    """Compute reference outputs, as DIR/<test>/result-<i>.npy."""
+    """Compute reference outputs.
+
+    They are written as DIR/<test>/result-<i>.npy.
+    """
     from nnspec.batch.jobs import Run
     from nnspec.cli.driver import drive
 

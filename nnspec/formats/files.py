@@ -71,15 +71,16 @@ def write_directly(path: Path, content: Content) -> None:
 
 
 def write(path: Path, content: Content) -> None:
-    """The file appears whole or not at all."""
-    partial = path.parent / f".nnspec-{os.getpid()}.partial"
+    """The file appears whole or not at all. A link, or a device such as /dev/stdout, is written to and not replaced."""
     with writing(path):
-        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-            return write_directly(path, content)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            write_directly(path, content)
+            return
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".nnspec-{os.getpid()}.partial")
         try:
             write_directly(partial, content)
-            partial.replace(path)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    return None

@@ -26,3 +26,5 @@ class Options:
     def __post_init__(self) -> None:
         for name, valid in CHOICES.items():
             require(getattr(self, name) in valid, f"{name}={getattr(self, name)!r} is not one of {', '.join(valid)}")
+        is_old = self.tosa_version != CHOICES["tosa_version"][0]
+        require(not (is_old and self.to in ("mlir", "gtest")), f"the {self.to} target holds only TOSA 1.0")

@@ -66,6 +66,11 @@ def test_an_unknown_target_lists_the_known_ones(tmp_path):
         nnspec.convert(nnspec.load(EDGES), to="onnx", out=tmp_path)
 
 
+def test_an_old_version_is_refused_where_the_target_cannot_have_one(tmp_path):
+    with pytest.raises(nnspec.InvalidError, match=r"only TOSA 1\.0"):
+        nnspec.convert(nnspec.load(EDGES), to="gtest", out=tmp_path, tosa_version="0.60")
+
+
 def test_limits_hold_for_a_block():
     with nnspec.limited(nnspec.Limits(file_size=100)), pytest.raises(nnspec.LimitError, match="file-size"):
         nnspec.load(EDGES)

@@ -74,6 +74,13 @@ def test_other_files_in_the_output_folder_stay_and_are_not_searched(tmp_path):
     assert (tmp_path / "out" / "t" / "mine.txt").read_text() == "kept"
 
 
+def test_a_report_is_written_through_a_link(tmp_path):
+    (tmp_path / "link.json").symlink_to(tmp_path / "report.json")
+    nnspec("check", EDGES, "--report", tmp_path / "link.json")
+    assert (tmp_path / "link.json").is_symlink()
+    assert statuses(tmp_path / "report.json") == {"edges": "ok"}
+
+
 def test_a_tests_name_stays_inside_the_output_folder(tmp_path):
     spec = relu(tmp_path / "in" / "t.mod.py", name="/../../../escaped")
     assert nnspec("run", spec, "-o", tmp_path / "deep" / "out").status == 0

@@ -1,4 +1,4 @@
-"""Operands, models, examples and variations. Expected values are worked out by hand from AOSP's documented rules."""
+"""Operands, models, examples and variations. Expected values follow from AOSP's documented rules."""
 
 import pytest
 

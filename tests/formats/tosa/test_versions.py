@@ -15,7 +15,7 @@ from tests.support import arm
 from tests.support import tosa_files as files
 from tests.support import tosa_graphs as g
 
-# Worked out by hand: the input, then each output.
+# From the operators' definitions: the input, then each output.
 ANSWERS = {
     "draft_0_51": (np.float16([[[[1], [-2], [5]]]]), [[[[2.75], [0], [6.5]]]]),
     "dense_0_60": (np.uint8([[250, 190]]).view(np.int8), [[20, -51]], [[-103, -73]]),

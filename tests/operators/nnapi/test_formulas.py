@@ -1,4 +1,4 @@
-"""What LiteRT has no equal for, against values worked out by hand or from the formula."""
+"""What LiteRT has no equal for, against values derived from the formula."""
 
 import numpy as np
 import pytest
