@@ -134,7 +134,10 @@ _SIZES: dict[str, Size | None] = {
     "diff": lambda a, n=1, axis=-1: int(n) * (size_of(a) + 64),
     "eye": lambda N, M=None, k=0, dtype=None: volume((N, N if M is None else M)),  # noqa: N803
     "identity": lambda n, dtype=None: volume((n, n)),
+    "indices": lambda dimensions, dtype=None: volume(dimensions) * size_of(dimensions),
+    "insert": lambda arr, obj, values, axis=None: (size_of(arr) + 1) * (1 + max(size_of(obj), size_of(values))),
     "linspace": lambda start, stop, num=50, *_, **__: broadcast_size(start, stop) * max(int(num), 1),
+    "ndindex": lambda *shape: volume(shape),
     "pad": _padded_size,
     "repeat": lambda a, repeats, axis=None: size_of(a) * int(np.max(repeats)),
     "reshape": _reshaped_size,
@@ -142,6 +145,7 @@ _SIZES: dict[str, Size | None] = {
     "roll": lambda a, shift, axis=None: 64 * 2 ** min(max(size_of(shift), size_of(axis)), np.ndim(a)),
     "take": _taken_size,
     "take_along_axis": lambda arr, indices, axis: size_of(indices) * size_of(arr) // max(shape_of(arr)[axis], 1),
+    "tensordot": lambda a, b, axes=2: size_of(a) * size_of(b),
     "tile": lambda A, reps: size_of(A) * volume(reps),  # noqa: N803
     "unravel_index": lambda indices, shape: size_of(indices) * size_of(shape),
     "where": lambda condition, *two: broadcast_size(condition, *two) * (1 if two else np.ndim(condition)),
@@ -178,6 +182,8 @@ def module(random: Module) -> Module:
         **builtins(_FUNCTIONS),
         **builtins({name: guard(getattr(np, name)) for name in ("dtype", "finfo", "iinfo")}),
         **SCALAR_TYPES,
+        # Until numpy 1.24, which older specs were written for, these were Python's own.
+        **{kind.__name__: Builtin(kind.__name__, guard(kind), kind) for kind in (bool, int, float)},
         **{name: Builtin(name, no_instances, getattr(np, name)) for name in ("floating", "integer", "number")},
         "ndarray": ARRAY_TYPE,
         **{name: getattr(np, name) for name in ("e", "inf", "nan", "newaxis", "pi")},
