@@ -77,6 +77,10 @@ def judge(test: TestCase, results: list[Array], exact: bool = False) -> Outcome:
     }
     if not pairs and any(index not in test.ignored for index in range(len(results))):
         raise InvalidError(f"{test.name} has no expected values to check; `run` computes them", test.location)
+    for tensor, values in zip(test.graph.inputs, test.inputs, strict=True):
+        if values is None and not tensor.omitted:
+            problem = f'{test.name} has expected values, but none for input "{tensor.name}"; give them with --input'
+            raise InvalidError(problem, test.location)
     problems = [
         f'output {index} ("{test.graph.outputs[index].name}"): {problem}'
         for index, (actual, expected) in pairs.items()

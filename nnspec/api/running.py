@@ -50,9 +50,8 @@ def checked(test: TestCase, exact: bool, seed: int) -> Outcome:
     """Like `check`, but every error becomes an outcome."""
 
     def action() -> Outcome:
-        seeded = with_seeded_inputs(test, seed)
-        results = execute(seeded, seed)
-        return Outcome(test.name, test.source) if test.expect_failure else judge(seeded, results, exact)
+        results = execute(with_seeded_inputs(test, seed), seed)
+        return Outcome(test.name, test.source) if test.expect_failure else judge(test, results, exact)
 
     return attempt(test, action)
 

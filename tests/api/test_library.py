@@ -50,6 +50,13 @@ def test_an_outcome_is_true_only_when_the_check_passes(tmp_path):
     assert outcome.status == "mismatch" and "the worst is 10 at [1], expected 13" in outcome.reason
 
 
+def test_expected_values_are_not_checked_against_random_inputs(tmp_path):
+    spec = relu(tmp_path / "t.mod.py")
+    spec.write_text(spec.read_text().replace("x: [0, 10, 20], ", ""))
+    with pytest.raises(nnspec.InvalidError, match='none for input "x"'):
+        nnspec.check(nnspec.load(spec)[0])
+
+
 def test_convert_writes_what_it_can_before_it_raises(tmp_path):
     relu(tmp_path / "in" / "a.mod.py", operator="VENDOR_OP")
     relu(tmp_path / "in" / "b.mod.py")
