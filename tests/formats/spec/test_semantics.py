@@ -30,6 +30,12 @@ def test_script_gives_what_cpython_gives(script):
     assert specs.variables(f"{script}\nr = repr(r)")["r"] == repr(by_cpython(script)["r"])
 
 
+@pytest.mark.parametrize("odd", ["7", "-7", "-200", "256", "-0", "+7", "07", "1e2", "", "1 2", "1-2", "7.", "9" * 30])
+def test_a_long_list_of_bytes_with_one_odd_item_gives_what_cpython_gives(odd):
+    script = f"r = [{'100, ' * 600}{odd}, 0, 1]"
+    assert outcome(lambda: specs.variables(script), Error) == outcome(lambda: by_cpython(script), Exception)
+
+
 INFIX = ["+", "-", "*", "/", "//", "%", "&", "|", "^", "<", "<=", "==", "!=", ">", "and", "or", "in", "not in", ">>"]
 
 

@@ -5,8 +5,15 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
+from nnspec.formats.numbers import joined
+
+_LONG_LIST = 2000  # characters
 _ESCAPE = re.compile(r"\\(x.{0,2}|u.{0,4}|U.{0,8}|N(?:\{[^}]*\})?|[0-7]{1,3}|.)", re.DOTALL)
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
@@ -29,7 +36,7 @@ def numbers(text: str) -> list[int | float] | None:
     if text[-100:-1].rstrip().endswith(","):
         text = f"{text[: text.rindex(',')]}]"
     try:
-        values: list[int | float] = json.loads(text)
+        values: list[int | float] = _bytes(text[1:-1]) or json.loads(text)
         return values
     except ValueError:  # JSON lacks `1.`, `.5` and `+1`
         pass
@@ -37,6 +44,18 @@ def numbers(text: str) -> list[int | float] | None:
         return [number(item.strip()) for item in text[1:-1].split(",")]
     except ValueError:
         return None
+
+
+def _bytes(text: str) -> list[int | float]:
+    """A long run of 8-bit values, as weights are. numpy reads it fast but laxly, so it must print back the same."""
+    if len(text) < _LONG_LIST or "." in text:
+        return []
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        values = np.fromstring(text, np.int8 if "-" in text else np.uint8, sep=",")
+        if joined(values) == text:
+            result: list[int | float] = values.tolist()
+            return result
+    return []
 
 
 @dataclass
