@@ -79,8 +79,8 @@ def judge(test: TestCase, results: list[Array], exact: bool = False) -> Outcome:
         raise InvalidError(f"{test.name} has no expected values to check; `run` computes them", test.location)
     for tensor, values in zip(test.graph.inputs, test.inputs, strict=True):
         if values is None and not tensor.omitted:
-            problem = f'{test.name} has expected values, but none for input "{tensor.name}"; give them with --input'
-            raise InvalidError(problem, test.location)
+            lack = f'{test.name} has expected values, but none for input "{tensor.name}"'
+            raise InvalidError(f"{lack}; give them with --input", test.location)
     problems = [
         f'output {index} ("{test.graph.outputs[index].name}"): {problem}'
         for index, (actual, expected) in pairs.items()
