@@ -13,11 +13,17 @@ from nnspec.batch import pool
 from tests.support.command import BLUR, COMMAND, EDGES, nnspec, relu, statuses, tree
 
 ENDLESS = "while True:\n    pass\n"
-UNLIMITED = ("--limit", f"steps={10**12}")
+UNLIMITED = ("--limit", f"steps={10**9}")
 
 
 def started(*arguments):
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+    )
 
 
 def wait_for(condition):
@@ -105,7 +111,7 @@ def test_a_killed_worker_fails_its_file_and_no_other(tmp_path):
     relu(tmp_path / "b.mod.py")
     process = started("check", tmp_path, "-j", 1, "--report", tmp_path / "report.json", *UNLIMITED)
     os.kill(int(wait_for(lambda: workers(process))[0]), signal.SIGKILL)
-    assert "a.mod.py: the worker process died" in process.communicate()[1]
+    assert "a.mod.py: the worker process died" in process.communicate(timeout=60)[1]
     assert statuses(tmp_path / "report.json") == {"a": "invalid", "b": "ok"}
 
 
@@ -117,7 +123,7 @@ def test_an_interruption_keeps_what_is_finished_and_nothing_else(number, tmp_pat
     process = started("convert", tmp_path / "in", "--to", "tosa", "-o", out, "--report", out / "r.json", *UNLIMITED)
     wait_for((out / "a" / "desc.json").exists)
     os.killpg(process.pid, number)
-    assert "Traceback" not in process.communicate()[1]
+    assert "Traceback" not in process.communicate(timeout=60)[1]
     assert process.returncode == 130
     assert [path.name for path in out.iterdir()] == ["a"]
     assert nnspec("check", out).status == 0
