@@ -24,7 +24,7 @@ _STANDARD_OUTPUT = Path("-")
     help="Output file or folder; - is standard output.",
 )
 @click.option("--hook", is_flag=True, help="Write nothing, and exit with 1 if an output is missing or out of date.")
-@click.option("--style", type=click.Choice(["android13", "android12"]), default="android13", help="Order of fields.")
+@options.choice("style", "Field order of VTS C++.")
 @options.limit
 def command(spec: Path, example: Path | None, hook: bool, style: str) -> None:
     """Write the VTS C++ of SPEC, which is a file or a folder of *.mod.py files.

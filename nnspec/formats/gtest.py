@@ -10,7 +10,7 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from nnspec.formats import files
+from nnspec.formats import cpp, files
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import encoder, tree, versions
 from nnspec.formats.tosa.portable import portable
@@ -22,7 +22,6 @@ from nnspec.operators.tosa import precision
 _SUPPORT = ("CMakeLists.txt", "nnspec_device.h", "nnspec_test.h", "arm_reference_device.cpp")
 _BYTES_IN_LINE, _VALUES_IN_LINE = 28, 10
 _OCTAL = [f"\\{byte:03o}" for byte in range(256)]
-_PLAIN = re.compile(rb"[\w .,:;/+=()\[\]'-]")
 
 
 class Data(NamedTuple):
@@ -74,17 +73,12 @@ def _data(names: Sequence[str], tensors: Sequence[Tensor], arrays: Sequence[Arra
 
 @cache
 def _template(name: str) -> jinja2.Template:
-    templates = environment(string=_string, byte_rows=_byte_rows, rows=_rows, bounds=_bounds, storage=_storage)
+    templates = environment(string=cpp.string, byte_rows=_byte_rows, rows=_rows, bounds=_bounds, storage=_storage)
     return templates.get_template(f"gtest/{name}.j2")
 
 
 def _identifier(name: str) -> str:
     return re.sub(r"[^0-9A-Za-z]+", "_", name)
-
-
-def _string(text: str) -> str:
-    data = (bytes([byte]) for byte in text.encode(errors="backslashreplace"))
-    return '"' + "".join(byte.decode() if _PLAIN.match(byte) else _OCTAL[ord(byte)] for byte in data) + '"'
 
 
 def _byte_rows(data: bytes) -> Iterator[str]:

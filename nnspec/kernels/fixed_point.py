@@ -61,3 +61,8 @@ def shift_right(values: Array, shift: Array | int) -> Array:
 def divide(values: Array, divisor: Array | int) -> Array:
     """`values / divisor` for a positive divisor, with ties away from zero."""
     return np.asarray(np.sign(values) * ((np.abs(values) + divisor // 2) // divisor))
+
+
+def truncate(values: Array, divisor: int) -> Array:
+    """`values / divisor` for a positive divisor, cut toward zero."""
+    return np.asarray(np.sign(values) * (np.abs(values) // divisor))

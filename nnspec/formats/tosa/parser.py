@@ -6,13 +6,13 @@ import json
 import re
 import warnings
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import lark
 from lark import Token
 
+from nnspec.formats import grammars
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError, Location, SourceWarning
 
@@ -89,8 +89,7 @@ def _unexpected(rest: str, accepted: set[str]) -> str:
 
 @cache
 def _parser() -> lark.Lark:
-    grammar = files("nnspec.grammar").joinpath("tosa.lark").read_text("utf-8")
-    return lark.Lark(grammar, parser="lalr", lexer="basic", transformer=_Values(), maybe_placeholders=False)
+    return grammars.parser("tosa", lexer="basic", transformer=_Values(), maybe_placeholders=False)
 
 
 class _Values(lark.Transformer[Token, Any]):

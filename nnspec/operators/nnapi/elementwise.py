@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.kernels.fixed_functions import Q15, Q31
-from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right
+from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right, truncate
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
@@ -102,8 +102,7 @@ def _quantized_hard_swish(x: Value, out: Tensor) -> Array:
     to_ramp, exponent = _multiplier_16(fine_scale / np.float32(3 / 32768))
     ramp = Q15.shift(Q15.multiply(Q15.shift(fine, max(exponent - 1, 0)), to_ramp), min(exponent, 1))
     product = ((ramp + (1 << 15)) >> 1) * Q15.multiply(fine, to_output)
-    truncated = np.sign(product) * (np.abs(product) >> 15)
-    return saturate(shift_right(truncated, -output_exponent) + out.zero_point, out)
+    return saturate(shift_right(truncate(product, 1 << 15), -output_exponent) + out.zero_point, out)
 
 
 def _multiplier_16(scale: np.floating[Any]) -> tuple[int, int]:

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, TypeAlias
 import numpy as np
 
 from nnspec.kernels.fixed_functions import Q15, Q31, inverse_sqrt
-from nnspec.kernels.fixed_point import Multiplier, divide, rescale, shift_right
+from nnspec.kernels.fixed_point import Multiplier, divide, rescale, shift_right, truncate
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import require
@@ -133,15 +133,11 @@ def float32_ratio(first: float, second: float, divisor: float) -> Multiplier:
 def _layer_norm(values: Array, weights: Value, bias: Value) -> Array:
     """The mean and the normalized values have 10 fractional bits, and the variance 20."""
     count = values.shape[1]
-    mean = _truncated(values.sum(axis=1, keepdims=True) << 10, count)
-    variance = _truncated((values * values).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
+    mean = truncate(values.sum(axis=1, keepdims=True) << 10, count)
+    variance = truncate((values * values).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
     normalized = rescale((values << 10) - mean, inverse_sqrt(np.maximum(variance, 1)))
     weighted = Q31.saturate(divide(normalized * weights.data + bias.data, 1 << 10))
     return Q15.saturate(rescale(weighted, Multiplier.of(weights.scale * 2 ** (15 - GATE_BITS))))
-
-
-def _truncated(values: Array, divisor: int) -> Array:
-    return np.asarray(np.sign(values) * (np.abs(values) // divisor))
 
 
 def clip_steps(limit: float | None, scale: float, most: int) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from nnspec.kernels.fixed_point import truncate
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.operators.nnapi.declaration import operator
@@ -46,7 +47,7 @@ def mean(x: Data4, axes: Integers, keep_dims: Integer) -> Array:
     reduced = normalized_axes(axes, x.rank)
     sums = np.reshape(wide(x).sum(reduced), reduced_shape(x.shape, reduced, keep_dims > 0))
     count = math.prod(x.shape[axis] for axis in reduced)
-    return np.asarray(sums / count if x.dtype.is_float else np.sign(sums) * (np.abs(sums) // count))
+    return np.asarray(sums / count if x.dtype.is_float else truncate(sums, count))
 
 
 def _position(name: str, function: Callable[[Array, int], Array]) -> None:

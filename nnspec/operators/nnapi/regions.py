@@ -152,11 +152,16 @@ def heatmap_max_keypoint(
     row, column = np.divmod(maps.reshape(len(maps), -1).argmax(axis=1), side)
     mirrored = np.pad(maps, ((0, 0), (1, 1), (1, 1)), "reflect")
     grids = np.lib.stride_tricks.sliding_window_view(mirrored, (1, 3, 3))[np.arange(len(maps)), row, column, 0]
-    offsets, scores = _peak(grids, flatness=1e-3 if heatmaps.dtype is NnapiType.TENSOR_FLOAT16 else 1e-5)
+    offsets, scores = _peak(grids, heatmap_flatness(heatmaps))
     shares = (np.stack([column, row], axis=1).astype(np.float32) + offsets + 0.5) / side
     corners = ordered_boxes("boxes", boxes)[:, np.newaxis]
     points = shares.reshape(count, keypoints, 2) * sizes(corners) + corners[..., :2]
     return encode(scores.reshape(count, keypoints), outs[0]), encode(points, outs[1])
+
+
+def heatmap_flatness(heatmaps: Value) -> float:
+    """Below about this determinant, a peak is too flat to be moved off its cell."""
+    return 1e-3 if heatmaps.dtype is NnapiType.TENSOR_FLOAT16 else 1e-5
 
 
 def _peak(grids: Array, flatness: float) -> tuple[Array, Array]:

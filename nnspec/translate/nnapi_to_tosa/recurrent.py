@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from nnspec.model.graph import Value
-from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights
-from nnspec.operators.nnapi.lstm import NORM_EPSILON
+from nnspec.operators.nnapi.gates import Gates, LstmState, LstmWeights
+from nnspec.operators.nnapi.lstm import NORM_EPSILON, LstmCell
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.rnn import RnnCell
 from nnspec.operators.nnapi.sequences import linked_inputs
@@ -37,37 +37,33 @@ def _rnn_step(scope: Scope, cell: RnnCell, activation: Activation, auxiliary_wei
 @dataclass(frozen=True)
 class _Lstm:
     scope: Scope
-    weights: LstmWeights
-    norms: Gates
-    activation: Activation
-    cell_clip: float
-    projection_clip: float
-    auxiliary_weights: Gates = NO_GATES
+    settings: LstmCell
 
     def __call__(self, x: Node, auxiliary: Node | None, states: Sequence[Node]) -> list[Node]:
         return self.step_with_scratch(x, auxiliary, states)[:2]
 
     def step_with_scratch(self, x: Node, auxiliary: Node | None, states: Sequence[Node]) -> list[Node]:
-        (output, cell), scope, weights = states, self.scope, self.weights
+        (output, cell), scope = states, self.scope
+        weights, norms, activation, cell_clip, projection_clip, auxiliary_weights = self.settings
 
         def gate(name: str, seen_cell: Node) -> Node:
-            matrices = (getattr(each, name) for each in (weights.input, weights.recurrent, self.auxiliary_weights))
+            matrices = (getattr(each, name) for each in (weights.input, weights.recurrent, auxiliary_weights))
             sums = _weighted(scope, *zip((x, output, auxiliary), matrices, strict=True))
             if peephole := getattr(weights.peephole, name):
                 sums += seen_cell * scope.real(peephole)
-            if norm := getattr(self.norms, name):
+            if norm := getattr(norms, name):
                 sums = standardized(sums, [1], NORM_EPSILON) * scope.real(norm)
             sums += scope.real(getattr(weights.bias, name))
-            return activate(sums, self.activation if name == "cell" else Activation.SIGMOID)
+            return activate(sums, activation if name == "cell" else Activation.SIGMOID)
 
         forget = gate("forget", cell)
         admit = 1 - forget if weights.coupled else gate("input", cell)
-        cell = _clipped(forget * cell + admit * gate("cell", cell), self.cell_clip)
-        squashed = activate(cell, self.activation)
+        cell = _clipped(forget * cell + admit * gate("cell", cell), cell_clip)
+        squashed = activate(cell, activation)
         output = hidden = gate("output", cell) * squashed
         if weights.projection:
             bias = scope.real(weights.projection_bias) if weights.projection_bias else 0
-            output = _clipped(_weighted(scope, (hidden, weights.projection)) + bias, self.projection_clip)
+            output = _clipped(_weighted(scope, (hidden, weights.projection)) + bias, projection_clip)
         scratch = [squashed, admit, hidden] if weights.coupled else [admit, squashed, forget, hidden]
         return [output, cell, concatenate(scratch, 0)]
 
@@ -146,7 +142,7 @@ def lstm(
     norms: Gates,
     time_major: bool | None = None,
 ) -> list[Node]:
-    cell = _Lstm(scope, weights, norms, activation, cell_clip, projection_clip)
+    cell = _Lstm(scope, LstmCell(weights, norms, activation, cell_clip, projection_clip))
     if time_major is not None:
         return _sequence(scope, cell, x, None, state, time_major)
     output, cell_state, scratch = cell.step_with_scratch(scope.real(x), None, [scope.real(value) for value in state])
@@ -173,8 +169,10 @@ def bidirectional_lstm(
     backward_norms: Gates,
 ) -> list[Node]:
     backward_x, shared = linked_inputs(x, auxiliary, [forward_auxiliary.forget, backward_auxiliary.forget])
-    ahead = _Lstm(scope, forward, forward_norms, activation, cell_clip, projection_clip, forward_auxiliary)
-    behind = _Lstm(scope, backward, backward_norms, activation, cell_clip, projection_clip, backward_auxiliary)
+    ahead = _Lstm(scope, LstmCell(forward, forward_norms, activation, cell_clip, projection_clip, forward_auxiliary))
+    behind = _Lstm(
+        scope, LstmCell(backward, backward_norms, activation, cell_clip, projection_clip, backward_auxiliary)
+    )
     return _both_directions(
         _sequence(scope, ahead, x, shared, forward_state, time_major),
         _sequence(scope, behind, backward_x, shared, backward_state, time_major, backward=True),

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from nnspec.model.dtypes import NnapiType, Shape, TosaType
+from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.regions import pooling_bins
+from nnspec.operators.nnapi.regions import heatmap_flatness, pooling_bins
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import (
     concatenate,
@@ -156,7 +156,7 @@ def heatmap_max_keypoint(
 
     cells = neighbours(row).reshape(-1, 3, 1) * side + neighbours(column).reshape(-1, 1, 3)
     grid = split(gather(flat, cells.reshape(-1, 9)).reshape(-1, 9), 1, 9)
-    offsets, scores = _peak(grid, flatness=1e-3 if heatmaps.dtype is NnapiType.TENSOR_FLOAT16 else 1e-5)
+    offsets, scores = _peak(grid, heatmap_flatness(heatmaps))
     shares = (concatenate([column, row], 1).cast(TosaType.FP32) + offsets + 0.5) / side
     low, high = split(scope.real(boxes).reshape(count, 1, 4), 2, 2)
     return store(scores, outs[0]), store(shares.reshape(count, keypoints, 2) * (high - low) + low, outs[1])
