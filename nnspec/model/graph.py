@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,29 @@ class Quantization:
     channel_axis: int | None = None
 
 
+class NnapiOperand(NamedTuple):
+    """What only NNAPI says of a tensor."""
+
+    omitted: bool = False
+    """It is an optional operand that was left out."""
+    shared_memory: bool = False
+    """The constant is passed by reference, not copied into the model."""
+    subgraph: Graph | None = None
+    """What a SUBGRAPH operand refers to."""
+
+
+class TosaTensor(NamedTuple):
+    """What only TOSA says of a tensor."""
+
+    unsigned: bool = False
+    """The signed type carries the bits of unsigned values."""
+    variable: str | None = None
+    """The name of the variable that the tensor is; its `data` is then the first value."""
+
+
+_PLAIN_OPERAND, _PLAIN_TENSOR = NnapiOperand(), TosaTensor()
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """An operand. One that has `data` is a constant: no operation produces it, in TOSA either."""
@@ -45,16 +68,28 @@ class Tensor:
     data: Array | None = field(default=None, repr=False)
     """Read-only and as written, so possibly flat, and float64 for any float type. Compute with `constant`."""
     location: Location | None = None
-    omitted: bool = False
-    """NNAPI: an optional operand that was left out."""
-    shared_memory: bool = False
-    """NNAPI: the constant is passed by reference, not copied into the model."""
-    subgraph: Graph | None = field(default=None, repr=False)
-    """NNAPI: what a SUBGRAPH operand refers to."""
-    unsigned: bool = False
-    """TOSA: the signed type carries the bits of unsigned values."""
-    variable: str | None = None
-    """TOSA: the name of the variable that this tensor is; `data` is then its first value."""
+    nnapi: NnapiOperand = field(default=_PLAIN_OPERAND, repr=False)
+    tosa: TosaTensor = field(default=_PLAIN_TENSOR, repr=False)
+
+    @property
+    def omitted(self) -> bool:
+        return self.nnapi.omitted
+
+    @property
+    def shared_memory(self) -> bool:
+        return self.nnapi.shared_memory
+
+    @property
+    def subgraph(self) -> Graph | None:
+        return self.nnapi.subgraph
+
+    @property
+    def unsigned(self) -> bool:
+        return self.tosa.unsigned
+
+    @property
+    def variable(self) -> str | None:
+        return self.tosa.variable
 
     @property
     def size(self) -> int:
@@ -92,7 +127,14 @@ class Value:
 
     tensor: Tensor
     data: Array
+    is_known: bool = True
+    """False for a placeholder, whose data has the right shape and nothing else."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def placeholder(cls, tensor: Tensor, shape: Shape) -> Value:
+        """A value of which only the shape is known. It takes no memory."""
+        return cls(tensor, np.broadcast_to(np.zeros((), tensor.dtype.storage), shape), is_known=False)
 
     @property
     def name(self) -> str:
@@ -130,15 +172,39 @@ class Value:
         return result
 
 
+class Attributes(dict[str, Any]):
+    """An operation's attributes, which refuse every change. Unlike a mapping proxy, they can be copied."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("an operation's attributes are read-only")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[type[Attributes], tuple[dict[str, Any]]]:
+        return Attributes, (dict(self),)
+
+
+class Upgrade(NamedTuple):
+    """Marks an operation that was not in the file, but stands for part of an operation of an older TOSA."""
+
+    replaces: Operation | None = None
+    """The old operation that gave the same result, for writing it as it was."""
+
+
 @dataclass(frozen=True, eq=False)
 class Operation:
     operator: str
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    attributes: Mapping[str, Any] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = field(default_factory=Attributes)
     """TOSA 1.0's, by the schema's field names. A vector is a tuple of ints, an enum is its name, `acc_type` is a
     `TosaType`, `min_val` and `max_val` are Python numbers, and `*_graph` is a `Graph`."""
     location: Location | None = None
+    upgrade: Upgrade | None = None
+
+    def __post_init__(self) -> None:
+        if type(self.attributes) is not Attributes:
+            object.__setattr__(self, "attributes", Attributes(self.attributes))
 
     @property
     def subgraphs(self) -> list[Graph]:

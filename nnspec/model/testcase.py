@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Location
-from nnspec.model.graph import Graph
+from nnspec.model.graph import Attributes, Graph
 
 
 class Tolerance(NamedTuple):
@@ -19,7 +19,32 @@ class Tolerance(NamedTuple):
     relative: float
 
 
-@dataclass(frozen=True, eq=False)
+class NnapiTest(NamedTuple):
+    """What only NNAPI says of a test."""
+
+    min_version: str = "UNKNOWN"
+    """The first version that can run the test, such as `V1_2` or `AIDL_V3`."""
+    distribution_tolerance: float = 0
+    """When not 0, the output is a random sample and is checked as a distribution."""
+
+
+class TosaTest(NamedTuple):
+    """What only TOSA says of a test."""
+
+    description: Mapping[str, Any] = Attributes()
+    """The `desc.json` that the test came with."""
+    tolerance: Tolerance | None = None
+    """The float tolerance of the spec that the test was translated from."""
+    input_numbers: tuple[int, ...] | None = None
+    """Each input's position in that spec, which numbers its file."""
+    output_numbers: tuple[int, ...] | None = None
+
+
+_PLAIN_NNAPI, _PLAIN_TOSA = NnapiTest(), TosaTest()
+_UNGROUPED = ("min_version", "distribution_tolerance", "description", "tolerance", "input_numbers", "output_numbers")
+
+
+@dataclass(frozen=True, eq=False, init=False)
 class TestCase:
     __test__ = False  # pytest would collect a class of this name
 
@@ -36,19 +61,58 @@ class TestCase:
     notes: tuple[str, ...] = ()
     """What the user should know of how this test was made, for the report and for comments in the output."""
 
-    min_version: str = "UNKNOWN"
-    """NNAPI: the first version that can run the test, such as `V1_2` or `AIDL_V3`."""
-    distribution_tolerance: float = 0
-    """NNAPI: when not 0, the output is a random sample and is checked as a distribution."""
+    nnapi: NnapiTest = field(default=_PLAIN_NNAPI, repr=False)
+    tosa: TosaTest = field(default=_PLAIN_TOSA, repr=False)
 
-    description: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """TOSA: the `desc.json` that the test came with."""
-    tolerance: Tolerance | None = None
-    """TOSA: the float tolerance of the spec that the test was translated from."""
-    input_numbers: tuple[int, ...] | None = None
-    """TOSA: each input's position in that spec, which numbers its file."""
-    output_numbers: tuple[int, ...] | None = None
+    def __init__(
+        self,
+        name: str,
+        graph: Graph,
+        inputs: tuple[Array | None, ...],
+        expected: tuple[Array | None, ...],
+        location: Location,
+        expect_failure: bool = False,
+        ignored: frozenset[int] = frozenset(),
+        notes: tuple[str, ...] = (),
+        *in_order: Any,
+        nnapi: NnapiTest = _PLAIN_NNAPI,
+        tosa: TosaTest = _PLAIN_TOSA,
+        **by_name: Any,
+    ) -> None:
+        """The fields of `nnapi` and `tosa` may also be given one by one, as users' programs do."""
+        if in_order or by_name:
+            by_name.update(zip(_UNGROUPED, in_order, strict=False))
+            if unknown := by_name.keys() - {*NnapiTest._fields, *TosaTest._fields}:
+                raise TypeError(f"TestCase has no field {min(unknown)!r}")
+            nnapi = nnapi._replace(**{key: by_name[key] for key in by_name.keys() & NnapiTest._fields})
+            tosa = tosa._replace(**{key: by_name[key] for key in by_name.keys() & TosaTest._fields})
+        vars(self).update(name=name, graph=graph, inputs=inputs, expected=expected, location=location)
+        vars(self).update(expect_failure=expect_failure, ignored=ignored, notes=notes, nnapi=nnapi, tosa=tosa)
 
     @property
     def source(self) -> Path:
         return self.location.path
+
+    @property
+    def min_version(self) -> str:
+        return self.nnapi.min_version
+
+    @property
+    def distribution_tolerance(self) -> float:
+        return self.nnapi.distribution_tolerance
+
+    @property
+    def description(self) -> Mapping[str, Any]:
+        return self.tosa.description
+
+    @property
+    def tolerance(self) -> Tolerance | None:
+        return self.tosa.tolerance
+
+    @property
+    def input_numbers(self) -> tuple[int, ...] | None:
+        return self.tosa.input_numbers
+
+    @property
+    def output_numbers(self) -> tuple[int, ...] | None:
+        return self.tosa.output_numbers

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from enum import Flag, auto
 from functools import cache
 from importlib import import_module
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError, suggestion
@@ -23,6 +24,27 @@ class Runtime(Protocol):
 
     def count_iteration(self) -> None:
         """A loop calls this before each pass; it raises past the limit."""
+
+
+class Trait(Flag):
+    """What is true of an operator whatever its operands."""
+
+    NONE = 0
+    ELEMENTWISE = auto()
+    """Each value of the result comes from the operands' values at its own position, after broadcasting."""
+    ACCUMULATES = auto()
+    """Each value of the result is a sum over many of the operands' values."""
+    MOVES = auto()
+    """The result holds the operands' own values, only picked, padded, repeated or laid out anew."""
+
+
+class Span(NamedTuple):
+    """A range of values, both ends included."""
+
+    low: float
+    high: float
+    distinct: bool = False
+    """No value occurs twice along the last axis."""
 
 
 class Operator(Protocol):

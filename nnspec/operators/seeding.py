@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,16 +14,7 @@ from nnspec.model.errors import Error, InvalidError
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
-
-
-class Span(NamedTuple):
-    """The values to draw from, both ends included."""
-
-    low: float
-    high: float
-    distinct: bool = False
-    """No value occurs twice along the last axis."""
-
+from nnspec.operators.registry import Span
 
 Rule: TypeAlias = Callable[[Operation, Tensor], Span]
 

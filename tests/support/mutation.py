@@ -88,4 +88,6 @@ def _quantization(tensor, values, random):
 
 
 def _omission(tensor, values, random):
-    return replace(tensor, omitted=not tensor.omitted), values if random.random() < 0.5 else None
+    return replace(
+        tensor, nnapi=tensor.nnapi._replace(omitted=not tensor.omitted)
+    ), values if random.random() < 0.5 else None

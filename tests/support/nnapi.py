@@ -7,7 +7,7 @@ import numpy as np
 
 from nnspec.model.dtypes import NnapiType
 from nnspec.model.errors import Location
-from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
+from nnspec.model.graph import Graph, NnapiOperand, Operation, OperatorSet, Quantization, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 
@@ -41,7 +41,7 @@ def per_channel(values, scales, axis):
 
 
 def omitted(kind="float32"):
-    return replace(result(kind, name="omitted"), omitted=True)
+    return replace(result(kind, name="omitted"), nnapi=NnapiOperand(omitted=True))
 
 
 def like(source):

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import Location
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
@@ -29,7 +29,7 @@ def shape(*sizes):
 
 
 def variable(dtype, values, name="state"):
-    return replace(const(dtype, values, name), variable=name)
+    return replace(const(dtype, values, name), tosa=TosaTensor(variable=name))
 
 
 def op(operator, inputs, *outputs, **attributes):

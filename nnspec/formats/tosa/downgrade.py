@@ -58,7 +58,7 @@ def _unsigned(graph: Graph) -> set[Tensor]:
 
 def _with_replaced_restored(graph: Graph) -> list[Operation]:
     """An upgraded FULLY_CONNECTED is itself again, without the operations that only its 1.0 form needed."""
-    operations = [operation.attributes.get("replaces") or operation for operation in graph.operations]
+    operations = [(operation.upgrade and operation.upgrade.replaces) or operation for operation in graph.operations]
     if operations == list(graph.operations):
         return operations
     producers = {tensor: operation for operation in operations for tensor in operation.outputs}

@@ -16,7 +16,7 @@ from nnspec.model import limits
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, Location, located, require, suggestion
 from nnspec.model.graph import Graph, Tensor
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import TestCase, TosaTest
 
 _REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list, "ofm_name": list}
 _FIELDS = _REQUIRED | {
@@ -45,7 +45,7 @@ def read_folder(desc: Path) -> TestCase:
         inputs = _inputs(folder, description, graph.inputs)
         expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
     name = folder.name if folder.name not in ("", "..") else folder.resolve().name
-    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, description=description)
+    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=TosaTest(description))
 
 
 def marked_to_fail(desc: Path) -> bool:

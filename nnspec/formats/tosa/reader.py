@@ -13,7 +13,7 @@ from nnspec.formats.tosa.versions import DRAFT_FIELDS
 from nnspec.model import limits
 from nnspec.model.dtypes import TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, located, require, suggestion
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor
 
 _MAX_RANK = 32
 _CONSTANTS = ("CONST", "CONST_SHAPE")
@@ -117,7 +117,7 @@ class _Reader:
             require(min(shape, default=0) >= 0, "is a constant with a negative size")
             data = packing.unpack(table["data"], dtype, math.prod(shape), self._schema.version)
         tensor = Tensor(
-            table["name"], dtype, shape, data=data, location=table.location, unsigned=unsigned, variable=variable
+            table["name"], dtype, shape, data=data, location=table.location, tosa=TosaTensor(unsigned, variable)
         )
         if variable:
             tensor = self._variables.setdefault(variable, tensor)

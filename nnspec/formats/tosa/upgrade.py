@@ -12,7 +12,7 @@ from nnspec.formats.tosa import shapes
 from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, WITH_NAN_MODE, check_counts
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.errors import InvalidError, located, require
-from nnspec.model.graph import Operation, Tensor
+from nnspec.model.graph import Operation, Tensor, Upgrade
 
 Step = Callable[[Operation], list[Operation]]
 
@@ -147,17 +147,22 @@ def _fully_connected(operation: Operation) -> list[Operation]:
 def _as_cells(matrix: Tensor) -> Tensor:
     rows, columns = matrix.shape
     data = None if matrix.variable else matrix.data
-    return replace(matrix, name=f"{matrix.name}/cells", shape=(rows, 1, 1, columns), data=data, variable=None)
+    return replace(
+        matrix,
+        name=f"{matrix.name}/cells",
+        shape=(rows, 1, 1, columns),
+        data=data,
+        tosa=matrix.tosa._replace(variable=None),
+    )
 
 
 def _reshaping(source: Tensor, target: Tensor, origin: Operation, replaces: Operation | None = None) -> Operation:
-    """`replaces` is the old operation that gave the same result, for writing it as it was."""
-    reshape = Operation("RESHAPE", (source,), (target,), {"upgraded": True, "replaces": replaces}, origin.location)
+    reshape = Operation("RESHAPE", (source,), (target,), {}, origin.location, Upgrade(replaces))
     return _with_operands(reshape, new_shape=target.shape)[0]
 
 
 def is_wide_reshape(operation: Operation) -> bool:
-    return bool(operation.attributes.get("upgraded")) and operation.inputs[0].dtype is TosaType.INT48
+    return operation.upgrade is not None and operation.inputs[0].dtype is TosaType.INT48
 
 
 def _rescaled_before_reshaping(operations: list[Operation], outputs: Sequence[Tensor]) -> list[Operation]:

@@ -41,4 +41,4 @@ def explicit(operations: Sequence[Operation], outputs: Sequence[Tensor]) -> tupl
 
 
 def _plain(variable: Tensor) -> Tensor:
-    return replace(variable, variable=None, data=None)
+    return replace(variable, tosa=variable.tosa._replace(variable=None), data=None)

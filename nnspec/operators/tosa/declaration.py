@@ -123,8 +123,7 @@ class Declaration:
         return needs
 
     def _look_up(self, operation: Operation) -> Needs:
-        upgraded = operation.attributes.get("upgraded")
-        rows = [row for row, needs in self.table.rows.items() if upgraded or needs != BEFORE_1_0]
+        rows = [row for row, needs in self.table.rows.items() if operation.upgrade or needs != BEFORE_1_0]
         typed = [
             (f'{operand.name} "{tensor.name}"', operand.type, tensor.dtype)
             for operand, tensor in self._operands(operation)

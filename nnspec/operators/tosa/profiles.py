@@ -22,7 +22,7 @@ INT, FP, EITHER = Needs(frozenset({"int"})), Needs(frozenset({"fp"})), Needs(fro
 INT4, INT16 = INT.plus("int4"), INT.plus("int16")
 BF16, FP8E4M3, FP8E5M2 = FP.plus("bf16"), FP.plus("fp8e4m3"), FP.plus("fp8e5m2")
 BEFORE_1_0 = Needs(frozenset())
-"""No profile has this row: only an operation with the attribute `upgraded`, read from a 0.x graph, may use it."""
+"""No profile has this row: only an operation that is part of an upgrade from 0.x may use it."""
 
 BOOLEAN = {"BOOL": EITHER}
 INTEGERS = {"INT8": INT, "INT16": INT, "INT32": INT}

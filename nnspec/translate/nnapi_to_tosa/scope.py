@@ -12,7 +12,7 @@ import numpy as np
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor, Value
 from nnspec.operators.registry import find
 from nnspec.translate.builder import GraphBuilder
 from nnspec.translate.fidelity import refused_as
@@ -105,7 +105,7 @@ class Scope:
     def enter(self, name: str, tensor: Tensor, shape: Shape, unsigned: bool = False) -> Tensor:
         """Make `tensor` an input of the TOSA graph."""
         require_rank(len(shape))
-        edge = Tensor(name, storage.tosa_type(tensor.dtype), shape, location=tensor.location, unsigned=unsigned)
+        edge = Tensor(name, storage.tosa_type(tensor.dtype), shape, location=tensor.location, tosa=TosaTensor(unsigned))
         self.nodes[tensor], self.origins[tensor] = Node(self.builder, edge), None
         return edge
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import OperatorSet, Tensor, Value
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import TestCase, TosaTest
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import tolerance
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
@@ -60,9 +60,9 @@ def _lowered(test: TestCase, double_round: bool, bound: set[Tensor]) -> tuple[Te
         inputs=tuple(_input_bytes(free[number], test.inputs[number]) for number in edges),
         expected=(None,) * len(numbers),
         location=test.location,
-        tolerance=tolerance.float_tolerance(test),
-        input_numbers=tuple(edges),
-        output_numbers=tuple(numbers),
+        tosa=TosaTest(
+            tolerance=tolerance.float_tolerance(test), input_numbers=tuple(edges), output_numbers=tuple(numbers)
+        ),
     )
     return translated, reference
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from nnspec.model.dtypes import NnapiType
-from nnspec.model.graph import Graph, Tensor
+from nnspec.model.graph import Graph, NnapiOperand, Tensor
 from nnspec.translate.tosa_to_nnapi.scope import Scope, translates
 
 
@@ -53,7 +53,9 @@ def _model(
 
 def _emit(scope: Scope, operator: str, operands: Sequence[Tensor | Graph], like: Sequence[Tensor]) -> list[Tensor]:
     inputs = [
-        Tensor(each.name, NnapiType.SUBGRAPH, (), subgraph=each) if isinstance(each, Graph) else each
+        Tensor(each.name, NnapiType.SUBGRAPH, (), nnapi=NnapiOperand(subgraph=each))
+        if isinstance(each, Graph)
+        else each
         for each in operands
     ]
     results = [scope.builder.tensor(operator.lower(), each.dtype, each.shape, each.quantization) for each in like]

@@ -8,6 +8,7 @@ import pytest
 from nnspec.model import limits
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
+from nnspec.model.graph import TosaTensor
 from nnspec.operators.interpreter import execute
 from nnspec.operators.schedule import validate
 from tests.support import arm
@@ -127,7 +128,11 @@ _ZERO = const(T.INT32, [0])
         (changed(g.rescale(T.INT8, T.INT8), {2: const(T.INT8, [31, 31, 63])}), [[0] * 60], "from 2 to 62"),
         (changed(g.rescale(T.INT48, T.INT32, T.INT16), {2: const(T.INT8, [2] * 3)}), [[1 << 30] * 60], "overflow"),
         (changed(g.examples("TABLE")[1], {1: const(T.INT16, [-20000, 20000] * 256 + [0])}), [[0] * 40], "a step"),
-        (g.op("VARIABLE_READ", [replace(tensor(T.FP32, 1), variable="v")], tensor(T.FP32, 1)), None, "before it has"),
+        (
+            g.op("VARIABLE_READ", [replace(tensor(T.FP32, 1), tosa=TosaTensor(variable="v"))], tensor(T.FP32, 1)),
+            None,
+            "before it has",
+        ),
     ],
 )
 def test_unpredictable(operation, inputs, message):

@@ -23,7 +23,7 @@ from nnspec.formats.spec.vocabulary.variations import (
 )
 from nnspec.model import limits
 from nnspec.model.errors import Error, InvalidError, Location, located
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import NnapiTest, TestCase
 
 
 def tests_of(session: Session, spec_name: str, location: Location) -> list[TestCase]:
@@ -134,6 +134,8 @@ def _test(name: str, draft: Draft, version: str | None, location: Location, exam
         location=location,
         expect_failure=bool(example and example.expect_failure),
         ignored=frozenset([index for index, output in enumerate(outputs) if output.role == "ignored output"]),
-        min_version=version if version and not draft.relaxed else "UNKNOWN",  # AOSP exempts relaxed tests
-        distribution_tolerance=example.tolerance if example else 0,
+        nnapi=NnapiTest(
+            min_version=version if version and not draft.relaxed else "UNKNOWN",  # AOSP exempts relaxed tests
+            distribution_tolerance=example.tolerance if example else 0,
+        ),
     )

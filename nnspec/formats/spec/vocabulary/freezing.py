@@ -11,7 +11,7 @@ from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand
 from nnspec.formats.spec.vocabulary.models import Step
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
+from nnspec.model.graph import Graph, NnapiOperand, Operation, OperatorSet, Tensor
 
 
 def inputs_of(draft: Draft) -> list[DraftOperand]:
@@ -55,9 +55,11 @@ def frozen(operand: DraftOperand) -> tuple[Tensor, Array | None]:
             quantization=kind.quantization,
             data=values if is_constant else None,
             location=origin.location,
-            omitted=(is_empty or values is None) if is_constant else (is_empty and operand.role == "input"),
-            shared_memory=is_constant and origin.shared_memory,
-            subgraph=graph(operand.subgraph) if operand.subgraph else None,
+            nnapi=NnapiOperand(
+                omitted=(is_empty or values is None) if is_constant else (is_empty and operand.role == "input"),
+                shared_memory=is_constant and origin.shared_memory,
+                subgraph=graph(operand.subgraph) if operand.subgraph else None,
+            ),
         )
         operand.frozen = tensor, values
     return operand.frozen
