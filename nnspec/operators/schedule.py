@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from nnspec.graph import flow
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor
@@ -55,8 +54,8 @@ def _plan(graph: Graph, depth: int) -> Schedule:
             operators[operation].check(operation)
         captured = (tensor for below in operation.subgraphs for tensor in schedule(below, depth + 1).captured)
         reads[operation] = [*operation.inputs, *captured]
-    producers = _producers(graph)
-    order = _ordered(graph.operations, reads, producers)
+    _require_one_value_each(graph)
+    producers, order = flow.producers(graph.operations), flow.in_running_order(graph.operations, reads.__getitem__)
 
     last_user = {tensor: operation for operation in order for tensor in (*reads[operation], *operation.outputs)}
     last_uses, kept = defaultdict(list), set(graph.outputs)
@@ -67,45 +66,15 @@ def _plan(graph: Graph, depth: int) -> Schedule:
     needed = dict.fromkeys((*last_user, *graph.outputs))
     return Schedule(
         steps=[Step(operation, operators[operation], last_uses[operation]) for operation in order],
-        captured=[tensor for tensor in needed if tensor not in defined and not _stands_alone(tensor)],
+        captured=[tensor for tensor in needed if tensor not in defined and not flow.stands_alone(tensor)],
     )
 
 
-def _stands_alone(tensor: Tensor) -> bool:
-    return tensor.data is not None or tensor.omitted or tensor.subgraph is not None or tensor.variable is not None
-
-
-def _producers(graph: Graph) -> dict[Tensor, Operation]:
-    producers, inputs = {}, set(graph.inputs)
+def _require_one_value_each(graph: Graph) -> None:
+    defined = set(graph.inputs)
     for operation in graph.operations:
         for tensor in operation.outputs:
-            if tensor.variable is not None:
-                continue
-            if tensor in producers or tensor in inputs or tensor.data is not None:
+            if tensor.variable is None and (tensor in defined or tensor.data is not None):
                 problem = f'{operation.operator}: writes "{tensor.name}", which already has a value'
                 raise InvalidError(problem, operation.location)
-            producers[tensor] = operation
-    return producers
-
-
-def _ordered(
-    operations: Sequence[Operation], reads: Mapping[Operation, list[Tensor]], producers: Mapping[Tensor, Operation]
-) -> list[Operation]:
-    """The source's order as far as the data flow allows, since variables make that order matter."""
-    waiting = [{producers[tensor] for tensor in reads[operation] if tensor in producers} for operation in operations]
-    consumers = defaultdict(list)
-    for position, blockers in enumerate(waiting):
-        for blocker in blockers:
-            consumers[blocker].append(position)
-    ready = [position for position, blockers in enumerate(waiting) if not blockers]
-    order = []
-    while ready:
-        order.append(operations[heapq.heappop(ready)])
-        for position in consumers[order[-1]]:
-            waiting[position].remove(order[-1])
-            if not waiting[position]:
-                heapq.heappush(ready, position)
-    for operation, blockers in zip(operations, waiting, strict=True):
-        if blockers:
-            raise InvalidError(f"{operation.operator}: waits on a cycle of operations", operation.location)
-    return order
+            defined.add(tensor)

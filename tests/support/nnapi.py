@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nnspec.graph.rewriting import graph_of
 from nnspec.model.dtypes import NnapiType
 from nnspec.model.errors import Location
-from nnspec.model.graph import Graph, NnapiOperand, Operation, OperatorSet, Quantization, Tensor
+from nnspec.model.graph import NnapiOperand, Operation, OperatorSet, Quantization, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 
@@ -71,8 +72,8 @@ def operand(value):
 def case(operator, *inputs, out=None):
     inputs = tuple(map(operand, inputs))
     outputs = tuple(out) if isinstance(out, list) else (out or like(inputs[0]),)
-    graph = Graph("main", OperatorSet.NNAPI, (), outputs, (Operation(operator, inputs, outputs, location=PLACE),))
-    return TestCase(operator.lower(), graph, (), (None,) * len(outputs), PLACE)
+    graph = graph_of(OperatorSet.NNAPI, [Operation(operator, inputs, outputs, location=PLACE)], outputs)
+    return TestCase(operator.lower(), graph, (None,) * len(graph.inputs), (None,) * len(outputs), PLACE)
 
 
 def run(operator, *inputs, out=None):

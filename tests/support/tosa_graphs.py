@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from nnspec.graph.rewriting import graph_of
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import Location
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor
@@ -42,14 +43,9 @@ def graph(inputs, outputs, *operations, name="main"):
 
 def case(*operations, inputs=None, outputs=None, name="test", **fields):
     """A test of these operations. What none produces is an input, seeded unless given; what none uses is an output."""
-    used = dict.fromkeys(tensor for operation in operations for tensor in operation.inputs)
-    made = dict.fromkeys(tensor for operation in operations for tensor in operation.outputs)
-    sources = [tensor for tensor in used if tensor not in made and tensor.data is None and not tensor.variable]
-    results = outputs or [tensor for tensor in made if tensor not in used and not tensor.variable]
-    values = tuple(map(np.array, inputs)) if inputs else (None,) * len(sources)
-    test = TestCase(
-        name, graph(sources, results, *operations), values, (None,) * len(results), Location(Path(name)), **fields
-    )
+    whole = graph_of(OperatorSet.TOSA, operations, outputs or ())
+    values = tuple(map(np.array, inputs)) if inputs else (None,) * len(whole.inputs)
+    test = TestCase(name, whole, values, (None,) * len(whole.outputs), Location(Path(name)), **fields)
     return replace(with_seeded_inputs(test, 0), notes=())
 
 

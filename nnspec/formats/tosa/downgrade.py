@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED
-from nnspec.formats.tosa.portable import plain_graph, rewritten
+from nnspec.formats.tosa.portable import plain_graph
 from nnspec.formats.tosa.schema import Schema
 from nnspec.formats.tosa.variables import ACCESSES
+from nnspec.graph.flow import needed
+from nnspec.graph.rewriting import rewritten
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor
@@ -59,17 +61,7 @@ def _unsigned(graph: Graph) -> set[Tensor]:
 def _with_replaced_restored(graph: Graph) -> list[Operation]:
     """An upgraded FULLY_CONNECTED is itself again, without the operations that only its 1.0 form needed."""
     operations = [(operation.upgrade and operation.upgrade.replaces) or operation for operation in graph.operations]
-    if operations == list(graph.operations):
-        return operations
-    producers = {tensor: operation for operation in operations for tensor in operation.outputs}
-    pending = [*graph.outputs, *(tensor for tensor in producers if tensor.variable)]
-    needed = {operation for operation in operations if operation.operator == "VARIABLE_WRITE" or operation.subgraphs}
-    pending += [tensor for operation in needed for tensor in operation.inputs]
-    while pending:
-        if (operation := producers.get(pending.pop())) and operation not in needed:
-            needed.add(operation)
-            pending += operation.inputs
-    return [operation for operation in operations if operation in needed]
+    return operations if operations == list(graph.operations) else needed(operations, graph.outputs)
 
 
 def _check_exists(operation: Operation, schema: Schema, unsigned: set[Tensor]) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from nnspec.formats.tosa.upgrade import is_wide_reshape
+from nnspec.graph import flow
+from nnspec.graph.rewriting import rewritten, substituted, with_operations
 from nnspec.model.dtypes import TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Operation, Tensor
@@ -35,7 +36,7 @@ def _ranked(tensor: Tensor) -> Tensor:
 
 def _without_wide_reshapes(graph: Graph) -> Graph:
     """An old FULLY_CONNECTED's INT48 result stays in the convolution's shape, if it is only an output."""
-    used = {tensor for operation in graph.operations for tensor in operation.inputs}
+    used = flow.users(graph.operations)
     results: dict[Tensor, Tensor] = {}
     for reshape in filter(is_wide_reshape, graph.operations):
         sums, output = reshape.inputs[0], reshape.outputs[0]
@@ -43,53 +44,22 @@ def _without_wide_reshapes(graph: Graph) -> Graph:
             results[sums] = results[output] = replace(sums, name=output.name)
     if not results:
         return graph
-
-    def renamed(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(results.get(tensor, tensor) for tensor in tensors)
-
-    operations = (
-        replace(operation, inputs=renamed(operation.inputs), outputs=renamed(operation.outputs))
-        for operation in graph.operations
-        if not (is_wide_reshape(operation) and operation.outputs[0] in results)
-    )
-    return replace(graph, operations=tuple(operations), outputs=renamed(graph.outputs))
-
-
-def rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
-    """Apply `rewrite` once to each graph, after the graphs below it."""
-    done: dict[Graph, Graph] = {}
-
-    def visit(graph: Graph) -> Graph:
-        if graph not in done:
-            done[graph] = rewrite(_with_operations(graph, map(with_new_subgraphs, graph.operations)))
-        return done[graph]
-
-    def with_new_subgraphs(operation: Operation) -> Operation:
-        new = {name: visit(value) for name, value in operation.attributes.items() if isinstance(value, Graph)}
-        is_same = all(graph is operation.attributes[name] for name, graph in new.items())
-        return operation if is_same else replace(operation, attributes={**operation.attributes, **new})
-
-    return visit(graph)
+    kept = (each for each in graph.operations if not (is_wide_reshape(each) and each.outputs[0] in results))
+    return substituted(with_operations(graph, kept), results)
 
 
 def plain_graph(test: TestCase) -> Graph:
     """Operations come in the order they run, and what a subgraph takes from the graph around it is one more input."""
 
     def in_order(graph: Graph) -> Graph:
-        return _with_operations(graph, (step.operation for step in schedule(graph).steps))
+        return with_operations(graph, (step.operation for step in schedule(graph).steps))
 
     graph = test.graph if test.expect_failure else rewritten(test.graph, in_order)
-    return rewritten(graph, lambda graph: _with_operations(graph, map(_passing_captured, graph.operations)))
-
-
-def _with_operations(graph: Graph, operations: Iterable[Operation]) -> Graph:
-    """The graph itself if they are its own, so that what is known about it is not worked out again."""
-    operations = tuple(operations)
-    return graph if operations == graph.operations else replace(graph, operations=operations)
+    return rewritten(graph, lambda graph: with_operations(graph, map(_passing_captured, graph.operations)))
 
 
 def _passing_captured(operation: Operation) -> Operation:
-    captured = {name: _captured(value) for name, value in operation.attributes.items() if isinstance(value, Graph)}
+    captured = {name: flow.captured(value) for name, value in operation.attributes.items() if isinstance(value, Graph)}
     extra = tuple(dict.fromkeys(tensor for tensors in captured.values() for tensor in tensors))
     if not extra:
         return operation
@@ -102,8 +72,3 @@ def _passing_captured(operation: Operation) -> Operation:
     return replace(
         operation, inputs=operation.inputs + extra, outputs=operation.outputs + unused, attributes=attributes
     )
-
-
-def _captured(graph: Graph) -> dict[Tensor, None]:
-    own = {*graph.inputs, *(tensor for operation in graph.operations for tensor in operation.outputs)}
-    return dict.fromkeys(t for t in graph.tensors if t not in own and t.data is None and t.variable is None)

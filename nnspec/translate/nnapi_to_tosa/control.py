@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, OperatorSet, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
-from nnspec.translate.builder import GraphBuilder
 from nnspec.translate.fidelity import refused_as
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Origins, Scope, lowers

@@ -10,12 +10,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.registry import find
-from nnspec.translate.builder import GraphBuilder
 
 Term: TypeAlias = "Node | Array | float"
 

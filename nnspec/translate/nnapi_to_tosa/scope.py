@@ -9,12 +9,12 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from nnspec.graph.builder import GraphBuilder
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor, Value
 from nnspec.operators.registry import find
-from nnspec.translate.builder import GraphBuilder
 from nnspec.translate.fidelity import refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import Node, require_rank

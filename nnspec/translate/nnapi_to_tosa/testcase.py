@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import tolerance
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
-from nnspec.translate.builder import GraphBuilder
 from nnspec.translate.fidelity import differences, refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, folded

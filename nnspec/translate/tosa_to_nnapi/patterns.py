@@ -5,12 +5,13 @@ Each run becomes one made-up operation, whose name starts with `QUANTIZED_` or i
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from nnspec.graph import flow
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.graph import Operation, Tensor
@@ -53,7 +54,7 @@ def filter_shape(operator: str, weights: Tensor) -> Shape:
 
 class Matcher:
     def __init__(self, operations: Sequence[Operation]) -> None:
-        self.producers: Mapping[Tensor, Operation] = {out: each for each in operations for out in each.outputs}
+        self.producers = flow.producers(operations)
 
     def made_by(self, tensor: Tensor, *operators: str) -> Operation | None:
         producer = self.producers.get(tensor)

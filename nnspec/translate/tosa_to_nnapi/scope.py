@@ -15,11 +15,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnspec.graph.builder import GraphBuilder
+from nnspec.graph.flow import needed
 from nnspec.model.dtypes import Array, DType, NnapiType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
 from nnspec.operators.schedule import schedule
-from nnspec.translate.builder import GraphBuilder, needed
 from nnspec.translate.tosa_to_nnapi.patterns import Matcher, values
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnspec.graph.flow import needed
+from nnspec.graph.rewriting import with_tensors
 from nnspec.model.dtypes import DType, Shape
 from nnspec.model.errors import Location
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
@@ -87,14 +89,7 @@ class GraphBuilder:
                 result = self.tensor("copy", tensor.dtype, tensor.shape, tensor.quantization)
                 self.add(_COPY[self.operator_set], [tensor], [result])
             renamed[result] = replace(result, name=new_name)
-
-        def current(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-            return tuple(renamed.get(tensor, tensor) for tensor in tensors)
-
-        operations = tuple(
-            Operation(each.operator, current(each.inputs), current(each.outputs), each.attributes, each.location)
-            for each in needed(self.operations, renamed)
-        )
+        operations = tuple(with_tensors(each, renamed) for each in needed(self.operations, renamed))
         return Graph(
             name, self.operator_set, tuple(inputs), tuple(renamed.values()), operations, location=self.location
         )
@@ -102,13 +97,3 @@ class GraphBuilder:
     def _unique(self, name: str) -> str:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}-{self._names[name]}"
-
-
-def needed(operations: Sequence[Operation], outputs: Iterable[Tensor]) -> list[Operation]:
-    """Those of the operations, which are in an order that can run, that lead to these outputs."""
-    kept, read = [], set(outputs)
-    for operation in reversed(operations):
-        if not read.isdisjoint(operation.outputs):
-            kept.append(operation)
-            read.update(operation.inputs)
-    return kept[::-1]
