@@ -14,8 +14,8 @@ import tosa_tools
 from measure import NNSPEC, Cost, cost, report
 
 import nnspec
+from nnspec.analysis.judge import Judge
 from nnspec.formats import arrays
-from nnspec.operators.tosa.precision import acceptable
 
 MODEL = Path(next(iter(tosa_tools.__path__)), "bin", "tosa_reference_model")
 ERROR = 2
@@ -56,7 +56,7 @@ def agree(folder: Path, ours: Path, theirs: Path) -> bool:
     [test] = nnspec.load(folder)
     for index, (tensor, name) in enumerate(zip(test.graph.outputs, test.description["ofm_file"], strict=True)):
         results = arrays.read(ours / f"result-{index}.npy", tensor), arrays.read(theirs / name, tensor)
-        if not acceptable(test, index, *results).all():
+        if not Judge(test).acceptable(test.graph.outputs[index], *results).all():
             return False
     return True
 

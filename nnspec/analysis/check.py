@@ -2,59 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-import numpy as np
-
+from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, mismatched, passed
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, located
-from nnspec.model.graph import OperatorSet
 from nnspec.model.testcase import TestCase
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The values of one output that are out of tolerance."""
-
-    count: int
-    size: int
-    index: tuple[int, ...]
-    actual: float
-    expected: float
-
-    def __str__(self) -> str:
-        worst = f"the worst is {self.actual} at {list(self.index)}, expected {self.expected}"
-        return f"{self.count:,} of {self.size:,} values differ; {worst}"
-
-
-def acceptable(test: TestCase, index: int, actual: Array, expected: Array, exact: bool = False) -> Array:
-    """For each element of output `index`, whether it is near enough. Both arrays have one type and shape."""
-    if exact:
-        return np.asarray((actual == expected) | ((actual != actual) & (expected != expected)))
-    if test.graph.operator_set is OperatorSet.NNAPI:
-        from nnspec.operators.nnapi import tolerance
-
-        return tolerance.acceptable(test, index, actual, expected)
-    from nnspec.operators.tosa import precision
-
-    return precision.acceptable(test, index, actual, expected)
-
-
-def difference(test: TestCase, index: int, actual: Array, expected: Array, exact: bool = False) -> Difference | None:
-    with np.errstate(all="ignore"):
-        wrong = ~acceptable(test, index, actual, expected, exact)
-        if not wrong.any():
-            return None
-        distance = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
-    worst = np.argmax(np.where(wrong, np.nan_to_num(distance, nan=np.inf), -1))
-    at = tuple(int(coordinate) for coordinate in np.unravel_index(worst, actual.shape))
-    return Difference(int(wrong.sum()), actual.size, at, plain(actual[at]), plain(expected[at]))
-
-
-def plain(value: np.generic) -> float:
-    """A Python number that prints with no more digits than the value's own type needs."""
-    return int(value.item()) if value.dtype.kind in "biu" else float(str(value))
 
 
 def expected_values(test: TestCase, index: int, actual: Array) -> Array | None:
@@ -69,7 +21,7 @@ def expected_values(test: TestCase, index: int, actual: Array) -> Array | None:
     return values.reshape(actual.shape) if values.size == actual.size else values
 
 
-def judge(test: TestCase, results: list[Array], exact: bool = False) -> Outcome:
+def verdict(test: TestCase, results: list[Array], exact: bool = False) -> Outcome:
     pairs = {
         index: (actual, expected)
         for index, actual in enumerate(results)
@@ -81,19 +33,19 @@ def judge(test: TestCase, results: list[Array], exact: bool = False) -> Outcome:
         if values is None and not tensor.omitted:
             lack = f'{test.name} has expected values, but none for input "{tensor.name}"'
             raise InvalidError(f"{lack}; give them with --input", test.location)
+    judge = Judge(test, exact)
     problems = [
         f'output {index} ("{test.graph.outputs[index].name}"): {problem}'
         for index, (actual, expected) in pairs.items()
-        if (problem := _problem(test, index, actual, expected, exact))
+        if (problem := _problem(judge, index, actual, expected))
     ]
     return mismatched(test, "; ".join(problems)) if problems else passed(test)
 
 
-def _problem(test: TestCase, index: int, actual: Array, expected: Array, exact: bool) -> str | Difference | None:
-    if test.distribution_tolerance:
-        from nnspec.operators.nnapi import tolerance
-
-        return tolerance.distribution_problem(test, actual)
+def _problem(judge: Judge, index: int, actual: Array, expected: Array) -> str | None:
+    if judge.test.distribution_tolerance:
+        return judge.distribution_problem(actual)
     if actual.size != expected.size:
         return f"the result has shape {list(actual.shape)}, but {expected.size:,} values are expected"
-    return difference(test, index, actual, expected, exact)
+    differences = judge.differences(judge.test.graph.outputs[index], actual, expected)
+    return f"{differences.share} values differ; {differences.worst}" if differences.count else None

@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
-from nnspec.analysis import check, conventions
+from nnspec.analysis import conventions
 from nnspec.analysis.conventions import Convention
 from nnspec.analysis.device import DeviceResults
 from nnspec.analysis.differences import Differences
+from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, mismatched, passed
 from nnspec.analysis.stages import last_stage
 from nnspec.analysis.trace import Labels
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, Location
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
+from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
-from nnspec.operators.nnapi import tolerance
 
 
 class Divergence(NamedTuple):
@@ -55,7 +55,7 @@ class Comparison:
 
     def _judged(self, results: Sequence[Array]) -> Outcome:
         if self.test.distribution_tolerance:
-            problem = tolerance.distribution_problem(self.test, self._output(0, results[0]))
+            problem = self._judge.distribution_problem(self._output(0, results[0]))
             return mismatched(self.test, problem) if problem else passed(self.test)
         outputs = [
             self._output_differences(index, values) for index, values in enumerate(results) if self._counts(index)
@@ -92,23 +92,11 @@ class Comparison:
 
     def _output_differences(self, index: int, reference: Array) -> Differences:
         tensor, device = self.test.graph.outputs[index], self._output(index, reference)
-        return Differences.of(tensor, device, reference, ~self._near(tensor, device, reference))
+        return self._judge.differences(tensor, device, reference)
 
-    def _near(self, tensor: Tensor, device: Array, reference: Array) -> Array:
-        """Integers must be equal. Floats have the test's tolerance, or a few units in the last place."""
-        test, exact = self.test, self.exact or not tensor.dtype.is_float
-        with np.errstate(all="ignore"):
-            if exact or tensor in test.graph.outputs:
-                index = 0 if exact else test.graph.outputs.index(tensor)
-                return check.acceptable(test, index, device, reference, exact)
-            device, reference = device.astype(np.float64), reference.astype(np.float64)
-            stated = tolerance.float_tolerance(test) if test.graph.operator_set is OperatorSet.NNAPI else test.tolerance
-            largest = np.abs(reference[np.isfinite(reference)]).max(initial=0)
-            absolute, relative = stated or (
-                max(1e-5, 5 * float(ml_dtypes.finfo(tensor.dtype.storage).eps)) * largest,
-                0,
-            )
-            return np.isclose(device, reference, relative, absolute, equal_nan=True)
+    @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self.test, self.exact, exact_integers=True)
 
     def _divergences(self) -> list[Divergence]:
         """Run each operation on the device's own inputs, where it gave them, so that errors do not pile up."""
@@ -122,7 +110,7 @@ class Comparison:
                 if value.tensor in ignored or (given := self._given(label, value)) is None:
                     unseen.add(value.tensor)
                     continue
-                if (wrong := ~self._near(value.tensor, given, value.data)).any():
+                if (wrong := ~self._judge.acceptable(value.tensor, given, value.data)).any():
                     differences = Differences.of(value.tensor, given, value.data, wrong)
                     found.append(Divergence(graph, operation, [] if found else inputs, given, differences, certain))
                 value.data = given
@@ -148,7 +136,7 @@ class Comparison:
             for value in outputs:
                 given = self._loaded.get(labels.next(value.tensor))
                 if given is not None and not (
-                    given.shape == value.shape and self._near(value.tensor, given, value.data).all()
+                    given.shape == value.shape and self._judge.acceptable(value.tensor, given, value.data).all()
                 ):
                     raise _MismatchError
 

@@ -1,4 +1,4 @@
-"""How a device's values of one tensor differ from the reference's."""
+"""How the values of one tensor differ from the reference's."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnspec.analysis.check import plain
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor
 
@@ -40,9 +39,21 @@ class Differences:
         values = (str(plain(each.flat[worst])) for each in (device, reference))
         return cls(tensor.name, wrong.size, errors.size, histogram, index, *values)
 
+    @property
+    def share(self) -> str:
+        return f"{self.count:,} of {self.size:,}"
+
+    @property
+    def worst(self) -> str:
+        return f"the worst is {self.device} at {self.index}, expected {self.reference}"
+
     def __str__(self) -> str:
-        worst = f"the worst is {self.device} at {self.index}, expected {self.reference}"
-        return f'{self.count:,} of {self.size:,} values of "{self.tensor}" differ; {worst}'
+        return f'{self.share} values of "{self.tensor}" differ; {self.worst}'
+
+
+def plain(value: np.generic) -> float:
+    """A Python number that prints with no more digits than the value's own type needs."""
+    return int(value.item()) if value.dtype.kind in "biu" else float(str(value))
 
 
 def as_meant(tensor: Tensor, values: Array) -> Array:

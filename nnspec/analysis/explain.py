@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.analysis import conventions, steps
-from nnspec.analysis.check import plain
-from nnspec.analysis.differences import as_meant
+from nnspec.analysis.differences import as_meant, plain
 from nnspec.analysis.stages import arguments, last_stage
 from nnspec.analysis.summary import quantization_text
 from nnspec.analysis.trace import FOLDER, Labels

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from nnspec.analysis import check, summary
+from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, attempt, passed
+from nnspec.analysis.translation import to_tosa
 from nnspec.formats.html import Entry, Panel, Values
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error
@@ -31,9 +31,10 @@ def _entry(test: TestCase, seed: int) -> Entry:
         nonlocal test, is_judged
         test = with_seeded_inputs(test, seed)
         outputs = execute(test, seed)
-        results.extend(_result(test, index, actual) for index, actual in enumerate(outputs))
+        judge = Judge(test)
+        results.extend(_result(judge, index, actual) for index, actual in enumerate(outputs))
         is_judged = any(check.expected_values(test, *output) is not None for output in enumerate(outputs))
-        return check.judge(test, outputs) if is_judged else passed(test)
+        return check.verdict(test, outputs) if is_judged else passed(test)
 
     outcome = attempt(test, run)
     panels = [_panel(test)]
@@ -67,23 +68,19 @@ def _roles(operator_set: OperatorSet, operation: Operation) -> list[str]:
 
 
 def _translation(test: TestCase) -> Panel:
-    from nnspec.translate.nnapi_to_tosa import translate
-
     try:
-        translated = translate(test)
+        translated = to_tosa(test)
     except Error as error:
         return Panel(OperatorSet.TOSA.value, [], (f"Not translated. {error.message}",))
     return _panel(translated, tuple(note for note in translated.notes if note not in test.notes))
 
 
-def _result(test: TestCase, index: int, actual: Array) -> Values:
+def _result(judge: Judge, index: int, actual: Array) -> Values:
+    test = judge.test
     tensor, expected = test.graph.outputs[index], check.expected_values(test, index, actual)
     if expected is None or expected.shape != actual.shape or test.distribution_tolerance or not actual.size:
         return Values(tensor.name, tensor.dtype.name, actual)
-    with np.errstate(all="ignore"):
-        return Values(
-            tensor.name, tensor.dtype.name, actual, expected, ~check.acceptable(test, index, actual, expected)
-        )
+    return Values(tensor.name, tensor.dtype.name, actual, expected, ~judge.acceptable(tensor, actual, expected))
 
 
 def _as_written(tensors: Iterable[Tensor], arrays: Iterable[Array | None]) -> Iterator[Values]:

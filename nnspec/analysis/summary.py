@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.analysis.check import plain
+from nnspec.analysis.differences import plain
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase

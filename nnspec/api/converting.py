@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from nnspec.analysis.outcome import Outcome, Status, passed
+from nnspec.analysis.translation import to_nnapi, to_tosa
 from nnspec.api.running import checked, completed
 from nnspec.api.staging import Destination, Piece, Stage
 from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
@@ -115,10 +116,4 @@ def _prepare(test: TestCase, operator_set: OperatorSet | None, options: Options)
 
 
 def _translated(test: TestCase, operator_set: OperatorSet, options: Options) -> TestCase:
-    if operator_set is OperatorSet.TOSA:
-        from nnspec.translate import nnapi_to_tosa
-
-        return nnapi_to_tosa.translate(test, double_round=options.rounding == "double")
-    from nnspec.translate import tosa_to_nnapi
-
-    return tosa_to_nnapi.translate(test)
+    return to_tosa(test, options.rounding == "double") if operator_set is OperatorSet.TOSA else to_nnapi(test)

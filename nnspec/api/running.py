@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnspec.analysis.check import judge
+from nnspec.analysis.check import verdict
 from nnspec.analysis.outcome import Outcome, Status, attempt
 from nnspec.api.inputs import with_inputs
 from nnspec.formats import sources
@@ -23,7 +23,7 @@ from nnspec.operators.seeding import with_seeded_inputs
 
 def load(path: str | PathLike[str]) -> list[TestCase]:
     """The tests of a spec, a TOSA graph, a TOSA test folder, or a folder that holds specs and tests."""
-    return [test for source in sources.find(Path(path)) for test in sources.read(source.path)]
+    return [test for source in sources.find(Path(path)) for test in sources.read(source)]
 
 
 def run(
@@ -51,7 +51,7 @@ def checked(test: TestCase, exact: bool, seed: int) -> Outcome:
 
     def action() -> Outcome:
         results = execute(with_seeded_inputs(test, seed), seed)
-        return Outcome(test.name, test.source) if test.expect_failure else judge(test, results, exact)
+        return Outcome(test.name, test.source) if test.expect_failure else verdict(test, results, exact)
 
     return attempt(test, action)
 

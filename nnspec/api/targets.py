@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from nnspec.analysis.judge import allowed_errors
 from nnspec.formats.files import Content
 from nnspec.model.graph import OperatorSet
 from nnspec.model.options import Options
@@ -49,7 +50,7 @@ def _spec(tests: Sequence[TestCase], source_name: str, options: Options) -> Cont
 def _gtest(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
     from nnspec.formats import gtest
 
-    return gtest.render(tests, source_name)
+    return gtest.render(tests, source_name, allowed_errors)
 
 
 def _gtest_support() -> Members:
@@ -68,7 +69,7 @@ def _html(tests: Sequence[TestCase], source_name: str, options: Options) -> Cont
 def _tosa(test: TestCase, options: Options) -> Members:
     from nnspec.formats import tosa
 
-    return tosa.folder_files(test, options.tosa_version)
+    return tosa.folder_files(test, allowed_errors, options.tosa_version)
 
 
 def _mlir(test: TestCase, options: Options) -> Members:

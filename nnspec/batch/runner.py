@@ -85,7 +85,7 @@ class _Work:
 
     def _pieces(self, source: Source) -> Iterator[Piece]:
         tests = []
-        for test in filter(self.selection.includes, sources.read(source.path)):
+        for test in filter(self.selection.includes, sources.read(source)):
             try:
                 tests.append(self.selection.supplied(test))
             except Error as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import jinja2
@@ -16,8 +16,7 @@ from nnspec.formats.tosa import encoder, tree, versions
 from nnspec.formats.tosa.portable import portable
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.graph import Tensor
-from nnspec.model.testcase import TestCase
-from nnspec.operators.tosa import precision
+from nnspec.model.testcase import AllowedErrors, TestCase
 
 _SUPPORT = ("CMakeLists.txt", "nnspec_device.h", "nnspec_test.h", "arm_reference_device.cpp")
 _BYTES_IN_LINE, _VALUES_IN_LINE = 28, 10
@@ -40,12 +39,14 @@ class Case(NamedTuple):
     outputs: list[Data]
 
 
-def render(tests: Sequence[TestCase], source_name: str) -> Iterator[str]:
+def render(tests: Sequence[TestCase], source_name: str, allowed_errors: AllowedErrors) -> Iterator[str]:
     identifiers = [_identifier(test.name) for test in tests]
     if len(set(identifiers)) < len(identifiers):
         identifiers = [f"{identifier}_{number}" for number, identifier in enumerate(identifiers)]
     return _template("test.cpp").generate(
-        source=source_name, suite=_identifier(source_name.partition(".")[0]), cases=map(_case, identifiers, tests)
+        source=source_name,
+        suite=_identifier(source_name.partition(".")[0]),
+        cases=map(partial(_case, allowed_errors), identifiers, tests),
     )
 
 
@@ -53,16 +54,15 @@ def support_files() -> list[tuple[str, files.Content]]:
     return [(name, _template(name).generate(types=TosaType)) for name in _SUPPORT]
 
 
-def _case(identifier: str, test: TestCase) -> Case:
+def _case(allowed_errors: AllowedErrors, identifier: str, test: TestCase) -> Case:
     test, schema = portable(test), versions.schema_of("1.0")
     root = tree.build(test.graph, schema)
     block = tree.entry_block(root)
     inputs = _data(block["inputs"], test.graph.inputs, test.inputs)
     outputs = _data(block["outputs"], test.graph.outputs, test.expected)
-    for index, output in enumerate(outputs):
-        if output.tensor.dtype.is_float:
-            allowed = precision.allowed_error(test, index, output.values.astype(np.float64))
-            outputs[index] = output._replace(allowed=allowed if allowed.any() else None)
+    for index, allowed in enumerate(allowed_errors(test)):
+        if allowed is not None and allowed.any():
+            outputs[index] = outputs[index]._replace(allowed=allowed)
     return Case(identifier, test, encoder.encode(root, schema), inputs, outputs)
 
 

@@ -1,21 +1,15 @@
-"""Finding sources, and telling their formats apart."""
+"""Finding the files that hold tests."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from nnspec.formats import files
+from nnspec.formats.readers import DESCRIPTION, READERS, reader_of
 from nnspec.model.errors import InvalidError, Location
 from nnspec.model.testcase import TestCase
-
-DESCRIPTION = "desc.json"
-_SPEC_SUFFIX = ".mod.py"
-_JSON5_START = re.compile(r"\s*(\{|//|/\*)")
-_DESCRIPTION_KEY = re.compile(r'[{,]\s*"(tosa_file|ifm_name|ofm_name)"\s*:')
 
 
 class Source(NamedTuple):
@@ -33,7 +27,10 @@ class Source(NamedTuple):
 
     @property
     def stem(self) -> str:
-        return self.name if self.is_test_folder else self.name.split(".")[0]
+        if self.is_test_folder:
+            return self.name
+        endings = (reader.ending for reader in READERS if reader.ending and self.name.endswith(reader.ending))
+        return next((self.name.removesuffix(ending) for ending in endings), self.name.partition(".")[0])
 
 
 def find(path: Path, skip: Path | None = None) -> list[Source]:
@@ -59,39 +56,17 @@ def _search(folder: Path, real: str, below: Path, seen: set[str]) -> Iterator[So
             target = os.path.realpath(entry) if entry.is_symlink() else os.path.join(real, entry.name)  # noqa: PTH118
             if target not in seen:
                 yield from _search(folder / entry.name, target, below / entry.name, seen)
-        elif entry.name == DESCRIPTION:
-            yield Source(folder / entry.name, below.parent)
-        elif entry.name.endswith(_SPEC_SUFFIX):
-            yield Source(folder / entry.name, below)
+        elif any(reader.finds(entry.name) for reader in READERS):
+            yield Source(folder / entry.name, below.parent if entry.name == DESCRIPTION else below)
 
 
-def read(path: Path) -> list[TestCase]:
+def read(source: Source) -> list[TestCase]:
     """The tests in one file, whose format is known by its content."""
+    path = source.path
     if os.access(path, os.R_OK) and path.is_dir():
-        raise InvalidError(f"no spec (*{_SPEC_SUFFIX}) and no TOSA test ({DESCRIPTION}) in this folder", Location(path))
-    content = files.read_bytes(path)
-    is_binary = b"\0" in content[:8]
-    if is_binary and content[4:8] != b"TOSA" and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InvalidError('a binary file without the identifier "TOSA": neither a spec nor a graph', Location(path))
-    if content[4:8] == b"TOSA" and is_binary:
-        return [_read_graph(content, path)]
-    text = files.decode(content, path)
-    if not _JSON5_START.match(text):
-        from nnspec.formats import spec
-
-        del content  # a large spec would be in memory twice
-        return spec.read(text, path)
-    if _DESCRIPTION_KEY.search(text):
-        from nnspec.formats import tosa
-
-        return [tosa.read_folder(path)]
-    return [_read_graph(content, path)]
-
-
-def _read_graph(content: bytes, path: Path) -> TestCase:
-    from nnspec.formats import tosa
-
-    return tosa.read_graph(content, path)
+        searched = (f"no {reader.noun} ({reader.searched})" for reader in reversed(READERS) if reader.searched)
+        raise InvalidError(f"{' and '.join(searched)} in this folder", Location(path))
+    return reader_of(path).read(path)
 
 
 def marked_to_fail(source: Source) -> bool:

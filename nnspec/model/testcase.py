@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Location
@@ -116,3 +116,7 @@ class TestCase:
     @property
     def output_numbers(self) -> tuple[int, ...] | None:
         return self.tosa.output_numbers
+
+
+AllowedErrors: TypeAlias = Callable[[TestCase], Sequence[Array | None]]
+"""Gives, for each float output that has expected values, how far each element may be off."""

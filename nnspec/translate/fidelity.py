@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
 
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
-from nnspec.model.testcase import TestCase
-from nnspec.operators.nnapi import tolerance
 from nnspec.operators.nnapi.resize import Sampling
+
+Audit: TypeAlias = Callable[[int, Array, Array], list[str]]
+"""Takes an output's number, its translated values and the source's, both in NNAPI's type. Gives notes, or refuses."""
 
 
 @contextmanager
@@ -32,22 +34,3 @@ def samples_alike(sampling: Sampling, mode: str, unit: int, step: int, offset: i
         return np.array_equal(np.floor(places + 0.5), sampling.nearest())
     lower, upper, weights = sampling.neighbours()
     return np.allclose(lower + (upper - lower) * weights, places, rtol=0, atol=1e-6)
-
-
-def differences(nnapi: TestCase, number: int, values: Array, source: Array, strict: bool = True) -> list[str]:
-    """A note if an output's integers are not the source's to the bit. Past NNAPI's tolerance, `strict` refuses.
-
-    `nnapi` is whichever of the two tests is NNAPI's, and both arrays have the type of its output `number`.
-    """
-    tensor = nnapi.graph.outputs[number]
-    within = tolerance.acceptable(nnapi, number, values, source).all()
-    if within and (tensor.dtype.is_float or np.array_equal(values, source)):
-        return []
-    with np.errstate(invalid="ignore"):
-        distance = np.abs(values.astype(np.float64) - source)
-    worst = np.where(values == source, 0, distance).max()
-    if strict and not within:
-        problem = f'translated, output "{tensor.name}" would be off by {worst:.3g}, which is past NNAPI\'s tolerance'
-        raise UnsupportedError(problem, tensor.location)
-    count = f"{np.count_nonzero(values != source):,} of {values.size:,} values"
-    return [f'output "{tensor.name}" differs from the source\'s in {count}, by at most {worst:g}']

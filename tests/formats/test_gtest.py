@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nnspec.analysis.judge import allowed_errors
 from nnspec.formats import files, gtest
 from nnspec.model.dtypes import TosaType as T
 from tests.support import arm
@@ -39,7 +40,10 @@ def cases():
 @pytest.fixture(scope="module")
 def output(program, tmp_path_factory):
     project = tmp_path_factory.mktemp("gtest")
-    for name, content in [*gtest.support_files(), ("below/own.test.cpp", gtest.render(list(cases()), "own.json5"))]:
+    for name, content in [
+        *gtest.support_files(),
+        ("below/own.test.cpp", gtest.render(list(cases()), "own.json5", allowed_errors)),
+    ]:
         files.write(project / name, content)
     options = [
         f"-DTOSA_TOOLS={arm.PACKAGE}",
@@ -66,4 +70,4 @@ def test_a_failure_shows_the_values(output):
 
 def test_names_that_give_one_identifier_stay_apart():
     tests = [g.answered(g.case(g.example("ABS"), name=name)) for name in ("a-b", "a_b")]
-    assert len(set(re.findall(r"TEST\(.*\)", "".join(gtest.render(tests, "own"))))) == 2
+    assert len(set(re.findall(r"TEST\(.*\)", "".join(gtest.render(tests, "own", allowed_errors))))) == 2

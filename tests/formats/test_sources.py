@@ -31,8 +31,14 @@ def test_a_search_is_sorted_follows_links_once_and_skips_hidden_folders(tmp_path
     ("content", "message"),
     [
         ("x = 1".encode("utf-16"), "save the file as UTF-8"),
-        (b"# fine\n# caf\xe9\n", r"file:2: not UTF-8"),
-        (b"\x1c\0\0\0TFL3", 'without the identifier "TOSA"'),
+        (b"Model()\n# caf\xe9\n", r"file:2: not UTF-8"),
+        (b"\x1c\0\0\0ET12", 'a flatbuffer with the identifier "ET12"'),
+        (b"\0\1\2\3\4\5\6\7", 'without the identifier "TOSA"'),
+        (b"\x93NUMPY\x01\0", "a .npy array; give values with --input"),
+        (b"<!DOCTYPE html><title>Model not found</title>", "an HTML or XML page"),
+        (b"Dear reader,", "not a spec, .* it looks like other text"),
+        (b"", "an empty file"),
+        (b"model = Model(", "file:1"),
     ],
 )
 def test_a_file_of_another_kind_is_named_as_such(content, message, tmp_path):

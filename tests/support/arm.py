@@ -8,12 +8,17 @@ from pathlib import Path
 import numpy as np
 import tosa_tools
 
+from nnspec.analysis.judge import allowed_errors
 from nnspec.formats import files, tosa
 
 PACKAGE = Path(next(iter(tosa_tools.__path__)))
 BIN = PACKAGE / "bin"
 SCHEMA = BIN / "tosa.fbs"
 VALID, UNPREDICTABLE, ERROR = 0, 1, 2
+
+
+def folder_files(test, version="1.0"):
+    return tosa.folder_files(test, allowed_errors, version)
 
 
 def tool(name, *arguments, check=True):
@@ -32,7 +37,7 @@ def tool(name, *arguments, check=True):
 
 def write_folder(test, folder, version="1.0"):
     """Write a TOSA test that has its inputs. Its expected values may be None."""
-    for name, content in tosa.folder_files(test, version):
+    for name, content in folder_files(test, version):
         files.write(folder / name, content)
     return folder
 

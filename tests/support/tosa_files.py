@@ -7,13 +7,14 @@ from pathlib import Path
 from nnspec.formats import tosa
 from nnspec.formats.tosa import text
 from tests.support import arm
+from tests.support.arm import folder_files
 
 FIXTURES = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("formats/tosa/fixtures/*.json5"))}
 
 
 def written(test, name, version="1.0"):
     """The bytes of one file of a test's folder."""
-    content = dict(tosa.folder_files(test, version))[name]
+    content = dict(folder_files(test, version))[name]
     return content if isinstance(content, bytes) else "".join(content).encode()
 
 

@@ -15,6 +15,7 @@ from nnspec.model import limits
 from nnspec.model.errors import Error, UnsupportedError
 from nnspec.operators.seeding import with_seeded_inputs
 from tests.support import tosa_files, tosa_graphs
+from tests.support.arm import folder_files
 
 VERSIONS = ("1.0", "0.80", "0.60")
 _SMALL = limits.Limits(tensor_elements=1 << 12, loop_iterations=20)
@@ -69,7 +70,7 @@ def exercise(content):
         test = tosa_graphs.answered(with_seeded_inputs(tosa.read_graph(content, Path("fuzzed")), 0))
         for version in VERSIONS:
             with suppress(UnsupportedError):
-                tosa.folder_files(test, version)
+                folder_files(test, version)
         return bool(list(mlir.render(test)))
     return False
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import nnspec
+from nnspec.analysis.judge import Judge
+from nnspec.analysis.translation import to_tosa
 from nnspec.operators import nnapi
-from nnspec.operators.nnapi import tolerance
-from nnspec.translate.nnapi_to_tosa import INEXPRESSIBLE, LOWERINGS, translate
+from nnspec.translate.nnapi_to_tosa import INEXPRESSIBLE, LOWERINGS
 from tests.support import arm
 from tests.support.nnapi import case, result, tensor
 from tests.support.random_models import EITHER, FLOAT_ONLY, QUANTIZED_ONLY, Draw, with_inputs
@@ -20,7 +21,7 @@ QUANTIZED, FLOAT = EITHER | QUANTIZED_ONLY, EITHER | FLOAT_ONLY
 
 def on_arm(test, folder, validate=False):
     """The translation, and pairs of what Arm's model makes of it and what the spec gives."""
-    translated = translate(test)
+    translated = to_tosa(test)
     arm.write_folder(translated, folder)
     if validate:
         verdict = arm.validate(folder)
@@ -74,7 +75,7 @@ def test_float_graphs_are_within_nnapis_tolerance_on_arms_model(name, tmp_path):
         test = with_inputs(FLOAT[name](Draw(seed, ("float32", "float16")[seed % 2])), every=seed % 3 == 0)
         _, pairs = on_arm(test, tmp_path / str(seed), validate=seed < 2)
         for index, (found, wanted) in enumerate(pairs):
-            assert tolerance.acceptable(test, index, found, wanted).all(), f"seed {seed}"
+            assert Judge(test).acceptable(test.graph.outputs[index], found, wanted).all(), f"seed {seed}"
 
 
 @pytest.mark.parametrize("name", ["RESIZE_BILINEAR", "ROI_ALIGN"])
@@ -120,7 +121,7 @@ def test_single_rounding_needs_no_extension_and_has_its_own_answer(tmp_path):
     x, weights = tensor([[1], [5], [-2], [-6]], "int8", 1), tensor([[1]], "int8", 1)
     test = with_inputs(case("FULLY_CONNECTED", x, weights, tensor([0], "int32", 1), 0, out=result("int8", 4)))
     for double_round, wanted in ((True, [1, 2, -1, -2]), (False, [0, 1, 0, -1])):
-        translated = translate(test, double_round)
+        translated = to_tosa(test, double_round)
         folder = arm.write_folder(translated, tmp_path / str(double_round))
         assert arm.results(folder)[0].ravel().tolist() == translated.expected[0].ravel().tolist() == wanted
         assert (
@@ -129,7 +130,7 @@ def test_single_rounding_needs_no_extension_and_has_its_own_answer(tmp_path):
 
 
 def test_a_shape_input_is_bound_and_named_while_data_stays_an_input():
-    translated = translate(with_inputs(case("RESHAPE", tensor(np.ones((2, 3)), "uint8", 1), [3, 2]), every=True))
+    translated = to_tosa(with_inputs(case("RESHAPE", tensor(np.ones((2, 3)), "uint8", 1), [3, 2]), every=True))
     assert [each.name for each in translated.graph.inputs] == ["input-0"]
     assert operators(translated) == ["RESHAPE"]
     assert 'input "x1" is bound' in translated.notes[0]
@@ -147,7 +148,7 @@ model.Operation("AVERAGE_POOL_2D", y, 1, 1, 1, 2, 2, 0, True).To(z)
 Example({x: list(range(32))})
 """,
     )
-    assert operators(translate(test)) == ["TRANSPOSE", "MAX_POOL2D", "AVG_POOL2D", "TRANSPOSE"]
+    assert operators(to_tosa(test)) == ["TRANSPOSE", "MAX_POOL2D", "AVG_POOL2D", "TRANSPOSE"]
 
 
 LOOP = """
@@ -209,13 +210,13 @@ Example({x: [1, 2, 3]})
 """,
     )
     with pytest.raises(nnspec.UnsupportedError, match=r't\.mod\.py:3:\d+: TILE: "count" depends on the data'):
-        translate(test)
+        to_tosa(test)
 
 
 def test_unrolling_is_limited():
     test = with_inputs(case("TOPK_V2", tensor(np.ones(20_000)), 20_000, out=[result(), result("int32")]))
     with pytest.raises(nnspec.LimitError, match=r"TOPK_V2: .*loop-iterations"):
-        translate(test)
+        to_tosa(test)
 
 
 @pytest.mark.parametrize(
@@ -232,7 +233,7 @@ def test_unrolling_is_limited():
 )
 def test_what_tosa_cannot_express_is_unsupported_with_its_cause(test, reason):
     with pytest.raises(nnspec.UnsupportedError, match=reason):
-        translate(with_inputs(test))
+        to_tosa(with_inputs(test))
 
 
 @pytest.mark.parametrize("kind", ["int8", "uint8"])

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import nnspec
+from nnspec.analysis.judge import Judge
+from nnspec.analysis.translation import to_nnapi, to_tosa
 from nnspec.kernels.fixed_point import Multiplier
-from nnspec.operators.nnapi import tolerance
 from nnspec.operators.seeding import with_seeded_inputs
-from nnspec.translate import nnapi_to_tosa, tosa_to_nnapi
 from nnspec.translate.tosa_to_nnapi import scales
 from tests.support import arm
 from tests.support.nnapi import case, result, tensor
@@ -23,7 +23,7 @@ TABLES = ["LOGISTIC", "HARD_SWISH", "MAXIMUM", "LESS", "concatenation", "strided
 
 
 def there_and_back(test):
-    return tosa_to_nnapi.translate(replace(nnapi_to_tosa.translate(test), notes=()))
+    return to_nnapi(replace(to_tosa(test), notes=()))
 
 
 def blur(tmp_path, *changes):
@@ -71,7 +71,7 @@ def test_a_float_operation_comes_back_within_tolerance(name):
     for seed in range(4):
         test = with_inputs((EITHER | FLOAT_ONLY)[name](Draw(seed, "float32")))
         for index, (found, wanted) in enumerate(zip(there_and_back(test).expected, nnspec.run(test), strict=True)):
-            assert tolerance.acceptable(test, index, found, wanted).all(), f"seed {seed}"
+            assert Judge(test).acceptable(test.graph.outputs[index], found, wanted).all(), f"seed {seed}"
 
 
 def test_scales_give_back_any_31_bit_multiplier():
@@ -84,13 +84,13 @@ def test_scales_give_back_any_31_bit_multiplier():
 
 def test_a_graph_written_for_tosa_gives_arms_results(tmp_path):
     test = blur(tmp_path)
-    translated = tosa_to_nnapi.translate(test)
+    translated = to_nnapi(test)
     assert [operation.operator for operation in translated.graph.operations] == ["CONV_2D"]
     np.testing.assert_array_equal(translated.expected[0], arm.results(arm.write_folder(test, tmp_path / "arm"))[0])
 
 
 def test_single_rounding_is_declared_as_possibly_one_off(tmp_path):
-    translated = tosa_to_nnapi.translate(blur(tmp_path, ("DOUBLE_ROUND", "SINGLE_ROUND")))
+    translated = to_nnapi(blur(tmp_path, ("DOUBLE_ROUND", "SINGLE_ROUND")))
     assert any("does not round twice" in note for note in translated.notes)
 
 
@@ -113,4 +113,4 @@ def test_what_nnapi_cannot_hold_points_to_gtest(tmp_path):
         ("'shift', 'zero32', 'zero8'", "'shift', 'zero32', 'zero32'"),
     )
     with pytest.raises(nnspec.UnsupportedError, match=r"graph\.json5:\d+:\d+: .*--to gtest"):
-        tosa_to_nnapi.translate(blur(tmp_path, *wide))
+        to_nnapi(blur(tmp_path, *wide))

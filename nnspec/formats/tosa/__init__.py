@@ -2,13 +2,13 @@
 
 from nnspec.formats.files import Content
 from nnspec.formats.tosa.folder import marked_to_fail, read_folder, read_graph
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import AllowedErrors, TestCase
 
 __all__ = ["folder_files", "marked_to_fail", "read_folder", "read_graph"]
 
 
-def folder_files(test: TestCase, version: str = "1.0") -> list[tuple[str, Content]]:
+def folder_files(test: TestCase, allowed_errors: AllowedErrors, version: str = "1.0") -> list[tuple[str, Content]]:
     """The names and contents of a test folder's files, with `desc.json` last."""
     from nnspec.formats.tosa import writer  # reading needs neither Jinja nor the flatbuffers library
 
-    return writer.render(test, version)
+    return writer.render(test, allowed_errors, version)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor
-from nnspec.model.testcase import TestCase
-from nnspec.operators.tosa import accuracy, precision
+from nnspec.model.testcase import AllowedErrors, TestCase
+from nnspec.operators.tosa import accuracy
 from nnspec.operators.tosa.requirements import requirements
 
 _ERROR_STATUS = 2
@@ -19,7 +20,9 @@ _MOST_ULPS = 16  # a bound of more is for results that cancel, where units in th
 Fields = dict[str, Any]
 
 
-def describe(test: TestCase, inputs: Sequence[str], outputs: Sequence[str], is_old: bool) -> Fields:
+def describe(
+    test: TestCase, inputs: Sequence[str], outputs: Sequence[str], is_old: bool, allowed_errors: AllowedErrors
+) -> Fields:
     fields = {
         "tosa_file": "test.tosa",
         "ifm_name": inputs,
@@ -28,7 +31,7 @@ def describe(test: TestCase, inputs: Sequence[str], outputs: Sequence[str], is_o
         "ofm_file": [f"result-{number}.npy" for number in _output_numbers(test)],
         "expected_failure": test.expect_failure,
     } | {name: test.description[name] for name in _KEPT if name in test.description}
-    return fields | (_old_verdict(test) if is_old else _verdict(test, outputs))
+    return fields | (_old_verdict(test) if is_old else _verdict(test, outputs, allowed_errors))
 
 
 def expected_files(test: TestCase) -> list[str]:
@@ -45,7 +48,7 @@ def _old_verdict(test: TestCase) -> Fields:
     return {"expected_return_code": 0, "expected_result_file": expected_files(test)}
 
 
-def _verdict(test: TestCase, outputs: Sequence[str]) -> Fields:
+def _verdict(test: TestCase, outputs: Sequence[str], allowed_errors: AllowedErrors) -> Fields:
     needs = requirements(test.graph)
     wanted: Fields = {
         "profiles_supported": [f"tosa-pro-{name}" for name in sorted(needs.profiles)],
@@ -56,7 +59,7 @@ def _verdict(test: TestCase, outputs: Sequence[str]) -> Fields:
     if rules := _own_rules(test, outputs):
         wanted["bounds_file_required"] = _entry(test.description, "test_requirements", "bounds_file_required") is True
     else:
-        rules = {name: _rule(test, index, test.graph.outputs[index]) for index, name in enumerate(outputs)}
+        rules = dict(zip(outputs, map(_rule, test.graph.outputs, test.expected, allowed_errors(test)), strict=True))
     return {"test_requirements": wanted, "meta": {"compliance": {"version": "1.0", "tensors": rules}}}
 
 
@@ -74,13 +77,12 @@ def _entry(document: Any, *path: str) -> Any:
     return document
 
 
-def _rule(test: TestCase, index: int, tensor: Tensor) -> Fields:
+def _rule(tensor: Tensor, values: Array | None, allowed: Array | None) -> Fields:
     """Of the modes that need only the result, the one nearest to the error that we allow."""
     rule: Fields = {"mode": "EXACT", "data_type": tensor.dtype.name, "shape": tensor.shape}
-    if not tensor.dtype.is_float or (values := test.expected[index]) is None:
+    if values is None or allowed is None:
         return rule
     expected = tensor.fit(values).astype(np.float64)
-    allowed = precision.allowed_error(test, index, expected)
     is_bounded = np.isfinite(expected) & np.isfinite(allowed)
     expected, allowed = expected[is_bounded], allowed[is_bounded]
     if not allowed.any():

@@ -17,7 +17,7 @@ from nnspec.formats.tosa.portable import portable
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Tensor
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import AllowedErrors, TestCase
 from nnspec.operators.interpreter import execute
 
 _BYTES_IN_LINE = 32
@@ -30,7 +30,7 @@ _NPY_TYPES: dict[str, dict[DType, DType]] = {
 }
 
 
-def render(test: TestCase, version: str) -> list[tuple[str, files.Content]]:
+def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[tuple[str, files.Content]]:
     if version not in versions.WRITTEN:
         raise InvalidError(f"nnspec writes TOSA {', '.join(versions.WRITTEN)}, not {version}")
     schema, unsigned = versions.schema_of(version), set[Tensor]()
@@ -43,7 +43,7 @@ def render(test: TestCase, version: str) -> list[tuple[str, files.Content]]:
     block, binary = tree.entry_block(root), encoder.encode(root, schema)
     if test.expect_failure and schema.is_old:
         _check_fault_survives(test, binary, version)
-    desc = description.describe(test, block["inputs"], block["outputs"], schema.is_old)
+    desc = description.describe(test, block["inputs"], block["outputs"], schema.is_old, allowed_errors)
     data = (
         *zip(desc["ifm_file"], graph.inputs, test.inputs, strict=True),
         *zip(description.expected_files(test), graph.outputs, test.expected, strict=True),

@@ -9,15 +9,14 @@ from nnspec.model.dtypes import Array
 from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
 from nnspec.operators.interpreter import execute
-from nnspec.operators.nnapi import tolerance
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
-from nnspec.translate.fidelity import differences, refused_as
+from nnspec.translate.fidelity import Audit, refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, folded
 from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 
-def translate(test: TestCase, double_round: bool = True) -> TestCase:
+def translate(test: TestCase, audit: Audit, double_round: bool = True) -> TestCase:
     """The TOSA form of a test that has all its inputs. Its expected values are what the TOSA graph computes."""
     bound: set[Tensor] = set()
     translated, reference = _lowered(test, double_round, bound)
@@ -35,7 +34,7 @@ def translate(test: TestCase, double_round: bool = True) -> TestCase:
         if as_source.ndim > HIGHEST_RANK:
             notes.append(f"output {number} has its first axes merged, to stay within rank {HIGHEST_RANK}")
         if number not in test.ignored:
-            notes += differences(test, number, as_source, reference[number], double_round)
+            notes += audit(number, as_source, reference[number])
     return replace(translated, expected=tuple(computed), notes=(*test.notes, *notes))
 
 
@@ -60,9 +59,7 @@ def _lowered(test: TestCase, double_round: bool, bound: set[Tensor]) -> tuple[Te
         inputs=tuple(_input_bytes(free[number], test.inputs[number]) for number in edges),
         expected=(None,) * len(numbers),
         location=test.location,
-        tosa=TosaTest(
-            tolerance=tolerance.float_tolerance(test), input_numbers=tuple(edges), output_numbers=tuple(numbers)
-        ),
+        tosa=TosaTest(input_numbers=tuple(edges), output_numbers=tuple(numbers)),
     )
     return translated, reference
 

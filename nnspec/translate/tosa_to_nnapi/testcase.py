@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,24 +12,24 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
-from nnspec.translate.fidelity import differences, refused_as
+from nnspec.translate.fidelity import Audit, refused_as
 from nnspec.translate.tosa_to_nnapi.patterns import Requantization
 from nnspec.translate.tosa_to_nnapi.scope import INT8, Scope
 
 _ACCUMULATORS = ("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL", "MUL")
 
 
-def translate(test: TestCase) -> TestCase:
+def translate(test: TestCase, audit_of: Callable[[TestCase], Audit]) -> TestCase:
     """The NNAPI form of a test that has all its inputs. Its expected values are what the NNAPI model computes."""
     reference = execute(test)
     try:
         with refused_as("NNAPI's operations cannot take it"):
-            return _translated(test, reference)
+            return _translated(test, reference, audit_of)
     except UnsupportedError as error:
         raise UnsupportedError(f"{error.message}; --to gtest can hold any TOSA test", error.location) from None
 
 
-def _translated(test: TestCase, reference: list[Array]) -> TestCase:
+def _translated(test: TestCase, reference: list[Array], audit_of: Callable[[TestCase], Audit]) -> TestCase:
     scope = Scope(test.graph, list(test.notes))
     outputs, closing = list(test.graph.outputs), []
     for number, (tensor, sums) in enumerate(zip(test.graph.outputs, reference, strict=True)):
@@ -42,9 +43,9 @@ def _translated(test: TestCase, reference: list[Array]) -> TestCase:
         for tensor, held, values in zip(test.graph.inputs, graph.inputs, test.inputs, strict=True)
     ]
     translated = TestCase(test.name, graph, tuple(inputs), (None,) * len(outputs), test.location)
-    computed = execute(translated)
+    computed, audit = execute(translated), audit_of(translated)
     for number, (values, source) in enumerate(zip(computed, reference, strict=True)):
-        found = differences(translated, number, values, source.view(values.dtype).reshape(values.shape))
+        found = audit(number, values, source.view(values.dtype).reshape(values.shape))
         scope.notes += found if outputs[number] is test.graph.outputs[number] else []
     return replace(translated, expected=tuple(computed), notes=tuple(scope.notes))
 

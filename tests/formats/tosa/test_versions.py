@@ -14,6 +14,7 @@ from nnspec.operators.interpreter import execute
 from tests.support import arm
 from tests.support import tosa_files as files
 from tests.support import tosa_graphs as g
+from tests.support.arm import folder_files
 
 # From the operators' definitions: the input, then each output.
 ANSWERS = {
@@ -77,7 +78,7 @@ def test_an_int48_result_that_is_used_again_is_not_written_as_1_0():
     test, copy = fixture("dense_0_60"), g.tensor(T.INT48, 1, 2)
     operations = (*test.graph.operations, g.op("IDENTITY", test.graph.outputs[1:], copy))
     with pytest.raises(UnsupportedError, match="INT48"):
-        tosa.folder_files(g.answered(replace(test, graph=replace(test.graph, operations=operations, outputs=(copy,)))))
+        folder_files(g.answered(replace(test, graph=replace(test.graph, operations=operations, outputs=(copy,)))))
 
 
 def test_an_old_dims_result_gets_rank_1(tmp_path):
@@ -145,10 +146,10 @@ def _read_both_ways():
 )
 def test_what_an_old_version_cannot_hold(operations, version, reason):
     with pytest.raises(UnsupportedError, match=reason):
-        tosa.folder_files(g.answered(g.case(*operations)), version)
+        folder_files(g.answered(g.case(*operations)), version)
 
 
 def test_a_fault_that_an_old_version_cannot_have():
     test = g.case(g.changed(g.example("MUL"), {2: g.const(T.INT8, 0)}), expect_failure=True)
     with pytest.raises(UnsupportedError, match="meant to fail"):
-        tosa.folder_files(test, "0.80")
+        folder_files(test, "0.80")

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from nnspec.analysis.judge import Judge
 from nnspec.formats import arrays
 from nnspec.model.dtypes import TosaType as T
 from nnspec.operators.interpreter import execute
-from nnspec.operators.tosa import OPERATORS, precision
+from nnspec.operators.tosa import OPERATORS
 from tests.support import arm
 from tests.support import tosa_graphs as g
 
@@ -22,7 +23,7 @@ def assert_same_as_arm(test, folder):
     for index, (ours, tensor) in enumerate(zip(test.expected, test.graph.outputs, strict=True)):
         assert (ours.dtype, ours.shape) == (tensor.dtype.storage, tensor.shape)
         other = arrays.conform(theirs[index], tensor)
-        assert precision.acceptable(test, index, other, ours).all(), (index, tensor.dtype, ours, other)
+        assert Judge(test).acceptable(tensor, other, ours).all(), (index, tensor.dtype, ours, other)
 
 
 def test_every_operator_has_an_example():

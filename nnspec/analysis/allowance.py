@@ -1,4 +1,4 @@
-"""Whether two results of a TOSA test agree.
+"""How far apart two right results of a TOSA graph may be.
 
 The specification bounds the error of single operators. To carry that through a graph, the graph is run again with
 each inexact result moved to the edge of its bound: all up, all down, and in a few random directions.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,36 +20,10 @@ from nnspec.operators.interpreter import execute
 from nnspec.operators.tosa import accuracy
 
 _RANDOM_RUNS = 6
-_spreads: WeakKeyDictionary[TestCase, list[Array]] = WeakKeyDictionary()
 
 
-def acceptable(test: TestCase, index: int, actual: Array, expected: Array) -> Array:
-    """For each element of output `index`, whether the two agree. Integers must be equal."""
-    dtype = test.graph.outputs[index].dtype
-    if not dtype.is_float:
-        return np.asarray(actual == expected)
-    with np.errstate(all="ignore"):
-        actual, expected = actual.astype(np.float64), expected.astype(np.float64)
-        same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-        if same.all():
-            return np.asarray(same)
-        allowed, difference = allowed_error(test, index, expected), np.abs(actual - expected)
-        flushed = (actual * expected == 0) & (difference < accuracy.smallest_normal(dtype)) & (dtype.bits > 8)
-        return np.asarray(same | flushed | (difference <= allowed))
-
-
-def allowed_error(test: TestCase, index: int, expected: Array) -> Array:
-    """How far apart two float results may be, when each may err. `expected` is float64."""
-    if test.tolerance:
-        sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
-        return np.asarray(test.tolerance.absolute + test.tolerance.relative * sizes)
-    if test not in _spreads:
-        with np.errstate(all="ignore"):
-            _spreads[test] = _spread(test)
-    return _spreads[test][index].reshape(expected.shape)
-
-
-def _spread(test: TestCase) -> list[Array]:
+def spreads(test: TestCase) -> list[Array]:
+    """For each output, how far each element may be off."""
     exact = [result.astype(np.float64) for result in execute(test)]
     spread = [np.zeros(result.shape) for result in exact]
     random = np.random.default_rng(0)

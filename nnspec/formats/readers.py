@@ -1,0 +1,134 @@
+"""The formats that nnspec reads: how each is recognised, found and read. A reader loads when it is first used."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from nnspec.formats import files
+from nnspec.model.errors import InvalidError, Location
+from nnspec.model.testcase import TestCase
+
+DESCRIPTION = "desc.json"
+
+_OPENING_BYTES = 1 << 16
+_JSON5_START = re.compile(r"\s*(\{|//|/\*)")
+_DESCRIPTION_KEY = re.compile(r'[{,]\s*"(tosa_file|ifm_name|ofm_name)"\s*:')
+_SPEC_WORD = re.compile(rb"Model|Example|import|Input|Output|Parameter")
+
+
+class Sample(NamedTuple):
+    """A file, as a reader sees it when it decides whether the file is its own."""
+
+    name: str
+    content: bytes
+    opening: str
+    """The start of the file as text; empty for a binary."""
+
+    @classmethod
+    def of(cls, path: Path) -> Sample:
+        content = files.read_bytes(path)
+        is_binary = b"\0" in content[:8] and not content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        opening = "" if is_binary else content[:_OPENING_BYTES].decode(json.detect_encoding(content), "replace")
+        return cls(path.name, content, opening)
+
+    @property
+    def identifier(self) -> bytes:
+        """The four letters with which a flatbuffer names its schema."""
+        return b"" if self.opening else self.content[4:8]
+
+
+class Reader(NamedTuple):
+    noun: str
+    claims: Callable[[Sample], object]
+    read: Callable[[Path], list[TestCase]]
+    searched: str | None = None
+    """The names that a search of a folder finds: a whole name, or `*` and an ending."""
+    ending: str | None = None
+    """A source of this ending is named by all that comes before it. Others are named up to their first dot."""
+
+    def finds(self, name: str) -> bool:
+        pattern = self.searched or ""
+        return name.endswith(pattern[1:]) if pattern.startswith("*") else name == pattern
+
+
+def _is_spec(sample: Sample) -> bool:
+    if _looks_like(sample) or (sample.content and not sample.opening):
+        return False
+    return sample.name.endswith(".py") or bool(_SPEC_WORD.search(sample.content))
+
+
+def _spec(path: Path) -> list[TestCase]:
+    from nnspec.formats import spec
+
+    return spec.read(files.read_text(path), path)
+
+
+def _is_tosa_graph(sample: Sample) -> bool:
+    return sample.identifier == b"TOSA" or bool(_JSON5_START.match(sample.opening) and not _looks_like(sample))
+
+
+def _tosa_graph(path: Path) -> list[TestCase]:
+    from nnspec.formats import tosa
+
+    return [tosa.read_graph(files.read_bytes(path), path)]
+
+
+def _is_tosa_test(sample: Sample) -> bool:
+    return bool(_JSON5_START.match(sample.opening) and _DESCRIPTION_KEY.search(sample.opening))
+
+
+def _tosa_test(path: Path) -> list[TestCase]:
+    from nnspec.formats import tosa
+
+    return [tosa.read_folder(path)]
+
+
+READERS = (
+    Reader("TOSA test", _is_tosa_test, _tosa_test, searched=DESCRIPTION),
+    Reader("TOSA graph", _is_tosa_graph, _tosa_graph),
+    Reader("spec", _is_spec, _spec, searched="*.mod.py"),
+)
+"""The first reader that claims a file reads it."""
+
+_OTHER_FORMATS = {
+    rb"\x93NUMPY": "a .npy array; give values with --input",
+    rb"PK\x03\x04": "a zip archive, such as a .npz file or a PyTorch model",
+    rb"\x1f\x8b|\xfd7zXZ|BZh[1-9]1AY|\x28\xb5\x2f\xfd|.{257}ustar[ \0]": "an archive; unpack it first",
+    rb"\x08[\x01-\x0f][\x12\x1a\x3a]": "an ONNX model",
+    rb"\x89HDF": "an HDF5 file, such as a Keras model",
+    rb"\x7fELF": "a program or a library",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
+    rb"%PDF-": "a PDF document",
+    rb"(?i:\s*<(!doctype|html|\?xml))": "an HTML or XML page",
+    rb"// Generated from [^\n]*\n// DO NOT EDIT": "generated C++; name the source that it was made from",
+}
+
+
+def reader_of(path: Path) -> Reader:
+    sample = Sample.of(path)
+    for reader in READERS:
+        if reader.claims(sample):
+            return reader
+    *others, last = (f"a {reader.noun}" for reader in reversed(READERS))
+    raise InvalidError(f"not {', '.join(others)} or {last}: it looks like {_appearance(sample)}", Location(path))
+
+
+def _looks_like(sample: Sample) -> str | None:
+    head = sample.content[:512]
+    return next((noun for magic, noun in _OTHER_FORMATS.items() if re.match(magic, head, re.DOTALL)), None)
+
+
+def _appearance(sample: Sample) -> str:
+    if known := _looks_like(sample):
+        return known
+    if sample.identifier.isalnum():
+        return f'a flatbuffer with the identifier "{sample.identifier.decode()}"'
+    if sample.opening.lstrip().startswith("["):
+        return "a JSON array; give values with --input"
+    if sample.opening:
+        return "other text" if "\0" not in sample.opening else "text that is not UTF-8; save the file as UTF-8"
+    return 'a binary file without the identifier "TOSA"' if sample.content else "an empty file"
