@@ -19,6 +19,7 @@ _KEYWORDS = (  # noqa: SIM905
     "while xor xor_eq"
 ).split()
 _LINE_CONTINUATION = re.compile(r"(\\|\?\?/) *$")
+_NOT_FINITE = re.compile(r'__builtin_\w+\("*\)')
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\?]')
 
 
@@ -66,3 +67,8 @@ def initializer(values: Array) -> str:
         return f"{{{joined(values)}}}"
     text = f"{{{joined(values, 'f, ')}f}}"
     return braced(map(number, values.ravel().tolist())) if "n" in text else text  # as in inf and nan
+
+
+def in_half_precision(initializer: str) -> str:
+    """In braces, g++ narrows a float to `_Float16` only if it is finite."""
+    return _NOT_FINITE.sub(r"_Float16(\g<0>)", initializer) if "_" in initializer else initializer

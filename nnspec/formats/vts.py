@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnspec.formats import cpp, rendering
 from nnspec.model.dtypes import Array, DType, Shape
@@ -13,9 +13,6 @@ from nnspec.model.testcase import TestCase
 
 _ELEMENT_TYPES = {"?": "bool8", "e": "_Float16", "f": "float"}
 
-# Templates are given these marks in place of text that may be megabytes long, or that is all that tells two operands
-# apart. No text of a user's can hold one, because `cpp` lets no control character through.
-_OPERANDS, _NAME, _DATA = "\0", "\1", "\2"
 _LARGE = 1 << 18  # characters
 
 
@@ -31,23 +28,55 @@ def _macros(name: str) -> Any:
     return rendering.environment().get_template(f"vts/{name}.cpp.j2").module
 
 
+class _Model(NamedTuple):
+    relaxed: str
+    tolerance: str
+    expect_failure: str
+    version: str
+
+
+class _Graph(NamedTuple):
+    name: str
+    operations: str
+    inputs: str
+    outputs: str
+
+
+class _Operand(NamedTuple):
+    type: str
+    element: str
+    dimensions: str
+    scale: str
+    zero_point: int
+    channels: str
+    lifetime: str
+    consumers: int
+    ignored: str
+
+
 class _Style:
-    """A style's structs. Most recur all through a suite, so each is rendered once."""
+    """The text around a style's bulky fields. Most structs recur all through a suite, so each is rendered once."""
 
     def __init__(self, macros: Any) -> None:
         remembering = lru_cache(maxsize=4096)
         self._macros = macros
-        self.model, self.graph = remembering(macros.model), remembering(macros.graph)
+        self.model, self.graph = remembering(self._model), remembering(self._graph)
         self.operation, self.operand = remembering(self._operation), remembering(self._operand)
+
+    def _model(self, model: _Model) -> tuple[str, str, str]:
+        macros = self._macros
+        return macros.before_main(model), macros.before_referenced(model), macros.after_referenced(model)
+
+    def _graph(self, graph: _Graph) -> tuple[str, str]:
+        return self._macros.before_operands(graph), self._macros.after_operands(graph)
 
     def _operation(self, operator: str, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
         return self._macros.operation(operator, cpp.braced(inputs), cpp.braced(outputs))
 
-    def _operand(self, dtype: DType, shape: Shape, quantization: tuple[str, int, str], *use: object) -> list[str]:
-        """The text before the name, between the name and the data, and after the data."""
+    def _operand(self, dtype: DType, shape: Shape, quantization: tuple[str, int, str], *use: Any) -> tuple[str, str]:
         element = _ELEMENT_TYPES.get(dtype.storage.char, f"{dtype.storage.name}_t")
-        text: str = self._macros.operand(_NAME, _DATA, dtype.name, element, cpp.braced(shape), *quantization, *use)
-        return text.replace(_NAME, _DATA).split(_DATA)
+        operand = _Operand(dtype.name, element, cpp.braced(shape), *quantization, *use)
+        return self._macros.before_data(operand), self._macros.after_data(operand)
 
     def quantization(self, quantization: Quantization) -> tuple[str, int, str]:
         channels = "{}"
@@ -74,25 +103,19 @@ class _Writer:
         self._quantizations: dict[int, tuple[str, int, str]] = {}
 
     def test(self, test: TestCase) -> Iterator[str]:
-        main = test.graph
+        main, common, identifier = test.graph, _macros("common"), self._identifier(test.name)
         subgraphs = _number_subgraphs(main, {})
-        model = self._style.model(
-            self._graph(main),
-            cpp.braced([self._graph(subgraph) for subgraph in subgraphs]),
-            cpp.boolean(main.relaxed),
-            cpp.number(test.distribution_tolerance),
-            cpp.boolean(test.expect_failure),
-            test.min_version,
-        )
-        notes = [cpp.comment(note) for note in test.notes]
-        text = _macros("common").test(self._namespace, self._identifier(test.name), cpp.string(test.name), notes, model)
+        marks = cpp.boolean(main.relaxed), cpp.number(test.distribution_tolerance), cpp.boolean(test.expect_failure)
+        before_main, before_referenced, after_referenced = self._style.model(_Model(*marks, test.min_version))
         values = dict(zip(main.inputs + main.outputs, test.inputs + test.expected, strict=True))
-        ignored = [main.outputs[index] for index in test.ignored]
-        opening, *closings = text.split(_OPERANDS)
-        yield opening
-        for graph, closing in zip((main, *subgraphs), closings, strict=True):
-            yield from self._operand_texts(graph, subgraphs, values if graph is main else {}, ignored)
-            yield closing
+
+        yield common.before_model(self._namespace, identifier, [cpp.comment(note) for note in test.notes]) + before_main
+        yield from self._graph(main, subgraphs, values, {main.outputs[index] for index in test.ignored})
+        yield before_referenced + "{"
+        for subgraph, number in subgraphs.items():
+            yield ", " if number else ""
+            yield from self._graph(subgraph, subgraphs, {}, set())
+        yield "}" + after_referenced + common.after_model(self._namespace, identifier, cpp.string(test.name))
 
     def _identifier(self, name: str) -> str:
         own_part = name.removeprefix(self._stem) if f"{name}_".startswith(f"{self._stem}_") else f"_{name}"
@@ -102,17 +125,22 @@ class _Writer:
         self._identifiers.add(identifier)
         return identifier
 
-    def _graph(self, graph: Graph) -> Any:
+    def _graph(
+        self, graph: Graph, subgraphs: dict[Graph, int], values: Mapping[Tensor, Array | None], ignored: set[Tensor]
+    ) -> Iterator[str]:
         index = dict(zip(graph.tensors, range(len(graph.tensors)), strict=True)).__getitem__
         operations = [
             self._style.operation(each.operator, tuple(map(index, each.inputs)), tuple(map(index, each.outputs)))
             for each in graph.operations
         ]
         inputs, outputs = cpp.braced(map(index, graph.inputs)), cpp.braced(map(index, graph.outputs))
-        return self._style.graph(cpp.comment(graph.name), f"{{{_OPERANDS}}}", cpp.braced(operations), inputs, outputs)
+        before, after = self._style.graph(_Graph(cpp.comment(graph.name), cpp.braced(operations), inputs, outputs))
+        yield before + "{"
+        yield from self._operand_texts(graph, subgraphs, values, ignored)
+        yield "}" + after
 
     def _operand_texts(
-        self, graph: Graph, subgraphs: dict[Graph, int], values: Mapping[Tensor, Array | None], ignored: list[Tensor]
+        self, graph: Graph, subgraphs: dict[Graph, int], values: Mapping[Tensor, Array | None], ignored: set[Tensor]
     ) -> Iterator[str]:
         """The operands with commas between them, in few pieces."""
         consumers = dict.fromkeys(graph.tensors, 0)
@@ -128,7 +156,9 @@ class _Writer:
             data, lifetime, is_ignored = values.get(tensor, tensor.data), lifetimes.get(tensor), tensor in ignored
             key = tensor, id(data), lifetime, count, is_ignored
             if not (text := self._operands.get(key)):
-                text = self._operand(tensor, self._initializer(data), lifetime or _lifetime(tensor), count, is_ignored)
+                text = self._operand(
+                    tensor, self._initializer(data, tensor), lifetime or _lifetime(tensor), count, is_ignored
+                )
                 if len(text) < _LARGE:
                     self._operands[key] = text
                 else:
@@ -142,16 +172,16 @@ class _Writer:
         if not (quantization := self._quantizations.get(key := id(tensor.quantization))):
             quantization = self._quantizations[key] = self._style.quantization(tensor.quantization)
         use = lifetime, consumers, cpp.boolean(ignored)
-        start, middle, end = self._style.operand(tensor.dtype, tensor.shape, quantization, *use)
-        return f"{start}{cpp.comment(tensor.name)}{middle}{data}{end}"
+        before, after = self._style.operand(tensor.dtype, tensor.shape, quantization, *use)
+        return f"{{ // {cpp.comment(tensor.name)}{before}{data}{after}"
 
-    def _initializer(self, data: Array | None) -> str:
+    def _initializer(self, data: Array | None, tensor: Tensor) -> str:
         if data is None:
             return "{}"
         text = self._initializers.get(id(data)) or cpp.initializer(data)
         if self._remember_values:
             self._initializers[id(data)] = text
-        return text
+        return cpp.in_half_precision(text) if tensor.dtype.storage.char == "e" else text
 
 
 def _number_subgraphs(graph: Graph, numbers: dict[Graph, int]) -> dict[Graph, int]:

@@ -1,4 +1,5 @@
 import dataclasses
+import lzma
 import re
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from nnspec.formats import vts
 from nnspec.formats.numbers import joined
 from tests.support import specs
+from tests.support.command import EDGES
 
 HARNESS = Path(__file__).parent / "harness"
 RELU = """
@@ -18,70 +20,18 @@ Model().Operation("RELU", x).To(y)
 Example({{x: {values}, y: [0.1, 0, 1e16]}}).DisableLifeTimeVariation()
 """
 
-ANDROID_13 = """\
-// Generated from relu.mod.py
-// DO NOT EDIT
-// clang-format off
-#include "TestHarness.h"
-using namespace test_helper;  // NOLINT(google-build-using-namespace)
-
-namespace generated_tests::relu {
-
-const TestModel& get_test_model() {
-    static TestModel model = {
-        .main = {
-                .operands = {{ // x
-                            .type = TestOperandType::TENSOR_FLOAT32,
-                            .dimensions = {3},
-                            .numberOfConsumers = 1,
-                            .scale = 0.0f,
-                            .zeroPoint = 0,
-                            .lifetime = TestOperandLifeTime::SUBGRAPH_INPUT,
-                            .channelQuant = {},
-                            .isIgnored = false,
-                            .data = TestBuffer::createFromVector<float>({0.1f, -1.0f, 1e+16f})
-                        }, { // y
-                            .type = TestOperandType::TENSOR_FLOAT32,
-                            .dimensions = {3},
-                            .numberOfConsumers = 0,
-                            .scale = 0.0f,
-                            .zeroPoint = 0,
-                            .lifetime = TestOperandLifeTime::SUBGRAPH_OUTPUT,
-                            .channelQuant = {},
-                            .isIgnored = false,
-                            .data = TestBuffer::createFromVector<float>({0.1f, 0.0f, 1e+16f})
-                        }},
-                .operations = {{
-                            .type = TestOperationType::RELU,
-                            .inputs = {0},
-                            .outputs = {1}
-                        }},
-                .inputIndexes = {0},
-                .outputIndexes = {1}
-            },
-        .referenced = {},
-        .isRelaxed = false,
-        .expectedMultinomialDistributionTolerance = 0,
-        .expectFailure = false,
-        .minSupportedVersion = TestHalVersion::V1_0
-    };
-    return model;
-}
-
-const auto dummy_test_model = TestModelManager::get().add("relu", get_test_model());
-
-}  // namespace generated_tests::relu
-
-"""
-
 
 def text(tests, name, style="android13"):
     return "".join(vts.render(tests, name, style))
 
 
-def test_layout_is_android_13s():
-    tests = specs.read(RELU.format(name="x", values=[0.1, -1, 1e16]), "V1_0/relu.mod.py")
-    assert text(tests, "relu.mod.py") == ANDROID_13
+@pytest.mark.parametrize("spec", [*specs.FIXTURES, EDGES], ids=lambda path: path.name)
+def test_the_bytes_are_those_that_android_13s_generator_writes(spec):
+    """`golden` has what its `example_generator.py` made of each spec."""
+    golden = Path(__file__).parent / "golden" / spec.name.replace(".mod.py", ".example.cpp.xz")
+    assert text(specs.read(spec.read_text("utf-8"), spec.name), spec.name).encode() == lzma.decompress(
+        golden.read_bytes()
+    )
 
 
 @pytest.mark.parametrize("name", ["variations", "subgraphs"])
@@ -114,6 +64,8 @@ def test_generated_code_compiles_and_holds_the_names_and_values(program, tmp_pat
     renamed = [dataclasses.replace(odd, name=name, notes=notes) for name in ('a"b\\??/\n\u00e9', "a-b", "a b", "if")]
     sources = {name: specs.fixture(name)[-4:] for name in ("variations", "subgraphs", "lifetimes")}
     sources |= {"1 conv-2d\n.json5": renamed, "if.mod.py": renamed[-1:]}
+    half = RELU.replace("FLOAT32", "FLOAT16").replace("1e16", "math.nan")
+    sources["half"] = specs.read(half.format(name="x", values="[math.inf, -math.inf, 0.5]"))
     code = "".join(text(tests, name) for name, tests in sources.items()) + "int main() {}\n"
     (tmp_path / "all.cpp").write_text(code, "utf-8")
     subprocess.run(
