@@ -9,8 +9,8 @@ from pathlib import Path
 
 from nnspec.analysis.outcome import Outcome, Status, passed
 from nnspec.analysis.translation import to_nnapi, to_tosa
+from nnspec.api.outputs import Destination, Piece, Workspace
 from nnspec.api.running import checked, completed
-from nnspec.api.staging import Destination, Piece, Stage
 from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
 from nnspec.formats.sources import Source
 from nnspec.model.errors import Error
@@ -41,7 +41,7 @@ def convert(
         outcomes = [
             outcome
             for source, own_tests in by_source.items()
-            for piece in draft(source, own_tests, options, destination.stage)
+            for piece in draft(source, own_tests, options, destination.workspace)
             for outcome in destination.publish(piece)
         ]
         publish_support(options, destination)
@@ -52,23 +52,23 @@ def convert(
     return outcomes
 
 
-def draft(source: Source, tests: Sequence[TestCase], options: Options, stage: Stage) -> Iterator[Piece]:
+def draft(source: Source, tests: Sequence[TestCase], options: Options, workspace: Workspace) -> Iterator[Piece]:
     target = TARGETS[options.to]
     if isinstance(target, FileTarget):
-        yield from _draft_file(source, tests, target, options, stage)
+        yield from _draft_file(source, tests, target, options, workspace)
     else:
-        yield from (_draft_folder(test, target, options, stage) for test in tests)
+        yield from (_draft_folder(test, target, options, workspace) for test in tests)
 
 
 def publish_support(options: Options, destination: Destination) -> None:
     target = TARGETS[options.to]
     if isinstance(target, FileTarget) and destination.published:
         for name, content in target.support():
-            destination.move(destination.stage.file(Path(), name, content), "nnspec")
+            destination.move(destination.workspace.file(Path(), name, content), "nnspec")
 
 
 def _draft_file(
-    source: Source, tests: Sequence[TestCase], target: FileTarget, options: Options, stage: Stage
+    source: Source, tests: Sequence[TestCase], target: FileTarget, options: Options, workspace: Workspace
 ) -> Iterator[Piece]:
     ready, outcomes = [], []
     for test in tests:
@@ -81,17 +81,17 @@ def _draft_file(
     if ready:
         try:
             content = target.render(ready, source.name, options)
-            yield Piece(outcomes, stage.file(source.folder, source.stem + target.suffix, content))
+            yield Piece(outcomes, workspace.file(source.folder, source.stem + target.suffix, content))
         except Error as error:
             yield Piece([outcome.failed(error) for outcome in outcomes])
 
 
-def _draft_folder(test: TestCase, target: FolderTarget, options: Options, stage: Stage) -> Piece:
+def _draft_folder(test: TestCase, target: FolderTarget, options: Options, workspace: Workspace) -> Piece:
     prepared, outcome = _prepare(test, target.operator_set, options)
     if not prepared or (test.expect_failure and not target.holds_negative_tests):
         return Piece([outcome])
     try:
-        return Piece([outcome], stage.folder(test.name, target.render(prepared, options)))
+        return Piece([outcome], workspace.folder(test.name, target.render(prepared, options)))
     except Error as error:
         return Piece([outcome.failed(error, expected=test.expect_failure)])
 

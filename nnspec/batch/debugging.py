@@ -11,7 +11,7 @@ from nnspec.analysis.compare import Comparison
 from nnspec.analysis.device import DeviceResults
 from nnspec.analysis.explain import Place, explain
 from nnspec.analysis.outcome import Outcome, attempt, passed
-from nnspec.api.staging import Piece, Stage
+from nnspec.api.outputs import Piece, Workspace
 from nnspec.batch.jobs import Job
 from nnspec.formats.sources import Source
 from nnspec.model.errors import Error
@@ -26,7 +26,7 @@ class Compare(Job):
     exact: bool
     seed: int
 
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         yield Piece([attempt(test, partial(self._compared, test, alone=len(tests) == 1)) for test in tests])
 
     def _compared(self, test: TestCase, alone: bool) -> Outcome:
@@ -43,7 +43,7 @@ class Explain(Job):
     place: Place
     seed: int
 
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         for test in tests[:1]:
             try:
                 seeded = with_seeded_inputs(test, self.seed)

@@ -10,8 +10,8 @@ from nnspec.analysis import summary
 from nnspec.analysis.outcome import Outcome, Status, attempt, passed
 from nnspec.analysis.trace import Trace
 from nnspec.api import converting
+from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace
 from nnspec.api.running import checked
-from nnspec.api.staging import Destination, Draft, Piece, Stage
 from nnspec.formats import arrays
 from nnspec.formats.sources import Source
 from nnspec.model.options import Options
@@ -21,7 +21,7 @@ from nnspec.operators.seeding import with_seeded_inputs
 
 
 class Job(Protocol):
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         """Runs in a worker."""
 
     def finish(self, destination: Destination) -> None:
@@ -34,11 +34,11 @@ class Run(Job):
     seed: int
     trace: bool = False
 
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
-        return (self._piece(test, stage) for test in tests)
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        return (self._piece(test, workspace) for test in tests)
 
-    def _piece(self, test: TestCase, stage: Stage) -> Piece:
-        draft: Draft | None = None
+    def _piece(self, test: TestCase, workspace: Workspace) -> Piece:
+        draft: PendingOutput | None = None
 
         def action() -> Outcome:
             nonlocal draft
@@ -51,7 +51,7 @@ class Run(Job):
                 for index, (tensor, values) in enumerate(results)
                 if not tensor.omitted
             ]
-            draft = stage.folder(test.name, members)
+            draft = workspace.folder(test.name, members)
             return passed(seeded, results=[summary.of_result(*result) for result in results])
 
         outcome = attempt(test, action)
@@ -63,7 +63,7 @@ class Check(Job):
     exact: bool
     seed: int
 
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         yield Piece([checked(test, self.exact, self.seed) for test in tests])
 
 
@@ -71,13 +71,13 @@ class Check(Job):
 class Convert(Job):
     options: Options
 
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
-        return converting.draft(source, tests, self.options, stage)
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        return converting.draft(source, tests, self.options, workspace)
 
     def finish(self, destination: Destination) -> None:
         converting.publish_support(self.options, destination)
 
 
 class Inspect(Job):
-    def __call__(self, source: Source, tests: Sequence[TestCase], stage: Stage) -> Iterator[Piece]:
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         yield Piece([passed(test, **summary.of_test(test)) for test in tests])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nnspec.analysis.outcome import Outcome, passed
-from nnspec.api.staging import Destination, Piece, Stage
+from nnspec.api.outputs import Destination, Piece, Workspace
 from nnspec.batch import pool
 from nnspec.batch.jobs import Job
 from nnspec.batch.selection import Selection
@@ -40,7 +40,7 @@ def gather(paths: Sequence[Path], out: Path | None) -> list[Source]:
 def process(
     job: Job, chosen: Sequence[Source], selection: Selection, destination: Destination, processes: int
 ) -> Generator[Finished]:
-    work = _Work(job, selection, destination.stage, limits.current())
+    work = _Work(job, selection, destination.workspace, limits.current())
     if len(chosen) > 1:
         results = pool.in_order(work, chosen, [_size(source) for source in chosen], processes)
     else:
@@ -69,7 +69,7 @@ def _failure(source: Source, error: Error, expected: bool = False) -> Outcome:
 class _Work:
     job: Job
     selection: Selection
-    stage: Stage
+    workspace: Workspace
     limits: limits.Limits
 
     def __call__(self, source: Source) -> tuple[list[Piece], list[SourceWarning]]:
@@ -90,4 +90,4 @@ class _Work:
                 tests.append(self.selection.supplied(test))
             except Error as error:
                 yield Piece([passed(test).failed(error)])
-        yield from self.job(source, tests, self.stage)
+        yield from self.job(source, tests, self.workspace)

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from nnspec.analysis.outcome import Outcome
-from nnspec.api.staging import Destination
+from nnspec.api.outputs import Destination
 from nnspec.batch import report as reporting
 from nnspec.batch import runner
 from nnspec.batch.jobs import Job

@@ -14,6 +14,7 @@ from nnspec.model.testcase import TestCase
 
 DESCRIPTION = "desc.json"
 
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _OPENING_BYTES = 1 << 16
 _JSON5_START = re.compile(r"\s*(\{|//|/\*)")
 _DESCRIPTION_KEY = re.compile(r'[{,]\s*"(tosa_file|ifm_name|ofm_name)"\s*:')
@@ -31,7 +32,7 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, path: Path) -> Sample:
         content = files.read_bytes(path)
-        is_binary = b"\0" in content[:8] and not content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        is_binary = b"\0" in content[:8] and not content.startswith(_UTF16_MARKS)
         opening = "" if is_binary else content[:_OPENING_BYTES].decode(json.detect_encoding(content), "replace")
         return cls(path.name, content, opening)
 
@@ -58,7 +59,11 @@ class Reader(NamedTuple):
 def _is_spec(sample: Sample) -> bool:
     if _looks_like(sample) or (sample.content and not sample.opening):
         return False
-    return sample.name.endswith(".py") or bool(_SPEC_WORD.search(sample.content))
+    return (
+        sample.name.endswith(".py")
+        or sample.content.startswith(_UTF16_MARKS)
+        or bool(_SPEC_WORD.search(sample.content))
+    )
 
 
 def _spec(path: Path) -> list[TestCase]:

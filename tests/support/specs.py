@@ -9,7 +9,7 @@ from nnspec.formats import spec
 from nnspec.formats.spec import evaluator
 from nnspec.formats.spec.evaluator.program import Program
 from nnspec.formats.spec.sandbox import builtins
-from nnspec.formats.spec.syntax.tree import Source
+from nnspec.formats.spec.syntax.tree import Script
 
 FIXTURES = sorted((Path(__file__).parents[1] / "formats/spec/fixtures").glob("*.mod.py"))
 
@@ -25,7 +25,7 @@ def fixture(name):
 
 def variables(text):
     """The global variables that a script leaves."""
-    program = Program(Source(textwrap.dedent(text), Path("t.mod.py")), builtins.names())
+    program = Program(Script(textwrap.dedent(text), Path("t.mod.py")), builtins.names())
     with evaluator.running(program):
         evaluator.run(program)
     return program.globals

@@ -9,7 +9,7 @@ from pathlib import Path
 from nnspec.formats.spec import evaluator, vocabulary
 from nnspec.formats.spec.evaluator.program import Program
 from nnspec.formats.spec.sandbox import builtins
-from nnspec.formats.spec.syntax.tree import Source
+from nnspec.formats.spec.syntax.tree import Script
 from nnspec.formats.spec.vocabulary import expansion, session
 from nnspec.model.errors import Location
 from nnspec.model.testcase import TestCase
@@ -20,7 +20,7 @@ _VERSION_IN_PATH = re.compile(r"/V\d_\d/|AIDL_V\d+")
 def read(text: str, path: Path) -> list[TestCase]:
     state = session.Session(version_of(path))
     names = builtins.names(*vocabulary.CLASSES.values()) | vocabulary.CLASSES | {"Configuration": state.configuration}
-    program = Program(Source(text, path), names)
+    program = Program(Script(text, path), names)
     with evaluator.running(program), session.opened(state):
         evaluator.run(program)
         return expansion.tests_of(state, path.name.partition(".")[0], Location(path))

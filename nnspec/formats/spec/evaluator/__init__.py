@@ -30,4 +30,4 @@ def running(program: Program) -> Iterator[None]:
 
 
 def run(program: Program) -> None:
-    program.build(parse(program.source))([None, None])
+    program.build(parse(program.script))([None, None])

@@ -26,7 +26,7 @@ def constant(value: Any) -> Evaluate:
 @builds("NUMBER")
 def _number(program: Program, token: Token) -> Evaluate:
     if type(token.value) is int and token.value.bit_length() > program.meter.limits.integer_bits:
-        raise limits.exceeded("integer_bits", "this integer", program.source.location(token.offset))
+        raise limits.exceeded("integer_bits", "this integer", program.script.location(token.offset))
     return constant(token.value)
 
 
@@ -60,7 +60,7 @@ def _joined(program: Program, pieces: list[str | literals.Field], offset: int) -
 
 
 def _field(program: Program, field: literals.Field, offset: int) -> Evaluate:
-    value = program.build(parse_field(program.source, field.expression, offset))
+    value = program.build(parse_field(program.script, field.expression, offset))
     spec = _joined(program, field.spec, offset)
     if field.conversion:
         return lambda frame: text.formatted(text.CONVERSIONS[field.conversion](value(frame)), spec(frame))
@@ -183,7 +183,7 @@ def _call(program: Program, node: Node) -> Evaluate:
             return target(*values, **options) if options else target(*values)
         except Exception as error:
             if isinstance(error, Error) and error.location:
-                error.calls.append(program.source.location(offset))
+                error.calls.append(program.script.location(offset))
             raise program.fault(error, offset) from None
 
     return call

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from nnspec.formats.spec.evaluator.scopes import Evaluate, Scope
 from nnspec.formats.spec.sandbox.meter import Meter
-from nnspec.formats.spec.syntax.tree import Source, Syntax, Token, first_offset
+from nnspec.formats.spec.syntax.tree import Script, Syntax, Token, first_offset
 from nnspec.model import limits
 from nnspec.model.errors import Error, InvalidError, suggestion
 
@@ -37,9 +37,9 @@ def builds(*kinds: str) -> Callable[[Builder], Builder]:
 
 
 class Program:
-    def __init__(self, source: Source, predefined: Mapping[str, Any]) -> None:
-        self.source = source
-        self.meter = Meter(source)
+    def __init__(self, script: Script, predefined: Mapping[str, Any]) -> None:
+        self.script = script
+        self.meter = Meter(script)
         self.predefined = predefined
         self.globals = dict(predefined)
 
@@ -72,7 +72,7 @@ class Program:
         return first_offset(syntax, self.offset)
 
     def refuse(self, message: str, syntax: Syntax) -> InvalidError:
-        return self.source.error(message, self.start_of(syntax))
+        return self.script.error(message, self.start_of(syntax))
 
     @contextmanager
     def inside(self, scope: Scope | None, *, in_loop: bool) -> Iterator[None]:
@@ -90,7 +90,7 @@ class Program:
             error = limits.exceeded("value_size", "a value that does not fit in memory")
         elif not isinstance(error, Error):
             error = InvalidError(f"{type(error).__name__}: {error}"[:300].removesuffix(": "))
-        error.location = error.location or self.source.location(offset)
+        error.location = error.location or self.script.location(offset)
         return error
 
     def unassigned(self, name: str, offset: int) -> Any:
@@ -100,12 +100,12 @@ class Program:
         if name in _IMPLICIT_IMPORTS:
             return self.importer.load(_IMPLICIT_IMPORTS[name])
         if name in _REFUSED_BUILTINS:
-            raise self.source.error(f'a spec cannot use "{name}"', offset)
+            raise self.script.error(f'a spec cannot use "{name}"', offset)
         known = {*self.globals, *self.predefined, *_IMPLICIT_IMPORTS}
         others = [
-            f'"{other}" (line {self.source.location(use).line})'
+            f'"{other}" (line {self.script.location(use).line})'
             for other, use in self.first_uses.items()
             if other != name and other not in known and (other not in self.assigned or other in self.used_too_early)
         ]
         rest = f", nor {'is' if len(others) == 1 else 'are'} {', '.join(others)}" if others else suggestion(name, known)
-        raise self.source.error(f'"{name}" is not defined{rest}', offset)
+        raise self.script.error(f'"{name}" is not defined{rest}', offset)

@@ -194,7 +194,7 @@ def _import_modules(program: Program, node: Node) -> Evaluate:
     values = []
     for alias in node.children:
         name, new_name = alias.children
-        with located(program.source.location(program.start_of(alias))):
+        with located(program.script.location(program.start_of(alias))):
             module = program.importer.load(_dotted(name))
         module = module if new_name else program.importer.load(name.children[0].value)
         values.append((storer(program, imported_name(alias)), module))
@@ -204,7 +204,7 @@ def _import_modules(program: Program, node: Node) -> Evaluate:
 @builds("import_members")
 def _import_members(program: Program, node: Node) -> Evaluate:
     name, *aliases = node.children
-    with located(program.source.location(program.start_of(node))):
+    with located(program.script.location(program.start_of(node))):
         module = program.importer.load(_dotted(name))
         if aliases[0].type != "everything":
             members = [attributes.get(module, _dotted(alias.children[0])) for alias in aliases]

@@ -22,7 +22,7 @@ def load(program: Program, token: Token) -> Evaluate:
     def load_variable(frame: Frame) -> Any:
         value = (_outer(frame, distance) if distance else frame)[slot]
         if value is UNBOUND:
-            raise program.source.error(f'"{name}" is used before it is given a value', offset)
+            raise program.script.error(f'"{name}" is used before it is given a value', offset)
         return value
 
     return load_variable

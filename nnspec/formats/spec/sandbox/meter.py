@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.formats.spec.syntax.tree import Source
+from nnspec.formats.spec.syntax.tree import Script
 from nnspec.model import limits
 from nnspec.model.errors import Location
 
@@ -29,10 +29,10 @@ _PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.in
 
 
 class Meter:
-    __slots__ = ("call_offset", "depth", "limits", "source", "steps_left")
+    __slots__ = ("call_offset", "depth", "limits", "script", "steps_left")
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, script: Script) -> None:
+        self.script = script
         self.limits = limits.current()
         self.steps_left = self.limits.steps
         self.depth = 0
@@ -60,7 +60,7 @@ def running(meter: Meter) -> Iterator[None]:
 def here() -> Location:
     """The place of the call that the spec is making."""
     meter = current()
-    return meter.source.location(meter.call_offset)
+    return meter.script.location(meter.call_offset)
 
 
 def reserve(items: int) -> None:

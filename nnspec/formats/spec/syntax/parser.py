@@ -12,7 +12,7 @@ from lark.parsers.lalr_parser_state import ParserState
 
 from nnspec.formats import grammars
 from nnspec.formats.spec.syntax.lexer import Lexer
-from nnspec.formats.spec.syntax.tree import Node, Source, Token
+from nnspec.formats.spec.syntax.tree import Node, Script, Token
 from nnspec.model.errors import InvalidError, LimitError, Location
 
 _DESCRIPTIONS = {
@@ -34,32 +34,32 @@ def _parser() -> tuple[Callable[[], ParserState[Any]], Lexer]:
     return grammars.starter(parser), Lexer(parser.terminals)
 
 
-def parse(source: Source) -> Node:
+def parse(script: Script) -> Node:
     try:
-        return _parse(source, source.text, 0)
+        return _parse(script, script.text, 0)
     except LimitError:
         raise
     except InvalidError:
-        _refuse_listing(source)
+        _refuse_listing(script)
         raise
 
 
-def parse_field(source: Source, expression: str, offset: int) -> Any:
+def parse_field(script: Script, expression: str, offset: int) -> Any:
     """An expression from the f-string at `offset`."""
-    statements = _parse(source, f"({expression})", offset).children
+    statements = _parse(script, f"({expression})", offset).children
     if len(statements) != 1:
-        raise source.error("a field of an f-string holds one expression", offset)
+        raise script.error("a field of an f-string holds one expression", offset)
     return statements[0]
 
 
-def _parse(source: Source, text: str, base: int) -> Node:
+def _parse(script: Script, text: str, base: int) -> Node:
     start, lexer = _parser()
     feed: Any = start().feed_token
-    for token in lexer.tokens(source, text, base):
+    for token in lexer.tokens(script, text, base):
         try:
             tree: Node = feed(token, token.type == "$END")
         except UnexpectedToken as error:
-            raise source.error(_complaint(token, error.expected, lexer), token.offset) from None
+            raise script.error(_complaint(token, error.expected, lexer), token.offset) from None
     return tree
 
 
@@ -75,9 +75,9 @@ def _complaint(token: Token, expected: set[str], lexer: Lexer) -> str:
     return f"expected {' or '.join(sorted(described[kind] for kind in expected))}, found {found}"
 
 
-def _refuse_listing(source: Source) -> None:
-    lines = [(number, line) for number, line in enumerate(source.text[:1_000_000].split("\n"), 1) if line.strip()]
+def _refuse_listing(script: Script) -> None:
+    lines = [(number, line) for number, line in enumerate(script.text[:1_000_000].split("\n"), 1) if line.strip()]
     numbered = [number for number, line in lines if _LINE_NUMBER.match(line)]
     if numbered and 2 * len(numbered) > len(lines) and numbered[0] <= lines[:3][-1][0]:
         message = "the lines begin with line numbers, as in a listing copied from a code browser; remove them"
-        raise InvalidError(message, Location(source.path, numbered[0], 1)) from None
+        raise InvalidError(message, Location(script.path, numbered[0], 1)) from None

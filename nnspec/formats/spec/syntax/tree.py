@@ -36,7 +36,7 @@ def first_offset(syntax: Syntax, default: int) -> int:
     return part.offset if type(part) is Token else default
 
 
-class Source:
+class Script:
     def __init__(self, text: str, path: Path) -> None:
         self.text = text
         self.path = path

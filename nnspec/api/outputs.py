@@ -19,9 +19,9 @@ from nnspec.model.errors import Location, OutputError
 _draft_numbers = itertools.count()
 
 
-class Draft(NamedTuple):
+class PendingOutput(NamedTuple):
     target: Path
-    staged: Path
+    hidden: Path
     members: tuple[str, ...] = ()
     """A folder's files, the last of which says that the folder is complete."""
 
@@ -30,43 +30,43 @@ class Piece(NamedTuple):
     """Some tests' outcomes, and the output that they share."""
 
     outcomes: list[Outcome]
-    draft: Draft | None = None
+    draft: PendingOutput | None = None
 
 
 @dataclass(frozen=True)
-class Stage:
+class Workspace:
     """Where any process may draft outputs for the folder `out`."""
 
     out: Path
     root: Path
 
-    def file(self, folder: Path, name: str, content: files.Content) -> Draft:
+    def file(self, folder: Path, name: str, content: files.Content) -> PendingOutput:
         draft = self._draft(self.out / folder / files.safe_name(name))
         with files.writing(draft.target):
             self.root.mkdir(parents=True, exist_ok=True)
-            files.write_directly(draft.staged, content)
+            files.write_directly(draft.hidden, content)
         return draft
 
-    def folder(self, name: str, members: Iterable[tuple[str, files.Content]]) -> Draft:
+    def folder(self, name: str, members: Iterable[tuple[str, files.Content]]) -> PendingOutput:
         draft, names = self._draft(self.out / files.safe_name(name)), []
         with files.writing(draft.target):
-            draft.staged.mkdir(parents=True)
+            draft.hidden.mkdir(parents=True)
             for member, content in members:
                 if "/" in member:
-                    (draft.staged / member).parent.mkdir(parents=True, exist_ok=True)
-                files.write_directly(draft.staged / member, content)
+                    (draft.hidden / member).parent.mkdir(parents=True, exist_ok=True)
+                files.write_directly(draft.hidden / member, content)
                 names.append(member)
         return draft._replace(members=tuple(names))
 
-    def _draft(self, target: Path) -> Draft:
-        return Draft(target, self.root / f"{os.getpid()}-{next(_draft_numbers)}")
+    def _draft(self, target: Path) -> PendingOutput:
+        return PendingOutput(target, self.root / f"{os.getpid()}-{next(_draft_numbers)}")
 
 
 class Destination:
     """The output folder of one call. Only the main process publishes, in the sources' order."""
 
     def __init__(self, out: Path, sources: Iterable[Source], inputs: Iterable[Path] = ()) -> None:
-        self.stage = Stage(out, out / f".nnspec-{os.urandom(6).hex()}")
+        self.workspace = Workspace(out, out / f".nnspec-{os.urandom(6).hex()}")
         self._sources, self._inputs = list(sources), list(inputs)
         self._writers: dict[str, str] = {}
 
@@ -74,7 +74,7 @@ class Destination:
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self.stage.root, ignore_errors=True)
+        shutil.rmtree(self.workspace.root, ignore_errors=True)
 
     @property
     def published(self) -> int:
@@ -91,7 +91,7 @@ class Destination:
             return [outcome.failed(error) for outcome in outcomes]
         return outcomes
 
-    def move(self, draft: Draft, writer: str) -> None:
+    def move(self, draft: PendingOutput, writer: str) -> None:
         key = os.path.normcase(draft.target)
         if key in self._writers:
             problem = f"{writer} would overwrite what {self._writers[key]} wrote here; rename one, or use -k"
@@ -102,17 +102,17 @@ class Destination:
             else:
                 self.require_expendable(draft.target)
                 draft.target.parent.mkdir(parents=True, exist_ok=True)
-                if not (draft.staged.is_dir() and draft.target.is_dir()):  # a test without outputs, run again
-                    draft.staged.replace(draft.target)
+                if not (draft.hidden.is_dir() and draft.target.is_dir()):  # a test without outputs, run again
+                    draft.hidden.replace(draft.target)
         self._writers[key] = writer
 
-    def _merge(self, draft: Draft) -> None:
+    def _merge(self, draft: PendingOutput) -> None:
         for member in draft.members:
             self.require_expendable(draft.target / member)
         (draft.target / draft.members[-1]).unlink(missing_ok=True)  # it is about to be untrue
         for member in draft.members:
             (draft.target / member).parent.mkdir(parents=True, exist_ok=True)
-            (draft.staged / member).replace(draft.target / member)
+            (draft.hidden / member).replace(draft.target / member)
 
     def require_expendable(self, path: Path) -> None:
         if os.path.lexists(path) and not self._protected.isdisjoint((path.resolve(), path.parent.resolve())):
