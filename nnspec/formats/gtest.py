@@ -51,7 +51,10 @@ def render(tests: Sequence[TestCase], source_name: str, allowed_errors: AllowedE
 
 
 def support_files() -> list[tuple[str, files.Content]]:
-    return [(name, _template(name).generate(types=TosaType)) for name in _SUPPORT]
+    return [
+        (name, _template(name).generate(types=[each for each in TosaType if each is not TosaType.INT64]))
+        for name in _SUPPORT
+    ]
 
 
 def _case(allowed_errors: AllowedErrors, identifier: str, test: TestCase) -> Case:

@@ -101,7 +101,7 @@ def _block(graph: Graph, numbers: Iterator[int]) -> Block:
     for operation in graph.operations:
         operands = use([tensor for tensor in operation.inputs if not tensor.variable])
         results = define([tensor for tensor in operation.outputs if not tensor.variable])
-        declared = (operation.attributes[attribute.name] for attribute in OPERATORS[operation.operator].attributes)
+        declared = (operation.attributes.get(attribute.name) for attribute in OPERATORS[operation.operator].attributes)
         regions = [_block(value, numbers) for value in declared if isinstance(value, Graph)]
         lines.append(Line(operation.operator.lower(), operands, results, _properties(operation), regions))
     return Block(arguments, lines, use(graph.outputs))
@@ -121,9 +121,8 @@ def _symbol(variable: Tensor) -> str:
 def _properties(operation: Operation) -> dict[str, str]:
     if operation.operator in ACCESSES:
         return {"name": _symbol(OPERATORS[operation.operator].bind(operation, operation.inputs)["variable"])}
-    values = {
-        attribute.name: operation.attributes[attribute.name] for attribute in OPERATORS[operation.operator].attributes
-    }
+    names = (attribute.name for attribute in OPERATORS[operation.operator].attributes)
+    values = {name: operation.attributes[name] for name in names if name in operation.attributes}
     return {name: _property(name, value, operation) for name, value in values.items() if not isinstance(value, Graph)}
 
 

@@ -19,7 +19,7 @@ def with_tensors(operation: Operation, new: Mapping[Tensor, Tensor]) -> Operatio
     inputs, outputs = _swapped(operation.inputs, new), _swapped(operation.outputs, new)
     if inputs == operation.inputs and outputs == operation.outputs:
         return operation
-    return Operation(operation.operator, inputs, outputs, operation.attributes, operation.location, operation.upgrade)
+    return replace(operation, inputs=inputs, outputs=outputs)
 
 
 def substituted(graph: Graph, new: Mapping[Tensor, Tensor]) -> Graph:

@@ -86,7 +86,7 @@ class NnapiType(DType):
 
 
 class TosaType(DType):
-    """TOSA 1.0's types."""
+    """TOSA 1.0's types, and INT64 of the 1.1 draft."""
 
     BOOL = (np.bool_,)
     INT4 = (np.int8, 4)
@@ -100,3 +100,4 @@ class TosaType(DType):
     FP8E4M3 = (ml_dtypes.float8_e4m3fn,)
     FP8E5M2 = (ml_dtypes.float8_e5m2,)
     SHAPE = (np.int64,)
+    INT64 = (np.int64,)

@@ -201,6 +201,8 @@ class Operation:
     `TosaType`, `min_val` and `max_val` are Python numbers, and `*_graph` is a `Graph`."""
     location: Location | None = None
     upgrade: Upgrade | None = None
+    draft: bool = False
+    """TOSA: it comes from a graph of the 1.1 draft, so it may use what that adds."""
 
     def __post_init__(self) -> None:
         if type(self.attributes) is not Attributes:

@@ -36,6 +36,8 @@ class Trait(Flag):
     """Each value of the result is a sum over many of the operands' values."""
     MOVES = auto()
     """The result holds the operands' own values, only picked, padded, repeated or laid out anew."""
+    MEASURES = auto()
+    """The result depends on the operands' shapes alone."""
 
 
 class Span(NamedTuple):

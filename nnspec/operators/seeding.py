@@ -32,10 +32,6 @@ def _positive(operation: Operation, tensor: Tensor) -> Span:
     return Span(0.25, 2) if tensor.dtype.is_float else Span(1, 100)
 
 
-def _shift(operation: Operation, tensor: Tensor) -> Span:
-    return Span(0, tensor.dtype.bits - 1)
-
-
 def _row(source: int, axes: slice, distinct: bool = False) -> Rule:
     """An index that suits each of these axes of the operand at position `source`."""
 
@@ -52,14 +48,6 @@ _RULES: dict[OperatorSet, dict[tuple[str, int], Rule]] = {
         **dict.fromkeys([("DIV", 1), ("LOG", 0), ("POW", 0), ("RSQRT", 0), ("SQRT", 0)], _positive),
         ("EMBEDDING_LOOKUP", 0): _row(1, np.s_[:1]),
         ("GATHER", 2): _row(0, np.s_[:]),
-    },
-    OperatorSet.TOSA: {
-        **dict.fromkeys([("INTDIV", 1), ("LOG", 0), ("POW", 0), ("RSQRT", 0)], _positive),
-        ("ARITHMETIC_RIGHT_SHIFT", 1): _shift,
-        ("GATHER", 1): _row(0, np.s_[1:2]),
-        ("LOGICAL_LEFT_SHIFT", 1): _shift,
-        ("LOGICAL_RIGHT_SHIFT", 1): _shift,
-        ("SCATTER", 1): _row(0, np.s_[1:2], distinct=True),
     },
 }
 
@@ -90,6 +78,16 @@ def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
 
 
 def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
+    if graph.operator_set is OperatorSet.TOSA:
+        from nnspec.operators.tosa import OPERATORS as known  # noqa: N811
+
+        return {
+            operation.inputs[position]: span
+            for operation in graph.operations
+            if operation.operator in known
+            for position, span in known[operation.operator].domains(operation).items()
+            if operation.inputs[position] in tensors
+        }
     rules = _RULES[graph.operator_set]
     return {
         tensor: rule(operation, tensor)

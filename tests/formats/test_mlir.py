@@ -28,7 +28,7 @@ def test_every_operator_in_every_type(tmp_path):
 @pytest.mark.parametrize("size", [6, 90])
 def test_constants_keep_their_bits(size, tmp_path):
     operations = []
-    for dtype in set(T) - {T.SHAPE}:
+    for dtype in set(T) - {T.SHAPE, T.INT64}:
         special = [np.nan, -np.inf, -0.0, 1e-7, 1 / 3, 3e38] if dtype.is_float else [*dtype.range, 0, 1, 1, 0]
         values = g.const(dtype, np.resize(special, (3, size // 3)).clip(-7 if dtype is T.INT4 else None))
         operations.append(g.op("IDENTITY", [values], g.tensor(dtype, *values.shape)))

@@ -10,6 +10,7 @@ import tosa_tools
 
 from nnspec.analysis.judge import allowed_errors
 from nnspec.formats import files, tosa
+from nnspec.operators.tosa.requirements import requirements
 
 PACKAGE = Path(next(iter(tosa_tools.__path__)))
 BIN = PACKAGE / "bin"
@@ -78,10 +79,11 @@ def flatc_binary(text, schema=SCHEMA):
         return next(Path(out).iterdir()).read_bytes()
 
 
-def validate(folder, level="8k"):
+def validate(folder, test, level="8k"):
     """`tosa-opt` on a test folder's graph, for TOSA 1.0 with the profiles and extensions that it declares."""
     needs = describe(folder)["test_requirements"]
     profiles = ",".join(name.removeprefix("tosa-").replace("-", "_") for name in needs["profiles_supported"])
+    profiles = profiles if requirements(test.graph).profiles else "pro_int,pro_fp"
     extensions = ",".join(name.removeprefix("tosa-ext-") for name in needs["extensions_required"])
     target = f"specification_version=1.0 level={level} profiles={profiles}"
     target += f" extensions={extensions}" if extensions else ""

@@ -169,7 +169,7 @@ EXAMPLES = {
     **{name: _comparison(name) for name in ("EQUAL", "GREATER", "GREATER_EQUAL")},
     **{name: _reduction(name) for name in ("REDUCE_ALL", "REDUCE_ANY", "REDUCE_PRODUCT", "REDUCE_SUM")},
     **{name: _reduction(name, **_NAN) for name in ("REDUCE_MAX", "REDUCE_MIN")},
-    "ARGMAX": lambda t: op("ARGMAX", [tensor(t, 2, 4, 3)], tensor(T.INT32, 2, 3), axis=1, **_NAN),
+    "ARGMAX": lambda t, index: op("ARGMAX", [tensor(t, 2, 4, 3)], tensor(index, 2, 3), axis=1, **_NAN),
     "ARITHMETIC_RIGHT_SHIFT": _elementwise("ARITHMETIC_RIGHT_SHIFT", round=True),
     "AVG_POOL2D": lambda t, acc: op(
         "AVG_POOL2D",
@@ -203,9 +203,9 @@ EXAMPLES = {
         inverse=True,
         local_bound=False,
     ),
-    "GATHER": lambda t: op("GATHER", [tensor(t, 2, 5, 3), tensor(T.INT32, 2, 7)], tensor(t, 2, 7, 3)),
-    "MATMUL": lambda t, out: op(
-        "MATMUL", [tensor(t, 2, 3, 4), tensor(t, 2, 4, 5), _zero_point(t, 9), _zero_point(t, -4)], tensor(out, 2, 3, 5)
+    "GATHER": lambda t, index: op("GATHER", [tensor(t, 2, 5, 3), tensor(index, 2, 7)], tensor(t, 2, 7, 3)),
+    "MATMUL": lambda a, b, out: op(
+        "MATMUL", [tensor(a, 2, 3, 4), tensor(b, 2, 4, 5), _zero_point(a, 9), _zero_point(b, -4)], tensor(out, 2, 3, 5)
     ),
     "MAX_POOL2D": lambda t: op("MAX_POOL2D", [tensor(t, 1, 5, 4, 2)], tensor(t, 1, 3, 4, 2), **_POOL, **_NAN),
     "MUL": _multiply,
@@ -216,8 +216,8 @@ EXAMPLES = {
     "RESIZE": _resize,
     "REVERSE": lambda t: op("REVERSE", [tensor(t, 2, 3)], tensor(t, 2, 3), axis=1),
     "RFFT2D": lambda t: op("RFFT2D", [tensor(t, 2, 4, 8)], tensor(t, 2, 4, 5), tensor(t, 2, 4, 5), local_bound=False),
-    "SCATTER": lambda t: op(
-        "SCATTER", [tensor(t, 2, 5, 3), tensor(T.INT32, 2, 4), tensor(t, 2, 4, 3)], tensor(t, 2, 5, 3)
+    "SCATTER": lambda t, index: op(
+        "SCATTER", [tensor(t, 2, 5, 3), tensor(index, 2, 4), tensor(t, 2, 4, 3)], tensor(t, 2, 5, 3)
     ),
     "SELECT": lambda t: op("SELECT", [tensor(T.BOOL, 4, 3), tensor(t, 1, 3), tensor(t, 4, 1)], tensor(t, 4, 3)),
     "SLICE": lambda t: op("SLICE", [tensor(t, 4, 5), shape(1, 2), shape(3, 2)], tensor(t, 3, 2)),
@@ -233,7 +233,7 @@ EXAMPLES = {
 
 def examples(operator):
     """An operation for each row of the operator's type table."""
-    rows = [row for row, needs in OPERATORS[operator].table.rows.items() if needs != BEFORE_1_0]
+    rows = [row for row, needs in OPERATORS[operator].table.rows.items() if needs != BEFORE_1_0 and not needs.draft]
     if operator == "RESCALE":
         rows = [row for row in rows if (row[0], row[2]) != (T.INT48, T.INT32)]
     return [EXAMPLES[operator](*row) for row in rows]

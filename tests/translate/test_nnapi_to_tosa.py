@@ -24,7 +24,7 @@ def on_arm(test, folder, validate=False):
     translated = to_tosa(test)
     arm.write_folder(translated, folder)
     if validate:
-        verdict = arm.validate(folder)
+        verdict = arm.validate(folder, translated)
         assert verdict.returncode == 0, verdict.stderr
     assert_clean(translated.graph)
     pairs = zip(arm.results(folder), nnspec.run(test), strict=True)

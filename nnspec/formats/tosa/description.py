@@ -50,8 +50,9 @@ def _old_verdict(test: TestCase) -> Fields:
 
 def _verdict(test: TestCase, outputs: Sequence[str], allowed_errors: AllowedErrors) -> Fields:
     needs = requirements(test.graph)
+    profiles = needs.profiles or {"fp"}  # Arm's runner takes a list for a choice, so it cannot be told "both"
     wanted: Fields = {
-        "profiles_supported": [f"tosa-pro-{name}" for name in sorted(needs.profiles)],
+        "profiles_supported": [f"tosa-pro-{name}" for name in sorted(profiles)],
         "extensions_required": [f"tosa-ext-{name}" for name in sorted(needs.extensions)],
     }
     if test.expect_failure:

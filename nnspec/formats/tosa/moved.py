@@ -54,7 +54,6 @@ MOVED = {
     "TILE": Moved(1, {"multiples": TosaType.SHAPE}, shapes=1),
 }
 RENAMED = {"accum_dtype": "acc_type"} | {f"{role}_branch": f"{role}_graph" for role in ("then", "else", "cond", "body")}
-WITH_NAN_MODE = {"ARGMAX", "CLAMP", "MAXIMUM", "MAX_POOL2D", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN"}
 
 
 def check_counts(operation: Operation, *inputs: int) -> None:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.tosa import shapes
-from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, WITH_NAN_MODE, check_counts
+from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, check_counts
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.errors import InvalidError, located, require
 from nnspec.model.graph import Operation, Tensor, Upgrade
+from nnspec.operators.tosa import OPERATORS
 
 Step = Callable[[Operation], list[Operation]]
 
@@ -25,7 +26,7 @@ def upgraded(operations: Sequence[Operation], outputs: Sequence[Tensor], version
         with located(operation.location, operation.operator):
             _check_operands(operation, version)
             attributes = {RENAMED.get(name, name): value for name, value in operation.attributes.items()}
-            if operation.operator in WITH_NAN_MODE:
+            if operation.operator in OPERATORS and OPERATORS[operation.operator].has_nan_mode:
                 attributes["nan_mode"] = "PROPAGATE"
             result += _STEPS.get(operation.operator, _with_operands)(replace(operation, attributes=attributes))
     return _rescaled_before_reshaping(result, outputs)

@@ -1,4 +1,4 @@
-"""The operators of TOSA 1.0, a module for each family."""
+"""The operators of TOSA 1.0 and of the 1.1 draft, a module for each family."""
 
 from nnspec.operators.tosa import (  # noqa: F401 - importing a family declares its operators
     binary,
@@ -10,6 +10,7 @@ from nnspec.operators.tosa import (  # noqa: F401 - importing a family declares 
     pooling,
     reduction,
     resize,
+    shapes,
     unary,
 )
 from nnspec.operators.tosa.declaration import OPERATORS

@@ -6,49 +6,56 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnspec.model.dtypes import Array, TosaType
+from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import BF16, BOOLEAN, EITHER, FLOATS, FP, INT, INTEGERS, Needs, type_table
+from nnspec.operators.registry import Span, Trait
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Facts, operator
+from nnspec.operators.tosa.profiles import (
+    BF16,
+    BOOLEAN,
+    EITHER,
+    FLOATS,
+    FP,
+    INT,
+    INT64,
+    INTEGERS,
+    Needs,
+    drafted,
+    type_table,
+)
 
 _INPUTS, _OUTPUT = "input1: T, input2: T", "output: T"
-_ORDERED = {"INT32": INT} | FLOATS
-_SHIFTABLE = dict.fromkeys(INTEGERS, EITHER)
+_ORDERED = {"INT32": INT} | FLOATS | INT64
+_SHIFTABLE = dict.fromkeys(INTEGERS, EITHER) | INT64
+_BROADCASTING: Facts = {"shape": lambda input1, input2: rules.broadcast(input1, input2), "traits": Trait.ELEMENTWISE}
+_SHIFTING: Facts = _BROADCASTING | {"spans": {"input2": lambda input2: Span(0, input2.dtype.bits - 1)}}
+_ROUNDED: Facts = _BROADCASTING | {"error": accuracy.ulps(0.5)}
 
 Function = Callable[[Array, Array], Array]
 
 
-def _verify(input1: Tensor, input2: Tensor, output: Tensor) -> None:
-    rules.check_broadcast(output, input1, input2)
-
-
-def _verify_extreme(input1: Tensor, input2: Tensor, nan_mode: str, output: Tensor) -> None:
-    rules.check_nan_mode(output, nan_mode)
-    rules.check_broadcast(output, input1, input2)
-
-
 def _declare_plain(name: str, types: dict[str, Needs], function: Function, output: str = _OUTPUT) -> None:
-    @operator(name, _INPUTS, output, type_table(types), verify=_verify)
+    @operator(name, _INPUTS, output, type_table(types), **_BROADCASTING)
     def apply(input1: Value, input2: Value) -> Array:
         return function(input1.data, input2.data)
 
 
 def _declare_sum(name: str, function: Function) -> None:
-    @operator(name, _INPUTS, _OUTPUT, type_table({"INT32": EITHER} | FLOATS), verify=_verify)
+    @operator(name, _INPUTS, _OUTPUT, type_table({"INT32": EITHER} | FLOATS | INT64), **_ROUNDED)
     def apply(input1: Value, input2: Value, output: Tensor) -> Array:
-        return rules.without_overflow(function(rules.wide(input1), rules.wide(input2)), output.dtype, output)
+        return rules.without_overflow(function(rules.exact(input1), rules.exact(input2)), output.dtype, output)
 
 
 def _declare_extreme(name: str, propagating: Function, ignoring: Function) -> None:
-    @operator(name, _INPUTS, _OUTPUT, type_table(_ORDERED), "nan_mode", _verify_extreme)
+    @operator(name, _INPUTS, _OUTPUT, type_table(_ORDERED), "nan_mode", **_BROADCASTING)
     def apply(input1: Value, input2: Value, nan_mode: str) -> Array:
         return (ignoring if nan_mode == "IGNORE" else propagating)(rules.wide(input1), rules.wide(input2))
 
 
-_declare_plain("BITWISE_AND", INTEGERS, np.bitwise_and)
-_declare_plain("BITWISE_OR", INTEGERS, np.bitwise_or)
-_declare_plain("BITWISE_XOR", INTEGERS, np.bitwise_xor)
+_declare_plain("BITWISE_AND", INTEGERS | INT64, np.bitwise_and)
+_declare_plain("BITWISE_OR", INTEGERS | INT64, np.bitwise_or)
+_declare_plain("BITWISE_XOR", INTEGERS | INT64, np.bitwise_xor)
 _declare_plain("LOGICAL_AND", BOOLEAN, np.logical_and)
 _declare_plain("LOGICAL_OR", BOOLEAN, np.logical_or)
 _declare_plain("LOGICAL_XOR", BOOLEAN, np.logical_xor)
@@ -65,35 +72,40 @@ def _shift_counts(counts: Value) -> Array:
     return rules.within(rules.wide(counts), 0, counts.dtype.bits - 1, f'a shift in "{counts.name}"')
 
 
-@operator("ARITHMETIC_RIGHT_SHIFT", _INPUTS, _OUTPUT, type_table(INTEGERS), "round", _verify)
+@operator("ARITHMETIC_RIGHT_SHIFT", _INPUTS, _OUTPUT, type_table(INTEGERS | INT64), "round", **_SHIFTING)
 def shift_arithmetic(input1: Value, input2: Value, round: bool) -> Array:
-    counts = _shift_counts(input2)
-    half = (1 << counts) >> 1 if round else 0
-    return np.asarray((rules.wide(input1) + half) >> counts)
+    x, counts = rules.wide(input1), _shift_counts(input2)
+    last_bit_lost = ((x << 1) >> counts) & 1 if round else 0
+    return np.asarray((x >> counts) + last_bit_lost)
 
 
-@operator("LOGICAL_LEFT_SHIFT", _INPUTS, _OUTPUT, type_table(_SHIFTABLE), verify=_verify)
+@operator("LOGICAL_LEFT_SHIFT", _INPUTS, _OUTPUT, type_table(_SHIFTABLE), **_SHIFTING)
 def shift_left(input1: Value, input2: Value) -> Array:
     return np.asarray(rules.wide(input1) << _shift_counts(input2))
 
 
-@operator("LOGICAL_RIGHT_SHIFT", _INPUTS, _OUTPUT, type_table(_SHIFTABLE), verify=_verify)
+@operator("LOGICAL_RIGHT_SHIFT", _INPUTS, _OUTPUT, type_table(_SHIFTABLE), **_SHIFTING)
 def shift_right(input1: Value, input2: Value) -> Array:
-    bits = rules.wide(input1) & ((1 << input1.dtype.bits) - 1)
-    return np.asarray(bits >> _shift_counts(input2))
+    bits = input1.data.view(f"u{input1.data.itemsize}")
+    return np.asarray(bits >> _shift_counts(input2).astype(bits.dtype)).view(input1.dtype.storage)
 
 
-@operator("INTDIV", _INPUTS, _OUTPUT, type_table({"INT32": EITHER}), verify=_verify)
+@operator(
+    "INTDIV",
+    _INPUTS,
+    _OUTPUT,
+    type_table({"INT32": EITHER} | INT64),
+    **_BROADCASTING | {"spans": {"input2": lambda input2: rules.positive(input2)}},
+)
 def divide(input1: Value, input2: Value, output: Tensor) -> Array:
-    dividend, divisor = rules.wide(input1), rules.wide(input2)
-    rules.predictable(divisor != 0, divisor, f'is a divisor in "{input2.name}"')
-    toward_zero = (dividend - np.fmod(dividend, divisor)) // divisor
+    dividend, divisor = rules.exact(input1), rules.exact(input2)
+    rules.predictable(input2.data != 0, divisor, f'is a divisor in "{input2.name}"')
+    toward_zero = np.sign(dividend) * np.sign(divisor) * (abs(dividend) // abs(divisor))
     return rules.without_overflow(toward_zero, output.dtype, output)
 
 
-def _verify_multiply(input1: Tensor, input2: Tensor, shift: Value, output: Tensor) -> None:
+def _verify_multiply(input1: Tensor, shift: Value) -> None:
     rules.within(shift.data, 0, 63 if input1.dtype is TosaType.INT32 else 0, f"the shift of {input1.dtype} inputs")
-    rules.check_broadcast(output, input1, input2)
 
 
 @operator(
@@ -102,20 +114,35 @@ def _verify_multiply(input1: Tensor, input2: Tensor, shift: Value, output: Tenso
     outputs="output: Out",
     types=type_table(
         {"INT8 INT32": INT, "INT16 INT32": INT, "INT32 INT32": EITHER}
-        | {"FP16 FP16": FP, "BF16 BF16": BF16, "FP32 FP32": FP},
+        | {"FP16 FP16": FP, "BF16 BF16": BF16, "FP32 FP32": FP}
+        | drafted(["INT64 INT64"]),
         columns="In Out",
     ),
-    verify=_verify_multiply,
+    **_ROUNDED | {"verify": _verify_multiply},
 )
 def multiply(input1: Value, input2: Value, shift: Value, output: Tensor) -> Array:
     product = np.asarray(rules.wide(input1) * rules.wide(input2))
     if not (bits := rules.scalar(shift)):
-        return product  # without a shift, an integer product keeps its low 32 bits
-    halves = product >> bits - 1  # adding the half before shifting could pass 2**63
+        return product  # without a shift, an integer product keeps its low bits
+    halves = product >> (bits - 1)  # adding the half before shifting could pass 2**63
     return rules.without_overflow((halves + 1) >> 1, output.dtype, output)
 
 
-@operator("POW", _INPUTS, _OUTPUT, type_table(FLOATS), verify=_verify)
+def _power_error(input1: Value, input2: Value, result: Array, dtype: DType) -> Array:
+    """As for `exp(y * log(x))`."""
+    logarithm = accuracy.finite(rules.real(input2) * np.log(rules.real(input1)))
+    drift = accuracy.relative(logarithm, dtype, 5.5, 0.55 * np.abs(rules.real(input2)))
+    bound = result * np.expm1(drift) + accuracy.relative(result, dtype, accuracy.exp_factor(logarithm + drift, dtype))
+    return accuracy.capped(bound, result, dtype)
+
+
+@operator(
+    "POW",
+    _INPUTS,
+    _OUTPUT,
+    type_table(FLOATS),
+    **_BROADCASTING | {"error": _power_error, "spans": {"input1": lambda input1: rules.positive(input1)}},
+)
 def power(input1: Value, input2: Value) -> Array:
     base, exponent = rules.real(input1), rules.real(input2)
     rules.predictable(np.isfinite(base) & (base >= 0), base, f'is a negative or non-finite base in "{input1.name}"')
@@ -124,16 +151,13 @@ def power(input1: Value, input2: Value) -> Array:
     return np.asarray(base**exponent)
 
 
-def _verify_select(input1: Tensor, input2: Tensor, input3: Tensor, output: Tensor) -> None:
-    rules.check_broadcast(output, input1, input2, input3)
-
-
 @operator(
     "SELECT",
     inputs="input1: BOOL, input2: T, input3: T",
     outputs=_OUTPUT,
-    types=type_table(BOOLEAN | INTEGERS | FLOATS),
-    verify=_verify_select,
+    types=type_table(BOOLEAN | INTEGERS | FLOATS | INT64),
+    shape=lambda input1, input2, input3: rules.broadcast(input1, input2, input3),
+    traits=Trait.ELEMENTWISE,
 )
 def select(input1: Value, input2: Value, input3: Value) -> Array:
     return np.where(input1.data, input2.data, input3.data)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from nnspec.model.dtypes import Array, TosaType
+from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, require
 from nnspec.model.graph import Graph, Tensor, Value
-from nnspec.operators.registry import Runtime
+from nnspec.operators.registry import Runtime, Trait
 from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import (
     BOOLEAN,
@@ -16,6 +16,7 @@ from nnspec.operators.tosa.profiles import (
     FP8,
     INT4,
     INT16,
+    INT64,
     INTEGERS,
     type_table,
 )
@@ -23,17 +24,17 @@ from nnspec.operators.tosa.profiles import (
 _INPUT, _OUTPUT = "input: T[*shape]", "output: T[*shape]"
 _INPUTS, _OUTPUTS = "inputs: list any", "outputs: list any"
 _CONTROL_FLOW = type_table({"": EITHER.plus("controlflow")}, columns="")
-_STORABLE = BOOLEAN | {"INT4": INT4} | dict.fromkeys(INTEGERS, EITHER) | {"INT48": INT16} | FP8 | FLOATS
+_STORABLE = BOOLEAN | {"INT4": INT4} | dict.fromkeys(INTEGERS, EITHER) | {"INT48": INT16} | FP8 | FLOATS | INT64
 # The operators' tables list INT8, FP16 and FP32. The specification's `var_t` and Arm's model have the rest.
 _VARIABLE_TYPES = type_table({name: needs.plus("variable") for name, needs in (BOOLEAN | INTEGERS | FLOATS).items()})
 
 
 # Constants and variables are tensors in memory, so no graph holds the last three as operations. Their tables say
 # which types such a tensor may have.
-@operator("IDENTITY", _INPUT, _OUTPUT, type_table(_STORABLE))
+@operator("IDENTITY", _INPUT, _OUTPUT, type_table(_STORABLE), traits=Trait.ELEMENTWISE | Trait.MOVES)
 @operator("CONST", _INPUT, _OUTPUT, type_table(_STORABLE))
-@operator("CONST_SHAPE", _INPUT, _OUTPUT, type_table({"SHAPE": EITHER}))
-@operator("VARIABLE", _INPUT, _OUTPUT, _VARIABLE_TYPES)
+@operator("CONST_SHAPE", _INPUT, _OUTPUT, type_table({"SHAPE": EITHER}), since="0.90")
+@operator("VARIABLE", _INPUT, _OUTPUT, _VARIABLE_TYPES, since="0.80")
 def identity(input: Value) -> Array:
     return input.data
 
@@ -42,7 +43,7 @@ def _verify_variable(variable: Tensor) -> None:
     require(variable.variable is not None, f'"{variable.name}" is not a variable')
 
 
-@operator("VARIABLE_READ", "variable: T[*shape]", _OUTPUT, _VARIABLE_TYPES, verify=_verify_variable)
+@operator("VARIABLE_READ", "variable: T[*shape]", _OUTPUT, _VARIABLE_TYPES, verify=_verify_variable, since="0.80")
 def read_variable(variable: Value, runtime: Runtime) -> Array:
     name, first = str(variable.tensor.variable), variable.tensor.constant
     if name in runtime.variables:
@@ -52,13 +53,24 @@ def read_variable(variable: Value, runtime: Runtime) -> Array:
     return first.data
 
 
-@operator("VARIABLE_WRITE", _INPUT, "variable: T[*shape]", _VARIABLE_TYPES, verify=_verify_variable)
+@operator("VARIABLE_WRITE", _INPUT, "variable: T[*shape]", _VARIABLE_TYPES, verify=_verify_variable, since="0.80")
 def write_variable(input: Value, variable: Tensor, runtime: Runtime) -> Array:
     runtime.variables[str(variable.variable)] = input.data
     return input.data
 
 
-@operator("CUSTOM", _INPUTS, _OUTPUTS, type_table({"": EITHER}, columns=""), "operator_name domain_name")
+def _unknown_shapes() -> list[Shape]:
+    return []
+
+
+@operator(
+    "CUSTOM",
+    _INPUTS,
+    _OUTPUTS,
+    type_table({"": EITHER}, columns=""),
+    "operator_name domain_name",
+    shape=_unknown_shapes,
+)
 def custom(operator_name: str, domain_name: str) -> Array:
     raise UnsupportedError(f'only its vendor knows what "{operator_name}" of domain "{domain_name}" computes')
 
@@ -89,7 +101,15 @@ def _verify_if(
         _check_alike("outputs", outputs, f"outputs of {role}", graph.outputs)
 
 
-@operator("COND_IF", f"condition: BOOL, {_INPUTS}", _OUTPUTS, _CONTROL_FLOW, "then_graph else_graph", _verify_if)
+@operator(
+    "COND_IF",
+    f"condition: BOOL, {_INPUTS}",
+    _OUTPUTS,
+    _CONTROL_FLOW,
+    "then_graph else_graph",
+    verify=_verify_if,
+    shape=lambda then_graph: [tensor.shape for tensor in then_graph.outputs],
+)
 def branch(
     condition: Value, inputs: Sequence[Value], then_graph: Graph, else_graph: Graph, runtime: Runtime
 ) -> list[Array]:
@@ -105,7 +125,15 @@ def _verify_while(inputs: Sequence[Tensor], cond_graph: Graph, body_graph: Graph
     _check_condition(cond_graph.outputs[0])
 
 
-@operator("WHILE_LOOP", _INPUTS, _OUTPUTS, _CONTROL_FLOW, "cond_graph body_graph", _verify_while)
+@operator(
+    "WHILE_LOOP",
+    _INPUTS,
+    _OUTPUTS,
+    _CONTROL_FLOW,
+    "cond_graph body_graph",
+    verify=_verify_while,
+    shape=lambda inputs: [tensor.shape for tensor in inputs],
+)
 def loop(inputs: Sequence[Value], cond_graph: Graph, body_graph: Graph, runtime: Runtime) -> list[Array]:
     state = [value.data for value in inputs]
     while runtime.call(cond_graph, state)[0].item():

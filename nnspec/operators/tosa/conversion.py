@@ -10,9 +10,10 @@ from nnspec.kernels.window import tiles
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
+from nnspec.operators.registry import Trait
+from nnspec.operators.tosa import accuracy, rules
 from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import FLOATS, FP, FP8, INT, INT16, INTEGERS, Needs, type_table
+from nnspec.operators.tosa.profiles import FLOATS, FP, FP8, INT, INT16, INTEGERS, Needs, drafted, type_table
 
 _TILE = 1 << 14  # elements
 
@@ -37,7 +38,7 @@ _CAST_TYPES = {
     f"{source} {target}": _cast_needs(source, target)
     for source, targets in _CAST_TARGETS.items()
     for target in targets.split()
-}
+} | drafted(["BOOL FP32", "FP32 BOOL", "BOOL INT64", "INT64 BOOL", "INT32 INT64", "INT64 INT32"])
 _RESCALE_TYPES = {
     f"{source} {target} {multiplier}": needs
     for source, needs in (INTEGERS | {"INT48": INT16}).items()
@@ -45,14 +46,34 @@ _RESCALE_TYPES = {
     for multiplier in ("INT16", "INT32")
 }
 ROUNDINGS = {"SINGLE_ROUND": Rounding.SINGLE, "DOUBLE_ROUND": Rounding.DOUBLE, "INEXACT_ROUND": Rounding.SINGLE}
+_ROUNDING_EXTENSIONS = {"DOUBLE_ROUND": "doubleround", "INEXACT_ROUND": "inexactround"}
 
 
-@operator("CAST", "input: In[*shape]", "output: Out[*shape]", type_table(_CAST_TYPES, columns="In Out"))
-def cast(input: Value, output: Tensor) -> Array:
+def _verify_cast(input: Tensor, input_unsigned: bool) -> None:
+    require(input.dtype.is_integer or not input_unsigned, f'input "{input.name}" is {input.dtype}, so not unsigned')
+
+
+def _cast_error(input: Value, result: Array, dtype: DType) -> Array | None:
+    return None if input.dtype.bits < dtype.bits else accuracy.rounding(result, dtype)
+
+
+@operator(
+    "CAST",
+    inputs="input: In[*shape]",
+    outputs="output: Out[*shape]",
+    attributes="input_unsigned?",
+    types=type_table(_CAST_TYPES, columns="In Out"),
+    verify=_verify_cast,
+    error=_cast_error,
+    drafted=lambda input_unsigned: input_unsigned and "its input is unsigned",
+    traits=Trait.ELEMENTWISE,
+)
+def cast(input: Value, input_unsigned: bool, output: Tensor) -> Array:
     """An integer wraps into a narrower one. A float saturates into an integer, with ties to even."""
-    if not (input.dtype.is_float or output.dtype.is_float):
-        return input.data.astype(output.dtype.storage)
-    x = rules.real(input)
+    stored = stored_integers(input, input_unsigned)
+    if output.dtype is TosaType.BOOL or not (input.dtype.is_float or output.dtype.is_float):
+        return stored.astype(output.dtype.storage)
+    x = stored.astype(np.float64)
     if output.dtype.is_float:
         return x
     rules.predictable(~np.isnan(x), x, f'in "{input.name}" has no integer value')
@@ -60,7 +81,7 @@ def cast(input: Value, output: Tensor) -> Array:
 
 
 def stored_integers(value: Value, unsigned: bool) -> Array:
-    """The data, read as unsigned where a RESCALE's flag says so."""
+    """The data, read as unsigned where the operation's flag says so."""
     return value.data.view(f"u{value.data.itemsize}") if unsigned else value.data
 
 
@@ -114,6 +135,8 @@ def _verify_zero_point(role: str, zero_point: Value, unsigned: bool) -> None:
     attributes="scale32 rounding_mode per_channel input_unsigned output_unsigned",
     types=type_table(_RESCALE_TYPES, columns="In Out Mul"),
     verify=_verify_rescale,
+    extension=lambda rounding_mode: _ROUNDING_EXTENSIONS.get(rounding_mode),
+    traits=Trait.ELEMENTWISE,
 )
 def requantize(
     input: Value,
@@ -151,7 +174,7 @@ def requantize(
 def _check_headroom(x: Array, shift: Array, input: Value) -> None:
     """A 32-bit scale takes values of at most `shift` bits, which is what keeps its result within INT32."""
     if shift.min() < min(input.dtype.bits + 1, 32):
-        limit = (1 << shift - 1).reshape(x.shape[-1:] if shift.size > 1 else ())
+        limit = (1 << (shift - 1)).reshape(x.shape[-1:] if shift.size > 1 else ())
         problem = f'in "{input.name}", less its zero point, needs more bits than the shift'
         rules.predictable((x >= -limit) & (x < limit), x, problem)
 

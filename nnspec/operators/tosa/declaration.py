@@ -1,135 +1,233 @@
-"""How a TOSA operator is declared, and the checks that follow from the declaration alone.
-
-An operand is written much as the specification's tables have it:
-
-    weight: W[OC,KH,KW,IC]    its type is the table's column W; a size that two operands name must be equal
-    input: T[*shape]          any rank, but the same shape as the others that say `*shape`
-    shift: const INT8[1]      a fixed type; a constant, unless the dynamic extension is used
-    input1: list T            any number of tensors
-
-An attribute is its name, with a length where it is a vector, and a column where it is a type: `pad[4] acc_type:A`.
-"""
+"""How a TOSA operator is declared. `signature` has the notation of its operands and attributes."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from functools import cache, cached_property
+from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
 from nnspec.kernels.floats import rounded
-from nnspec.model.dtypes import Array, DType, TosaType
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Operation, Tensor, Value
-from nnspec.operators.registry import Runtime
-from nnspec.operators.tosa.profiles import BEFORE_1_0, Needs, TypeTable
+from nnspec.operators.registry import Runtime, Span, Trait
+from nnspec.operators.tosa import signature
+from nnspec.operators.tosa.profiles import BEFORE_1_0, DRAFT, Needs, TypeTable
+from nnspec.operators.tosa.signature import Attribute, Operand, paired
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPERAND = re.compile(r"(\w+): (const )?(list )?(\w+)(?:\[(.*?)\])?")
-_ATTRIBUTE = re.compile(r"(\w+)(?:\[(\d)\])?(?::(\w+))?")
-_ANY_TYPE = "any"
+Rule: TypeAlias = Callable[..., Any]
+"""A function that takes whichever of the operator's operands and attributes it names."""
+
+_SPECIFICATION = "https://www.mlplatform.org/tosa/tosa_spec.html"
+_DRAFT_SPECIFICATION = "https://github.com/arm/tosa-specification"
+_NAN_MODES = ("PROPAGATE", "IGNORE")
 
 
-class Operand(NamedTuple):
-    name: str
-    constant: bool
-    is_list: bool
-    type: str
-    sizes: tuple[str, ...]
+class Facts(TypedDict, total=False):
+    """The optional parts of a declaration, which its fields describe."""
+
+    verify: Rule
+    shape: Rule
+    error: Rule | None
+    count_terms: Rule
+    spans: Mapping[str, Rule]
+    extents: Rule
+    extension: Rule
+    drafted: Rule
+    traits: Trait
+    since: str
 
 
-class Attribute(NamedTuple):
-    name: str
-    length: int
-    column: str
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Declaration:
     name: str
     inputs: tuple[Operand, ...]
     outputs: tuple[Operand, ...]
     attributes: tuple[Attribute, ...]
     table: TypeTable
-    compute: Callable[..., Any]
-    """Takes any of the declared names, and `runtime`. A float result may be of a wider type than its tensor."""
-    verify: Callable[..., None] | None
-    """The rules that a declaration cannot say. Takes the same names, but only `const` operands have data."""
-    _known_needs: dict[tuple[DType, ...], Needs] = field(default_factory=dict)
+    compute: Rule
+    """The result, or a list of them. It may take `runtime` too. A float may be of a wider type than its tensor."""
+    verify: Rule | None = None
+    """The rules that the signature cannot say. Of the operands, only `const` ones have data."""
+    shape: Rule | None = None
+    """The result's shape, or a list of them, where the signature does not give it. It refuses what has none."""
+    error: Rule | None = None
+    """How far a float result may be from the exact one; `accuracy` says what else it may take. None is exact."""
+    count_terms: Rule | None = None
+    """How many products or cells lie behind one value of the result, where it is not one."""
+    spans: Mapping[str, Rule] = field(default_factory=dict)
+    """For an input that may not have every value of its type, a `Span` of some that it may have."""
+    extents: Rule | None = None
+    """The sizes that a level bounds, by the name of the level's field."""
+    extension: Rule | None = None
+    """The extension that some attribute's value needs, if any."""
+    drafted: Rule | None = None
+    """What the operation uses, other than types, that only the 1.1 draft has; or nothing."""
+    traits: Trait = Trait.NONE
+    since: str = "0.50"
+    """The first version that has the operator, of those that nnspec reads."""
+    _known_needs: dict[tuple[object, ...], Needs] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        given = {operand.name for operand in self.inputs} | {attribute.name for attribute in self.attributes}
+        declared = given | {operand.name for operand in self.outputs}
+        offers = [(self.compute, declared | {"runtime"}), (self.verify, declared)]
+        offers += [(self.error, declared | {"result", "dtype", "terms", "recompute"})]
+        offers += [(rule, given) for rule in (self.shape, self.count_terms, self.extents, *self.spans.values())]
+        offers += [(self.extension, given), (self.drafted, given)]
+        for rule, offered in offers:
+            if rule and (unknown := set(_parameters(rule)) - offered):
+                raise ValueError(f"{self.name}: {rule.__name__} takes {min(unknown)}, which it is not given")
+        if unknown := self.spans.keys() - {operand.name for operand in self.inputs}:
+            raise ValueError(f"{self.name} has no input {min(unknown)}")
+        symbols = {symbol for operand in self.inputs for symbol in operand.sizes} | {"1"}
+        if not (self.shape or all(operand.sizes and symbols.issuperset(operand.sizes) for operand in self.outputs)):
+            raise ValueError(f"{self.name}: its signature does not give the result's shape, so it needs a rule")
+
+    @property
+    def link(self) -> str:
+        return _DRAFT_SPECIFICATION if self.since == DRAFT else f"{_SPECIFICATION}#_{self.name.lower()}"
 
     @property
     def types(self) -> tuple[DType, ...]:
-        """The element types of the main operand."""
-        return tuple(dict.fromkeys(row[0] for row, needs in self.table.rows.items() if row and needs != BEFORE_1_0))
+        """The element types of the main operand in 1.0, or for a later operator in the draft."""
+        return tuple(dict.fromkeys(row[0] for row in self._rows(draft=self.since == DRAFT) if row))
+
+    @cached_property
+    def has_nan_mode(self) -> bool:
+        return any(attribute.name == "nan_mode" for attribute in self.attributes)
 
     def check(self, operation: Operation) -> None:
         self.check_operands(operation)
         self.needs(operation)
-        _check_shapes(self._operands(operation))
-        if self.verify and not self.is_dynamic(operation):
-            pairs = _pairs(self.inputs, operation.inputs)
-            known = [tensor.constant if operand.constant else tensor for operand, tensor in pairs]
-            call(self.verify, self.bind(operation, known))
+        signature.matched_sizes(self._operands(operation))
+        if self.has_nan_mode and operation.inputs[0].dtype.is_float:
+            mode = operation.attributes["nan_mode"]
+            require(mode in _NAN_MODES, f"nan_mode is {mode}, expected {' or '.join(_NAN_MODES)}")
+        if (self.verify or self.shape) and not self.is_dynamic(operation):
+            self._check_rules(operation, self.bind_constants(operation))
 
     def check_operands(self, operation: Operation) -> None:
         """The counts of inputs, outputs and attribute values."""
-        _check_count("input", self.inputs, operation.inputs)
-        _check_count("output", self.outputs, operation.outputs)
-        for name, length, _ in self.attributes:
-            require(name in operation.attributes, f"the attribute {name} is missing")
+        signature.check_count("input", self.inputs, operation.inputs)
+        signature.check_count("output", self.outputs, operation.outputs)
+        for name, length, _, optional in self.attributes:
+            if name not in operation.attributes and not optional:
+                raise InvalidError(f"the attribute {name} is missing")
             if length and len(values := operation.attributes[name]) != length:
                 raise InvalidError(f"{name} has {len(values)} values, expected {length}")
 
     def roles(self, operation: Operation) -> list[str]:
         self.check_operands(operation)
-        names = [operand.name for operand in self.inputs]
-        return (names + names[-1:] * len(operation.inputs))[: len(operation.inputs)]  # the last may be a list
+        return [operand.name for operand, _ in paired(self.inputs, operation.inputs)]
 
     def bind(self, operation: Operation, inputs: Sequence[Any]) -> dict[str, Any]:
-        """A shape operand becomes a tuple of integers, and an output is its `Tensor`."""
-        bound = dict(operation.attributes)
-        for operands, values in ((self.inputs, inputs), (self.outputs, operation.outputs)):
-            for position, operand in enumerate(operands):
-                value: Any = values[position:] if operand.is_list else values[position]
-                bound[operand.name] = tuple(value.data.tolist()) if operand.type == "SHAPE" else value
+        """A `const SHAPE` operand becomes a tuple of integers, and an output is its `Tensor`."""
+        bound = self._bind_tensors(operation, inputs)
+        for name in self._shape_operands:
+            bound[name] = tuple(bound[name].data.tolist())
         return bound
+
+    def bind_constants(self, operation: Operation) -> dict[str, Any]:
+        """What the rules take, for an operation that is not dynamic: only its `const` operands are values."""
+        known: list[Tensor | Value | None] = list(operation.inputs)
+        for position in self._constant_positions:
+            known[position] = operation.inputs[position].constant
+        return self.bind(operation, known)
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
         arguments = self.bind(operation, inputs)
-        if self.verify and self.is_dynamic(operation):
-            call(self.verify, arguments)
-        results = call(self.compute, {**arguments, "runtime": runtime})
+        if self.is_dynamic(operation):
+            self._check_rules(operation, arguments)
+        arguments["runtime"] = runtime
+        results = call(self.compute, arguments)
         results = results if isinstance(results, list) else [results]
         return [_stored(result, tensor.dtype) for result, tensor in zip(results, operation.outputs, strict=True)]
 
+    def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
+        """What follows from the inputs, whatever shapes the outputs are declared with."""
+        self.check_operands(operation)
+        sizes = signature.matched_sizes(paired(self.inputs, inputs))
+        if not self.shape:
+            return [operand.shape(sizes) for operand in self.outputs]
+        known = self._can_apply(self.shape, inputs)
+        shapes = _listed(call(self.shape, self.bind(operation, inputs))) if known else []
+        return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
+
+    def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
+        if not (self.count_terms and self._can_apply(self.count_terms, inputs)):
+            return 1
+        return int(call(self.count_terms, self.bind(operation, inputs)))
+
+    def domains(self, operation: Operation) -> dict[int, Span]:
+        if not self.spans or len(operation.inputs) != len(self.inputs):
+            return {}
+        tensors = {operand.name: tensor for operand, tensor in paired(self.inputs, operation.inputs)}
+        return {at: call(self.spans[name], tensors) for at, name in enumerate(tensors) if name in self.spans}
+
+    def bounded_sizes(self, operation: Operation) -> list[tuple[str, int]]:
+        """The greatest size of each kind that a level bounds, as far as constants tell, in a valid operation."""
+        inputs = [tensor.constant or Value.placeholder(tensor, tensor.shape) for tensor in operation.inputs]
+        if not (self.extents and self._can_apply(self.extents, inputs)):
+            return []
+        return [(kind, max(sizes)) for kind, sizes in call(self.extents, self.bind(operation, inputs)).items()]
+
     def is_dynamic(self, operation: Operation) -> bool:
         """Whether an operand that should be a constant is only known when the graph runs."""
-        return any(
-            operand.constant and tensor.data is None
-            for operand, tensor in zip(self.inputs, operation.inputs, strict=False)
-        )
+        return any(operation.inputs[position].data is None for position in self._constant_positions)
 
     def needs(self, operation: Operation) -> Needs:
-        """What the operation's row of the type table belongs to."""
-        types = [operation.attributes[name] for name, _, column in self.attributes if column]
-        key = (*(tensor.dtype for tensor in (*operation.inputs, *operation.outputs)), *types)
+        """The version, profiles and extensions that an operation with the right counts of operands belongs to."""
+        types = [operation.attributes[name] for name, _, column, _ in self.attributes if column]
+        key = (operation.draft, *[tensor.dtype for tensor in (*operation.inputs, *operation.outputs)], *types)
         needs = self._known_needs.get(key) or self._look_up(operation)
         if needs != BEFORE_1_0:
             self._known_needs[key] = needs
+        if self.extension and (extension := call(self.extension, operation.attributes)):
+            needs = needs.plus(extension)
+        if self.drafted and (what := call(self.drafted, self._bind_tensors(operation, operation.inputs))):
+            require(operation.draft, f"{what}, which only TOSA {DRAFT} allows")
+            needs = needs.in_draft()
         return needs
 
+    def _check_rules(self, operation: Operation, arguments: dict[str, Any]) -> None:
+        if self.verify:
+            call(self.verify, arguments)
+        if self.shape:
+            for output, shape in zip(operation.outputs, _listed(call(self.shape, arguments)), strict=False):
+                if output.shape != shape:
+                    raise InvalidError(f'output "{output.name}" has shape {list(output.shape)}, expected {list(shape)}')
+
+    def _bind_tensors(self, operation: Operation, inputs: Sequence[Any]) -> dict[str, Any]:
+        bound = {**self._defaults, **operation.attributes}
+        for operands, values in ((self.inputs, inputs), (self.outputs, operation.outputs)):
+            for position, operand in enumerate(operands):
+                bound[operand.name] = values[position:] if operand.is_list else values[position]
+        return bound
+
+    def _can_apply(self, rule: Rule, inputs: Sequence[Value]) -> bool:
+        """Whether the `const` operands that a rule takes are known."""
+        wanted = _parameters(rule)
+        return all(inputs[at].is_known for at in self._constant_positions if self.inputs[at].name in wanted)
+
+    def _rows(self, draft: bool, upgraded: bool = False) -> list[tuple[DType, ...]]:
+        rows = self.table.rows.items()
+        return [row for row, needs in rows if (draft or not needs.draft) and (upgraded or needs != BEFORE_1_0)]
+
     def _look_up(self, operation: Operation) -> Needs:
-        rows = [row for row, needs in self.table.rows.items() if operation.upgrade or needs != BEFORE_1_0]
+        require(operation.draft or self.since != DRAFT, f"only TOSA {DRAFT} has this operator")
+        rows = self._rows(operation.draft, operation.upgrade is not None)
         typed = [
             (f'{operand.name} "{tensor.name}"', operand.type, tensor.dtype)
             for operand, tensor in self._operands(operation)
-            if operand.type != _ANY_TYPE
+            if operand.type != signature.ANY_TYPE
         ]
-        typed += [(name, column, operation.attributes[name]) for name, _, column in self.attributes if column]
+        typed += [(name, column, operation.attributes[name]) for name, _, column, _ in self.attributes if column]
         for subject, column, dtype in typed:
             if column in self.table.columns:
                 at = self.table.columns.index(column)
@@ -139,86 +237,57 @@ class Declaration:
                 allowed = [TosaType[column]]
             if dtype not in allowed:
                 raise InvalidError(f"{subject} is {dtype or 'not set'}, expected {' or '.join(map(str, allowed))}")
-        return self.table.rows[rows[0]]
+        needs = self.table.rows[rows[0]]
+        return needs.in_draft() if self.since == DRAFT else needs
 
     def _operands(self, operation: Operation) -> list[tuple[Operand, Tensor]]:
-        return [*_pairs(self.inputs, operation.inputs), *_pairs(self.outputs, operation.outputs)]
+        return paired(self.inputs, operation.inputs) + paired(self.outputs, operation.outputs)
+
+    @cached_property
+    def _constant_positions(self) -> list[int]:
+        return [position for position, operand in enumerate(self.inputs) if operand.constant]
+
+    @cached_property
+    def _shape_operands(self) -> list[str]:
+        return [operand.name for operand in self.inputs if operand.constant and operand.type == "SHAPE"]
+
+    @cached_property
+    def _defaults(self) -> dict[str, bool]:
+        return {attribute.name: False for attribute in self.attributes if attribute.optional}
 
 
 OPERATORS: dict[str, Declaration] = {}
 
 
 def operator(
-    name: str,
-    inputs: str,
-    outputs: str,
-    types: TypeTable,
-    attributes: str = "",
-    verify: Callable[..., None] | None = None,
+    name: str, inputs: str, outputs: str, types: TypeTable, attributes: str = "", **facts: Unpack[Facts]
 ) -> Callable[[Function], Function]:
     """Declare the operator that the decorated function computes."""
 
     def declare(compute: Function) -> Function:
         if name in OPERATORS:
             raise ValueError(f"{name} is declared twice")
-        fields = (Attribute(label, int(size or 0), column) for label, size, column in _ATTRIBUTE.findall(attributes))
-        OPERATORS[name] = Declaration(name, _parse(inputs), _parse(outputs), tuple(fields), types, compute, verify)
+        sides = signature.operands(inputs, types.columns), signature.operands(outputs, types.columns)
+        settings = signature.attributes(attributes, types.columns)
+        OPERATORS[name] = Declaration(name, sides[0], sides[1], settings, types, compute, **facts)
         return compute
 
     return declare
 
 
-def call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+def call(function: Rule, arguments: Mapping[str, Any]) -> Any:
     """Give a function the arguments that it names."""
-    return function(**{name: arguments[name] for name in _parameters(function)})
+    return function(*[arguments[name] for name in _parameters(function)])
 
 
 @cache
-def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+def _parameters(function: Rule) -> tuple[str, ...]:
     code = function.__code__
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return code.co_varnames[: code.co_argcount]
 
 
-def _parse(operands: str) -> tuple[Operand, ...]:
-    return tuple(
-        Operand(name, bool(constant), bool(is_list), column, tuple(sizes.split(",")) if sizes else ())
-        for name, constant, is_list, column, sizes in _OPERAND.findall(operands)
-    )
-
-
-def _pairs(operands: Sequence[Operand], tensors: Sequence[Tensor]) -> Iterator[tuple[Operand, Tensor]]:
-    """A list is last, and takes the tensors that are left."""
-    return ((operands[min(position, len(operands) - 1)], tensor) for position, tensor in enumerate(tensors))
-
-
-def _check_count(kind: str, operands: Sequence[Operand], tensors: Sequence[Tensor]) -> None:
-    single = [operand.name for operand in operands if not operand.is_list]
-    if len(tensors) < len(single) or len(tensors) > len(single) == len(operands):
-        least = "" if len(single) == len(operands) else "at least "
-        found = f"{len(tensors)} {kind}{'' if len(tensors) == 1 else 's'}"
-        raise InvalidError(f"has {found}, expected {least}{len(single)}: {', '.join(single)}")
-
-
-def _check_shapes(operands: Sequence[tuple[Operand, Tensor]]) -> None:
-    named: dict[str, tuple[Any, Operand, Tensor]] = {}
-    for operand, tensor in operands:
-        shape, symbols = tensor.shape, operand.sizes
-        if shape and min(shape) < 1 and tensor.dtype is not TosaType.SHAPE:
-            raise InvalidError(f"{_described(operand, tensor)}, but every size must be at least 1")
-        sizes: Sequence[Any] = [shape] if symbols == ("*shape",) else shape
-        if symbols and len(sizes) != len(symbols):
-            raise InvalidError(f"{_described(operand, tensor)}, expected rank {len(symbols)}: [{', '.join(symbols)}]")
-        for symbol, size in zip(symbols, sizes, strict=False):
-            if symbol.isdigit() and size != int(symbol):
-                raise InvalidError(f"{_described(operand, tensor)}, expected [{', '.join(symbols)}]")
-            first, *owner = named.setdefault(symbol, (size, operand, tensor))
-            if size != first:
-                rule = "they must be equal" if symbol == "*shape" else f"{symbol} must be the same in both"
-                raise InvalidError(f"{_described(operand, tensor)}, but {_described(*owner)}; {rule}")
-
-
-def _described(operand: Any, tensor: Any) -> str:
-    return f'{operand.name} "{tensor.name}" has shape {list(tensor.shape)}'
+def _listed(shapes: Shape | list[Shape]) -> list[Shape]:
+    return shapes if isinstance(shapes, list) else [shapes]
 
 
 def _stored(result: Array, dtype: DType) -> Array:

@@ -1,9 +1,11 @@
-"""The convolutions and MATMUL."""
+"""The convolutions and the matrix products."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
+from itertools import product, zip_longest
 
 import numpy as np
 
@@ -11,39 +13,57 @@ from nnspec.kernels import convolution
 from nnspec.kernels.convolution import Filter
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.kernels.window import Window
-from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import BF16, FP, FP8E4M3, FP8E5M2, INT, INT4, INT16, type_table
+from nnspec.operators.registry import Trait
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Facts, Rule, operator
+from nnspec.operators.tosa.profiles import BF16, DRAFT, FP, FP8, FP8E4M3, FP8E5M2, INT, INT4, INT16, drafted, type_table
 
-_CONVOLUTION_TYPES = type_table(
-    {
-        "INT8 INT8 INT32 INT32": INT,
-        "INT8 INT4 INT32 INT32": INT4,
-        "INT16 INT8 INT48 INT48": INT16,
-        "FP8E4M3 FP8E4M3 FP16 FP16": FP8E4M3,
-        "FP8E5M2 FP8E5M2 FP16 FP16": FP8E5M2,
-        "FP16 FP16 FP16 FP16": FP,
-        "FP16 FP16 FP16 FP32": FP,
-        "BF16 BF16 BF16 FP32": BF16,
-        "FP32 FP32 FP32 FP32": FP,
-    },
-    columns="In Weight Out Acc",
-)
-_MATMUL_TYPES = type_table(
-    {
-        "INT8 INT32": INT,
-        "INT16 INT48": INT16,
-        "FP8E4M3 FP16": FP8E4M3,
-        "FP8E5M2 FP16": FP8E5M2,
-        "FP16 FP16": FP,
-        "FP16 FP32": FP,
-        "BF16 FP32": BF16,
-        "FP32 FP32": FP,
-    },
-    columns="In Out",
+
+def _mixed(inputs: str, results: str) -> list[str]:
+    """A row for each pair of these input types."""
+    return [f"{a} {b} {results}" for a, b in product((*FP8, *inputs.split()), repeat=2)]
+
+
+_SUMS = {
+    "INT8 INT8 INT32 INT32": INT,
+    "INT8 INT4 INT32 INT32": INT4,
+    "INT16 INT8 INT48 INT48": INT16,
+    "FP8E4M3 FP8E4M3 FP16 FP16": FP8E4M3,
+    "FP8E5M2 FP8E5M2 FP16 FP16": FP8E5M2,
+    "FP16 FP16 FP16 FP16": FP,
+    "FP16 FP16 FP16 FP32": FP,
+    "BF16 BF16 BF16 FP32": BF16,
+    "FP32 FP32 FP32 FP32": FP,
+}
+_MIXED_SUMS = [
+    *_mixed("FP16", "FP16 FP16"),
+    *_mixed("FP16", "FP16 FP32"),
+    *_mixed("BF16", "BF16 BF16"),
+    *_mixed("BF16", "BF16 FP32"),
+    *_mixed("FP16 BF16 FP32", "FP32 FP32"),
+]
+_COLUMNS = "In Weight Out Acc"
+_CONVOLUTION_TYPES = type_table(_SUMS | drafted(row for row in _MIXED_SUMS if row not in _SUMS), _COLUMNS)
+_DEPTHWISE_TYPES = type_table(_SUMS | drafted(f"{name} {name} FP32 FP32" for name in FP8), _COLUMNS)
+_INTEGER_PRODUCTS = {"INT8 INT8 INT32": INT, "INT16 INT16 INT48": INT16}
+_PRODUCTS = _INTEGER_PRODUCTS | {
+    "FP8E4M3 FP8E4M3 FP16": FP8E4M3,
+    "FP8E5M2 FP8E5M2 FP16": FP8E5M2,
+    "FP16 FP16 FP16": FP,
+    "FP16 FP16 FP32": FP,
+    "BF16 BF16 FP32": BF16,
+    "FP32 FP32 FP32": FP,
+}
+_MATMUL_TYPES = _PRODUCTS | drafted(row for row in _mixed("", "FP16") + _mixed("", "FP32") if row not in _PRODUCTS)
+_MATMUL_T_TYPES = _INTEGER_PRODUCTS | drafted(
+    [
+        *(row for row in _mixed("FP16 BF16", "BF16") if row != "FP16 FP16 BF16"),
+        "FP16 FP16 FP16",
+        *_mixed("FP16 BF16 FP32", "FP32"),
+    ]
 )
 _BIAS_AND_ZERO_POINTS = "bias: Out[BC], input_zp: const In[1], weight_zp: const Weight[1]"
 _ACCUMULATOR = "acc_type:Acc local_bound"
@@ -57,20 +77,45 @@ def _verify_channels(bias: Tensor, input_zp: Value, weight_zp: Value, channels: 
     require(bias.size in (1, channels), f'bias "{bias.name}" has {bias.size} values, expected 1 or {channels}')
 
 
-def _verify_convolution(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    input_zp: Value,
-    weight_zp: Value,
-    pad: Shape,
-    stride: Shape,
-    dilation: Shape,
-    output: Tensor,
-) -> None:
-    _verify_channels(bias, input_zp, weight_zp, weight.shape[0])
+def _convolution_error(
+    input: Value,
+    weight: Value,
+    bias: Value,
+    acc_type: DType,
+    local_bound: bool,
+    result: Array,
+    dtype: DType,
+    terms: int,
+    recompute: Rule,
+) -> Array:
+    """The sum is rounded, and again with the bias. Fast FP32 convolutions spread large inputs' errors everywhere."""
+    offsets = accuracy.finite(rules.real(bias))
+    norms = accuracy.term_norms(partial(recompute, bias=np.zeros(bias.shape)), input=input, weight=weight)
+    if dtype is TosaType.FP32 and not local_bound:
+        norms = np.maximum(norms, norms.mean())
+    sums = accuracy.summed(result - offsets, np.hypot(norms, offsets), terms, acc_type, dtype)
+    return np.asarray(sums + accuracy.rounding(result, dtype) * (offsets != 0))
+
+
+def _dilated_extents(kernel: Shape, pad: Shape, stride: Shape, dilation: Shape) -> dict[str, Shape]:
+    return rules.window_extents(tuple(np.multiply(kernel, dilation).tolist()), pad, stride)
+
+
+def _convolution_shape(input: Tensor, weight: Tensor, pad: Shape, stride: Shape, dilation: Shape) -> Shape:
     positions = rules.window_positions(input, Window(weight.shape[1:-1], stride, dilation, rules.pairs(pad)))
-    rules.check_output(output, (input.shape[0], *positions, weight.shape[0]))
+    return (input.shape[0], *positions, weight.shape[0])
+
+
+_FULL: Facts = {
+    "verify": lambda weight, bias, input_zp, weight_zp: _verify_channels(bias, input_zp, weight_zp, weight.shape[0]),
+    "error": _convolution_error,
+    "count_terms": lambda weight: math.prod(weight.shape[1:]),
+    "traits": Trait.ACCUMULATES,
+}
+_SLIDING: Facts = _FULL | {
+    "shape": _convolution_shape,
+    "extents": lambda weight, pad, stride, dilation: _dilated_extents(weight.shape[1:-1], pad, stride, dilation),
+}
 
 
 @operator(
@@ -79,7 +124,7 @@ def _verify_convolution(
     outputs="output: Out[N,OH,OW,OC]",
     attributes=f"pad[4] stride[2] dilation[2] {_ACCUMULATOR}",
     types=_CONVOLUTION_TYPES,
-    verify=_verify_convolution,
+    **_SLIDING,
 )
 @operator(
     "CONV3D",
@@ -87,7 +132,7 @@ def _verify_convolution(
     outputs="output: Out[N,OD,OH,OW,OC]",
     attributes=f"pad[6] stride[3] dilation[3] {_ACCUMULATOR}",
     types=_CONVOLUTION_TYPES,
-    verify=_verify_convolution,
+    **_SLIDING,
 )
 def convolve(
     input: Value,
@@ -104,21 +149,13 @@ def convolve(
     return _accumulate(sliding, input, weight, bias, input_zp, weight_zp, output)
 
 
-def _verify_depthwise(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    input_zp: Value,
-    weight_zp: Value,
-    pad: Shape,
-    stride: Shape,
-    dilation: Shape,
-    output: Tensor,
-) -> None:
-    channels = math.prod(weight.shape[2:])
-    _verify_channels(bias, input_zp, weight_zp, channels)
+def _verify_depthwise(weight: Tensor, bias: Tensor, input_zp: Value, weight_zp: Value) -> None:
+    _verify_channels(bias, input_zp, weight_zp, math.prod(weight.shape[2:]))
+
+
+def _depthwise_shape(input: Tensor, weight: Tensor, pad: Shape, stride: Shape, dilation: Shape) -> Shape:
     positions = rules.window_positions(input, Window(weight.shape[:2], stride, dilation, rules.pairs(pad)))
-    rules.check_output(output, (input.shape[0], *positions, channels))
+    return (input.shape[0], *positions, math.prod(weight.shape[2:]))
 
 
 @operator(
@@ -126,8 +163,13 @@ def _verify_depthwise(
     inputs=f"input: In[N,IH,IW,C], weight: Weight[KH,KW,C,M], {_BIAS_AND_ZERO_POINTS}",
     outputs="output: Out[N,OH,OW,OC]",
     attributes=f"pad[4] stride[2] dilation[2] {_ACCUMULATOR}",
-    types=_CONVOLUTION_TYPES,
+    types=_DEPTHWISE_TYPES,
     verify=_verify_depthwise,
+    shape=_depthwise_shape,
+    error=_convolution_error,
+    count_terms=lambda weight: math.prod(weight.shape[:2]),
+    extents=lambda weight, pad, stride, dilation: _dilated_extents(weight.shape[:2], pad, stride, dilation),
+    traits=Trait.ACCUMULATES,
 )
 def convolve_depthwise(
     input: Value,
@@ -151,18 +193,8 @@ def _channels_first(weights: Array) -> Array:
     return np.moveaxis(weights.reshape(height, width, 1, -1), -1, 0)
 
 
-def _verify_transposed(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    input_zp: Value,
-    weight_zp: Value,
-    out_pad: Shape,
-    stride: Shape,
-    output: Tensor,
-) -> None:
+def _transposed_shape(input: Tensor, weight: Tensor, out_pad: Shape, stride: Shape) -> Shape:
     channels, *size, _ = weight.shape
-    _verify_channels(bias, input_zp, weight_zp, channels)
     rules.check_at_least(1, stride=stride)
     pads = rules.pairs(out_pad)
     require(
@@ -170,7 +202,7 @@ def _verify_transposed(
         f"out_pad is {list(out_pad)}, which trims as much as the kernel's size, {size}, or more",
     )
     spatial = convolution.transposed_shape(input.shape[1:-1], tuple(size), stride, pads)
-    rules.check_output(output, (input.shape[0], *spatial, channels))
+    return (input.shape[0], *spatial, channels)
 
 
 @operator(
@@ -179,7 +211,11 @@ def _verify_transposed(
     outputs="output: Out[N,OH,OW,OC]",
     attributes=f"out_pad[4] stride[2] {_ACCUMULATOR}",
     types=_CONVOLUTION_TYPES,
-    verify=_verify_transposed,
+    **_FULL
+    | {
+        "shape": _transposed_shape,
+        "extents": lambda weight, out_pad, stride: rules.window_extents(weight.shape[1:3], out_pad, stride),
+    },
 )
 def convolve_transposed(
     input: Value,
@@ -237,24 +273,61 @@ def _accumulate(
     return rules.without_overflow(dot(x, weights) + bias.data, dtype, output)
 
 
-def _verify_matmul(a_zp: Value, b_zp: Value) -> None:
-    rules.check_zero_points(a_zp=a_zp, b_zp=b_zp)
+def _product_shape(a: Tensor, b: Tensor, transposed: bool) -> Shape:
+    """All axes but the last two are batches, which broadcast."""
+    shapes = f'a "{a.name}" has shape {list(a.shape)}, but b "{b.name}" has shape {list(b.shape)}'
+    require(min(len(a.shape), len(b.shape)) >= 2, f"{shapes}; both need rank 2 or more")
+    depth, width = b.shape[:-3:-1] if transposed else b.shape[-2:]
+    require(a.shape[-1] == depth, f"{shapes}; C must be the same in both")
+    batches = list(zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1))[::-1]
+    require(not any(1 != left != right != 1 for left, right in batches), f"{shapes}; the batches do not broadcast")
+    return (*map(max, batches), a.shape[-2], width)
+
+
+def _broadcasts(a: Tensor, b: Tensor) -> str:
+    is_plain = len(a.shape) == len(b.shape) == 3 and a.shape[0] == b.shape[0]
+    return "" if is_plain else f"the shapes {list(a.shape)} and {list(b.shape)} are not [N, H, C] and [N, C, W]"
+
+
+def _product_error(a: Value, b: Value, result: Array, dtype: DType, terms: int, recompute: Rule) -> Array:
+    return accuracy.summed(result, accuracy.term_norms(recompute, a=a, b=b), terms, dtype, dtype)
+
+
+_MATRICES = "a: A, b: B, a_zp: const A[1], b_zp: const B[1]"
+_MATRIX_PRODUCT: Facts = {
+    "verify": lambda a_zp, b_zp: rules.check_zero_points(a_zp=a_zp, b_zp=b_zp),
+    "error": _product_error,
+    "count_terms": lambda a: a.shape[-1],
+    "traits": Trait.ACCUMULATES,
+}
 
 
 @operator(
     "MATMUL",
-    inputs="a: In[N,H,C], b: In[N,C,W], a_zp: const In[1], b_zp: const In[1]",
-    outputs="output: Out[N,H,W]",
-    types=_MATMUL_TYPES,
-    verify=_verify_matmul,
+    inputs=_MATRICES,
+    outputs="output: Out",
+    types=type_table(_MATMUL_TYPES, columns="A B Out"),
+    **_MATRIX_PRODUCT | {"shape": lambda a, b: _product_shape(a, b, transposed=False), "drafted": _broadcasts},
 )
 def multiply_matrices(a: Value, b: Value, a_zp: Value, b_zp: Value, output: Tensor) -> Array:
     a_zero, b_zero = rules.scalar(a_zp), rules.scalar(b_zp)
     weights = b.derived(("matrix", b_zero), lambda: Weights(b.data, b_zero))
     if output.dtype.is_integer and not _holds(output.dtype, weights.bound(a.data, a_zero)):
-        left, right, order = _centred(a, a_zero), _centred(b, b_zero), np.arange(b.shape[1])[:, np.newaxis]
+        left, right, order = _centred(a, a_zero), _centred(b, b_zero), np.arange(b.shape[-2])[:, np.newaxis]
         rules.check_partial_sums(lambda x, part: matmul(x, Weights(part)), left, right, order, output.dtype, output)
     return matmul(a.data, weights, a_zero)
+
+
+@operator(
+    "MATMUL_T",
+    inputs=_MATRICES,
+    outputs="output: Out",
+    types=type_table(_MATMUL_T_TYPES, columns="A B Out"),
+    **_MATRIX_PRODUCT | {"shape": lambda a, b: _product_shape(a, b, transposed=True), "since": DRAFT},
+)
+def multiply_transposed(a: Value, b: Value, a_zp: Value, b_zp: Value, output: Tensor) -> Array:
+    turned = b.derived("transposed", lambda: Value(b.tensor, b.data.swapaxes(-1, -2)))
+    return multiply_matrices(a, turned, a_zp, b_zp, output)
 
 
 def _holds(dtype: DType, bound: float) -> bool:

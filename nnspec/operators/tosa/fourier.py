@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
+from nnspec.operators.registry import Trait
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Facts, operator
 from nnspec.operators.tosa.profiles import FP, type_table
 
 _TYPES = type_table({"FP32": FP.plus("fft")})
@@ -26,13 +28,29 @@ def _verify_sizes(input_real: Tensor) -> None:
     )
 
 
+def _error(result: Array, dtype: DType, *signals: Value) -> Array:
+    """Every result of a batch has the same terms but for their angles, and a fast transform mixes all of them."""
+    planes = np.concatenate([_finite(signal) for signal in signals], axis=1)
+    peaks = np.abs(planes).max((1, 2), keepdims=True)
+    return accuracy.summed(result, peaks * planes[0].size, planes[0].size.bit_length(), dtype, dtype)
+
+
+_TRANSFORM: Facts = {
+    "verify": _verify_sizes,
+    "count_terms": lambda input_real: math.prod(input_real.shape[1:]).bit_length(),
+    "extents": lambda input_real: {"kernel": input_real.shape[1:]},
+    "traits": Trait.ACCUMULATES,
+}
+
+
 @operator(
     "FFT2D",
     inputs="input_real: T[N,H,W], input_imag: T[N,H,W]",
     outputs="output_real: T[N,H,W], output_imag: T[N,H,W]",
     attributes="inverse local_bound",
     types=_TYPES,
-    verify=_verify_sizes,
+    **_TRANSFORM
+    | {"error": lambda input_real, input_imag, result, dtype: _error(result, dtype, input_real, input_imag)},
 )
 def transform(input_real: Value, input_imag: Value, inverse: bool) -> list[Array]:
     signal = _finite(input_real) + 1j * _finite(input_imag)
@@ -47,10 +65,9 @@ def transform(input_real: Value, input_imag: Value, inverse: bool) -> list[Array
     return [spectrum.real, spectrum.imag]
 
 
-def _verify_real(input_real: Tensor, output_real: Tensor) -> None:
-    _verify_sizes(input_real)
+def _real_shapes(input_real: Tensor) -> list[Shape]:
     *outer, width = input_real.shape
-    rules.check_output(output_real, (*outer, width // 2 + 1))
+    return [(*outer, width // 2 + 1)] * 2
 
 
 @operator(
@@ -59,7 +76,8 @@ def _verify_real(input_real: Tensor, output_real: Tensor) -> None:
     outputs="output_real: T[N,H,OW], output_imag: T[N,H,OW]",
     attributes="local_bound",
     types=_TYPES,
-    verify=_verify_real,
+    **_TRANSFORM
+    | {"shape": _real_shapes, "error": lambda input_real, result, dtype: _error(result, dtype, input_real)},
 )
 def transform_real(input_real: Value) -> list[Array]:
     spectrum = np.fft.rfft2(_finite(input_real))
@@ -71,7 +89,7 @@ def transform_real(input_real: Value) -> list[Array]:
 
 
 def _finite(signal: Value) -> Array:
-    return np.nan_to_num(rules.real(signal), posinf=0, neginf=0)
+    return accuracy.finite(rules.real(signal))
 
 
 def _non_finite_terms(signal: Value, spectrum: Array) -> Iterator[tuple[int, float, Turns]]:

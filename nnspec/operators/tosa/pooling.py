@@ -1,4 +1,4 @@
-"""AVG_POOL2D and MAX_POOL2D."""
+"""The pools. The adaptive ones have their windows as operands, and are otherwise the same."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from nnspec.kernels import pooling
 from nnspec.kernels.convolution import Filter, convolve
 from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
 from nnspec.kernels.window import Window
-from nnspec.model.dtypes import Array, Shape, TosaType
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import BF16, FLOATS, FP, FP8, FP8E4M3, FP8E5M2, INT, INT16, type_table
+from nnspec.operators.registry import Trait
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Facts, Rule, operator
+from nnspec.operators.tosa.profiles import BF16, DRAFT, FLOATS, FP, FP8, FP8E4M3, FP8E5M2, INT, INT16, type_table
 
 _AVERAGE_TYPES = type_table(
     {
@@ -30,36 +31,53 @@ _AVERAGE_TYPES = type_table(
     },
     columns="T Acc",
 )
+_MAXIMUM_TYPES = type_table({"INT8": INT, "INT16": INT16} | FP8 | FLOATS)
+_IMAGE, _OUTPUT = "input: T[N,IH,IW,C]", "output: T[N,OH,OW,C]"
+_ZERO_POINTS = "input_zp: const T[1], output_zp: const T[1]"
+_WINDOW = "kernel[2] stride[2] pad[4]"
+_WINDOW_OPERANDS = "kernel: const SHAPE[2], stride: const SHAPE[2], pad: const SHAPE[4]"
 
 
 def _window(kernel: Shape, stride: Shape, pad: Shape) -> Window:
     return Window(kernel, stride, (1, 1), rules.pairs(pad))
 
 
-def _verify_window(input: Tensor, window: Window, output: Tensor) -> None:
+def _pooled_shape(input: Tensor, kernel: Shape, stride: Shape, pad: Shape) -> Shape:
+    window = _window(kernel, stride, pad)
     rules.check_at_least(1, kernel=window.size)
     require(
         all(max(ends) < size for ends, size in zip(window.pads, window.size, strict=True)),
         f"pad is {list(sum(window.pads, ()))}, but must be less than the kernel, {list(window.size)}",
     )
-    rules.check_output(output, (input.shape[0], *rules.window_positions(input, window), input.shape[-1]))
+    return (input.shape[0], *rules.window_positions(input, window), input.shape[-1])
 
 
-def _verify_average(
-    input: Tensor, input_zp: Value, output_zp: Value, kernel: Shape, stride: Shape, pad: Shape, output: Tensor
-) -> None:
-    rules.check_zero_points(input_zp=input_zp, output_zp=output_zp)
-    _verify_window(input, _window(kernel, stride, pad), output)
+def _average_error(input: Value, acc_type: DType, result: Array, dtype: DType, terms: int, recompute: Rule) -> Array:
+    norms = accuracy.term_norms(recompute, input=input) / math.sqrt(terms)
+    return accuracy.summed(result, norms, terms + 1, acc_type, dtype)
+
+
+_POOL: Facts = {
+    "shape": _pooled_shape,
+    "count_terms": lambda kernel: math.prod(kernel),
+    "extents": rules.window_extents,
+}
+_AVERAGE: Facts = _POOL | {
+    "verify": lambda input_zp, output_zp: rules.check_zero_points(input_zp=input_zp, output_zp=output_zp),
+    "error": _average_error,
+    "traits": Trait.ACCUMULATES,
+}
 
 
 @operator(
-    "AVG_POOL2D",
-    inputs="input: T[N,IH,IW,C], input_zp: const T[1], output_zp: const T[1]",
-    outputs="output: T[N,OH,OW,C]",
-    attributes="kernel[2] stride[2] pad[4] acc_type:Acc",
-    types=_AVERAGE_TYPES,
-    verify=_verify_average,
+    "AVG_POOL2D_ADAPTIVE",
+    f"{_IMAGE}, {_ZERO_POINTS}, {_WINDOW_OPERANDS}",
+    _OUTPUT,
+    _AVERAGE_TYPES,
+    "acc_type:Acc",
+    **_AVERAGE | {"since": DRAFT},
 )
+@operator("AVG_POOL2D", f"{_IMAGE}, {_ZERO_POINTS}", _OUTPUT, _AVERAGE_TYPES, f"{_WINDOW} acc_type:Acc", **_AVERAGE)
 def average_pool(
     input: Value, input_zp: Value, output_zp: Value, kernel: Shape, stride: Shape, pad: Shape, output: Tensor
 ) -> Array:
@@ -69,7 +87,7 @@ def average_pool(
         return np.divide(pooling.window_sums(input.data, window), counts)
     x = rules.wide(input) - rules.scalar(input_zp)
     sums = pooling.window_sums(x, window)
-    if int(counts.max()) << input.dtype.bits > TosaType.INT32.range[1]:
+    if (int(counts.max()) << input.dtype.bits) > TosaType.INT32.range[1]:
         _check_partial_sums(x, window, output)
     averages = rescale(sums, reciprocal_scale(counts), Rounding.SINGLE) + rules.scalar(output_zp)
     return np.asarray(averages.clip(*output.dtype.range))
@@ -90,18 +108,14 @@ def _check_partial_sums(x: Array, window: Window, output: Tensor) -> None:
     rules.check_partial_sums(dot, x, np.ones(order.shape, np.int8), order, TosaType.INT32, output)
 
 
-def _verify_maximum(input: Tensor, kernel: Shape, stride: Shape, pad: Shape, nan_mode: str, output: Tensor) -> None:
-    rules.check_nan_mode(output, nan_mode)
-    _verify_window(input, _window(kernel, stride, pad), output)
-
-
 @operator(
-    "MAX_POOL2D",
-    inputs="input: T[N,IH,IW,C]",
-    outputs="output: T[N,OH,OW,C]",
-    attributes="kernel[2] stride[2] pad[4] nan_mode",
-    types=type_table({"INT8": INT, "INT16": INT16} | FP8 | FLOATS),
-    verify=_verify_maximum,
+    "MAX_POOL2D_ADAPTIVE",
+    f"{_IMAGE}, {_WINDOW_OPERANDS}",
+    _OUTPUT,
+    _MAXIMUM_TYPES,
+    "nan_mode",
+    **_POOL | {"since": DRAFT},
 )
+@operator("MAX_POOL2D", _IMAGE, _OUTPUT, _MAXIMUM_TYPES, f"{_WINDOW} nan_mode", **_POOL)
 def max_pool(input: Value, kernel: Shape, stride: Shape, pad: Shape, nan_mode: str) -> Array:
     return pooling.window_maxima(input.data, _window(kernel, stride, pad), ignore_nan=nan_mode == "IGNORE")

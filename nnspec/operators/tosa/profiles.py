@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from nnspec.model.dtypes import DType, TosaType
+
+DRAFT = "1.1"
 
 
 class Needs(NamedTuple):
@@ -13,9 +15,14 @@ class Needs(NamedTuple):
     """Any one of them will do."""
     extensions: frozenset[str] = frozenset()
     """All of them are needed."""
+    draft: bool = False
+    """Only the 1.1 draft has it."""
 
     def plus(self, *extensions: str) -> Needs:
-        return Needs(self.profiles, self.extensions.union(extensions))
+        return self._replace(extensions=self.extensions.union(extensions))
+
+    def in_draft(self) -> Needs:
+        return self._replace(draft=True)
 
 
 INT, FP, EITHER = Needs(frozenset({"int"})), Needs(frozenset({"fp"})), Needs(frozenset({"int", "fp"}))
@@ -28,6 +35,7 @@ BOOLEAN = {"BOOL": EITHER}
 INTEGERS = {"INT8": INT, "INT16": INT, "INT32": INT}
 FLOATS = {"FP16": FP, "BF16": BF16, "FP32": FP}
 FP8 = {"FP8E4M3": FP8E4M3, "FP8E5M2": FP8E5M2}
+INT64 = {"INT64": EITHER.plus("int64").in_draft()}
 
 
 class TypeTable(NamedTuple):
@@ -41,3 +49,15 @@ def type_table(rows: Mapping[str, Needs], columns: str = "T") -> TypeTable:
         tuple(TosaType[name] for name in row.split()): needs for row, needs in rows.items()
     }
     return TypeTable(tuple(columns.split()), typed)
+
+
+def drafted(rows: Iterable[str]) -> dict[str, Needs]:
+    """Rows that the draft adds. Each needs the profile and the extensions that its types belong to."""
+    of_types = {"INT48": INT16} | FLOATS | FP8 | INT64
+
+    def needs(row: str) -> Needs:
+        parts = [of_types[name] for name in row.split() if name in of_types]
+        profiles = EITHER.profiles.intersection(*(part.profiles for part in parts))
+        return Needs(profiles, frozenset[str]().union(*(part.extensions for part in parts)), draft=True)
+
+    return {row: needs(row) for row in rows}

@@ -1,36 +1,47 @@
-"""ARGMAX and the reductions along one axis."""
+"""ARGMAX, ARGMIN and the reductions along one axis."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import BOOLEAN, FLOATS, FP8, INT, INT16, INTEGERS, Needs, type_table
+from nnspec.operators.registry import Trait
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Facts, Rule, operator
+from nnspec.operators.tosa.profiles import BOOLEAN, DRAFT, FLOATS, FP8, INT, INT16, INT64, INTEGERS, Needs, type_table
 
 _INPUT, _OUTPUT = "input: T", "output: T"
+_SEARCHED = {"INT8": INT, "INT16": INT16} | FP8 | FLOATS
+_SEARCH_TYPES = {f"{name} INT32": needs for name, needs in _SEARCHED.items()} | {
+    f"{name} INT64": needs.plus("int64").in_draft() for name, needs in (_SEARCHED | INTEGERS | INT64).items()
+}
 
 
-def _verify(input: Tensor, axis: int, output: Tensor) -> None:
+def _shape(input: Tensor, axis: int, *kept: int) -> Shape:
     rules.check_axis(input, axis)
-    rules.check_output(output, (*input.shape[:axis], 1, *input.shape[axis + 1 :]))
+    return (*input.shape[:axis], *kept, *input.shape[axis + 1 :])
 
 
-def _verify_extreme(input: Tensor, axis: int, nan_mode: str, output: Tensor) -> None:
-    rules.check_nan_mode(output, nan_mode)
-    _verify(input, axis, output)
+_REDUCING: Facts = {
+    "shape": lambda input, axis: _shape(input, axis, 1),
+    "count_terms": lambda input, axis: input.shape[axis],
+}
+_SEARCHING: Facts = _REDUCING | {"shape": lambda input, axis: _shape(input, axis)}
 
 
-def _declare_plain(name: str, types: dict[str, Needs], function: np.ufunc) -> None:
-    @operator(name, _INPUT, _OUTPUT, type_table(types), "axis", _verify)
+def _product_error(result: Array, dtype: DType, terms: int) -> Array:
+    return np.asarray(accuracy.accumulation(result, terms, dtype) + accuracy.rounding(result, dtype))
+
+
+def _declare_plain(name: str, types: dict[str, Needs], function: np.ufunc, error: Rule | None = None) -> None:
+    @operator(name, _INPUT, _OUTPUT, type_table(types), "axis", **_REDUCING | {"error": error})
     def reduce(input: Value, axis: int) -> Array:
         return np.asarray(function.reduce(rules.wide(input), axis, keepdims=True))
 
 
 def _declare_extreme(name: str, propagating: np.ufunc, ignoring: np.ufunc) -> None:
-    @operator(name, _INPUT, _OUTPUT, type_table(INTEGERS | FLOATS), "axis nan_mode", _verify_extreme)
+    @operator(name, _INPUT, _OUTPUT, type_table(INTEGERS | FLOATS | INT64), "axis nan_mode", **_REDUCING)
     def reduce(input: Value, axis: int, nan_mode: str) -> Array:
         function = ignoring if nan_mode == "IGNORE" else propagating
         return np.asarray(function.reduce(rules.wide(input), axis, keepdims=True))
@@ -38,34 +49,42 @@ def _declare_extreme(name: str, propagating: np.ufunc, ignoring: np.ufunc) -> No
 
 _declare_plain("REDUCE_ALL", BOOLEAN, np.logical_and)
 _declare_plain("REDUCE_ANY", BOOLEAN, np.logical_or)
-_declare_plain("REDUCE_PRODUCT", FLOATS, np.multiply)
+_declare_plain("REDUCE_PRODUCT", FLOATS, np.multiply, _product_error)
 _declare_extreme("REDUCE_MAX", np.maximum, np.fmax)
 _declare_extreme("REDUCE_MIN", np.minimum, np.fmin)
 
 
-@operator("REDUCE_SUM", _INPUT, _OUTPUT, type_table({"INT32": INT} | FLOATS), "axis", _verify)
-def reduce_sum(input: Value, axis: int, output: Tensor) -> Array:
-    partial_sums = rules.without_overflow(rules.wide(input).cumsum(axis), output.dtype, output)
-    return partial_sums.take([-1], axis)
-
-
-def _verify_argmax(input: Tensor, axis: int, nan_mode: str, output: Tensor) -> None:
-    rules.check_nan_mode(input, nan_mode)
-    rules.check_axis(input, axis)
-    rules.check_output(output, (*input.shape[:axis], *input.shape[axis + 1 :]))
+def _sum_error(input: Value, axis: int, result: Array, dtype: DType, terms: int) -> Array:
+    norms = np.hypot.reduce(accuracy.finite(rules.real(input)), axis, keepdims=True)
+    return accuracy.summed(result, norms, terms, TosaType.FP32 if dtype is TosaType.BF16 else dtype, dtype)
 
 
 @operator(
-    "ARGMAX",
-    inputs=_INPUT,
-    outputs="output: INT32",
-    attributes="axis nan_mode",
-    types=type_table({"INT8": INT, "INT16": INT16} | FP8 | FLOATS),
-    verify=_verify_argmax,
+    "REDUCE_SUM",
+    _INPUT,
+    _OUTPUT,
+    type_table({"INT32": INT} | FLOATS | INT64),
+    "axis",
+    **_REDUCING | {"error": _sum_error, "traits": Trait.ACCUMULATES},
 )
-def argmax(input: Value, axis: int, nan_mode: str) -> Array:
-    """The first of the largest values. A NaN is larger than any, or with IGNORE smaller."""
-    x = rules.wide(input)
-    if nan_mode == "IGNORE":
-        x = x == np.fmax.reduce(x, axis, keepdims=True)
-    return np.asarray(x.argmax(axis))
+def reduce_sum(input: Value, axis: int, output: Tensor) -> Array:
+    partial_sums = rules.without_overflow(rules.exact(input).cumsum(axis), output.dtype, output)
+    return partial_sums.take([-1], axis)
+
+
+def _declare_search(name: str, types: dict[str, Needs], find: Rule, extreme: np.ufunc, since: str) -> None:
+    table = type_table(types, columns="T Index")
+
+    @operator(name, _INPUT, "output: Index", table, "axis nan_mode", **_SEARCHING | {"since": since})
+    def search(input: Value, axis: int, nan_mode: str) -> Array:
+        """The first of the extreme values. A NaN goes before any, or with IGNORE after."""
+        x = rules.wide(input)
+        if nan_mode == "IGNORE":
+            return np.asarray((x == extreme.reduce(x, axis, keepdims=True)).argmax(axis))
+        return np.asarray(find(x, axis))
+
+
+_declare_search("ARGMAX", _SEARCH_TYPES, np.argmax, np.fmax, "0.50")
+_declare_search(
+    "ARGMIN", {row: needs.plus("argmin") for row, needs in _SEARCH_TYPES.items()}, np.argmin, np.fmin, DRAFT
+)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnspec.model.dtypes import Array, Shape
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import BF16, FP, INT, INT16, type_table
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Rule, operator
+from nnspec.operators.tosa.profiles import BF16, FP, FP8, INT, INT16, drafted, type_table
 
 _TYPES = type_table(
     {"INT8 INT8": INT, "INT8 INT32": INT, "INT16 INT16": INT16, "INT16 INT48": INT16}
-    | {"FP16 FP16": FP, "BF16 BF16": BF16, "FP32 FP32": FP},
+    | {"FP16 FP16": FP, "BF16 BF16": BF16, "FP32 FP32": FP}
+    | drafted(f"{name} {name}" for name in FP8),
     columns="In Out",
 )
 _SIZE_LIMIT, _NUMERATOR_LIMIT, _REDUCTION_LIMIT = 1 << 14, 1 << 11, 16
@@ -32,13 +33,16 @@ def _axes(scale: Shape, offset: Shape, border: Shape) -> dict[int, Axis]:
     return {1: Axis(scale[0], scale[1], offset[0], border[0]), 2: Axis(scale[2], scale[3], offset[1], border[1])}
 
 
-def _verify(input: Tensor, scale: Shape, offset: Shape, border: Shape, mode: str, output: Tensor) -> None:
+def _verify(input: Tensor, mode: str, output: Tensor) -> None:
     require(mode in ("NEAREST", "BILINEAR"), f"mode is {mode}, expected NEAREST or BILINEAR")
     require(
         input.dtype.is_float or (output.dtype is input.dtype) == (mode == "NEAREST"),
         f'output "{output.name}" is {output.dtype}, but integers keep their type with NEAREST and widen with BILINEAR',
     )
     require(max(*input.shape[1:3], *output.shape[1:3]) < _SIZE_LIMIT, f"heights and widths must be below {_SIZE_LIMIT}")
+
+
+def _shape(input: Tensor, scale: Shape, offset: Shape, border: Shape) -> Shape:
     rules.check_at_least(1, scale=scale)
     shape = list(input.shape)
     for at, axis in _axes(scale, offset, border).items():
@@ -52,7 +56,18 @@ def _verify(input: Tensor, scale: Shape, offset: Shape, border: Shape, mode: str
             f"axis {at} spans {span}, which is not a multiple of the scale's denominator, {axis.denominator}",
         )
         shape[at] = span // axis.denominator + 1
-    rules.check_output(output, shape)
+    return tuple(shape)
+
+
+def _error(input: Value, mode: str, result: Array, dtype: DType, recompute: Rule) -> Array | None:
+    """Each of the four products has rounded weights, and is rounded. FP8 is computed in FP32."""
+    if mode == "NEAREST":
+        return None
+    sizes = np.abs(accuracy.finite(rules.real(input)))
+    scale = recompute(input=sizes) + sizes.mean((1, 2), keepdims=True) / 2
+    return accuracy.accumulation(scale, 8, dtype if dtype.bits > 8 else TosaType.FP32) + accuracy.rounding(
+        result, dtype
+    )
 
 
 @operator(
@@ -62,6 +77,9 @@ def _verify(input: Tensor, scale: Shape, offset: Shape, border: Shape, mode: str
     attributes="mode",
     types=_TYPES,
     verify=_verify,
+    shape=_shape,
+    error=_error,
+    extents=lambda scale: {"scale": (scale[0] // scale[1], scale[2] // scale[3])},
 )
 def resize(input: Value, scale: Shape, offset: Shape, border: Shape, mode: str, output: Tensor) -> Array:
     image = input.data if mode == "NEAREST" else rules.wide(input)

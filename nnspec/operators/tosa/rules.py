@@ -10,6 +10,7 @@ from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.registry import Span
 
 
 def real(value: Value) -> Array:
@@ -19,6 +20,11 @@ def real(value: Value) -> Array:
 
 def wide(value: Value) -> Array:
     return value.data.astype(np.float64 if value.dtype.is_float else np.int64)
+
+
+def exact(value: Value) -> Array:
+    """In a type where a sum or a quotient of two values cannot overflow."""
+    return value.data.astype(object) if value.dtype is TosaType.INT64 else wide(value)
 
 
 def scalar(value: Value) -> int:
@@ -42,7 +48,7 @@ def within(values: Array, low: int, high: int, what: str) -> Array:
 def without_overflow(values: Array, dtype: DType, output: Tensor) -> Array:
     if dtype.is_float:
         return values
-    return within(values, *dtype.range, f'an overflow of {dtype} in "{output.name}"')
+    return within(np.asarray(values), *dtype.range, f'an overflow of {dtype} in "{output.name}"')
 
 
 def check_partial_sums(
@@ -78,29 +84,25 @@ def check_at_least(least: int, **vectors: Sequence[int]) -> None:
             raise InvalidError(f"{role} is {list(values)}, but every value must be at least {least}")
 
 
-def check_output(output: Tensor, shape: Sequence[int]) -> None:
-    if output.shape != tuple(shape):
-        raise InvalidError(f'output "{output.name}" has shape {list(output.shape)}, expected {list(shape)}')
-
-
 def check_axis(tensor: Tensor, axis: int) -> None:
     require(0 <= axis < len(tensor.shape), f'axis is {axis}, but "{tensor.name}" has rank {len(tensor.shape)}')
 
 
-def check_nan_mode(output: Tensor, nan_mode: str) -> None:
-    if output.dtype.is_float and nan_mode not in ("PROPAGATE", "IGNORE"):
-        raise InvalidError(f"nan_mode is {nan_mode}, expected PROPAGATE or IGNORE")
-
-
-def check_broadcast(output: Tensor, *inputs: Tensor) -> None:
+def broadcast(*inputs: Tensor) -> Shape:
     shape = inputs[0].shape
     for tensor in inputs[1:]:
+        if tensor.shape == shape:
+            continue
         pairs = list(zip(shape, tensor.shape, strict=False))
         if len(shape) != len(tensor.shape) or any(1 != first != second != 1 for first, second in pairs):
             shapes = " and ".join(f'"{each.name}" of shape {list(each.shape)}' for each in inputs)
             raise InvalidError(f"{shapes} do not broadcast: ranks must be equal, and sizes equal or 1")
         shape = tuple(map(max, pairs))
-    check_output(output, shape)
+    return shape
+
+
+def positive(tensor: Tensor) -> Span:
+    return Span(0.25, 2) if tensor.dtype.is_float else Span(1, 100)
 
 
 def pairs(pad: Sequence[int]) -> Pads:
@@ -120,3 +122,7 @@ def window_positions(input: Tensor, window: Window) -> Shape:
                 f"that must be a multiple of the stride, {stride}"
             )
     return window.output_shape(spatial)
+
+
+def window_extents(kernel: Shape, pad: Shape, stride: Shape) -> dict[str, Shape]:
+    return {"kernel": (*kernel, *pad), "stride": stride}

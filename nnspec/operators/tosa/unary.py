@@ -4,77 +4,102 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import Unpack
 
 import numpy as np
 
-from nnspec.model.dtypes import Array, TosaType
+from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.tosa import rules
-from nnspec.operators.tosa.declaration import operator
-from nnspec.operators.tosa.profiles import BOOLEAN, FLOATS, INT, INT16, INTEGERS, Needs, type_table
+from nnspec.operators.registry import Trait
+from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa.declaration import Facts, Rule, operator
+from nnspec.operators.tosa.profiles import BOOLEAN, FLOATS, INT, INT16, INT64, INTEGERS, Needs, type_table
 
 _INPUT, _OUTPUT = "input: T[*shape]", "output: T[*shape]"
-
-# Floats reach these as float64, and integers as they are stored.
-_FUNCTIONS: dict[str, tuple[dict[str, Needs], Callable[[Array], Array]]] = {
-    "BITWISE_NOT": (INTEGERS, np.invert),
-    "CEIL": (FLOATS, np.ceil),
-    "CLZ": ({"INT32": INT}, lambda x: 32 - np.frexp(x.astype(np.uint32))[1]),
-    "COS": (FLOATS, np.cos),
-    "ERF": (FLOATS, lambda x: np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)),
-    "EXP": (FLOATS, np.exp),
-    "FLOOR": (FLOATS, np.floor),
-    "LOG": (FLOATS, np.log),
-    "LOGICAL_NOT": (BOOLEAN, np.logical_not),
-    "RECIPROCAL": (FLOATS, np.reciprocal),
-    "RSQRT": (FLOATS, lambda x: 1 / np.sqrt(x)),
-    "SIGMOID": (FLOATS, lambda x: 1 / (1 + np.exp(-x))),
-    "SIN": (FLOATS, np.sin),
-    "TANH": (FLOATS, np.tanh),
-}
+_POSITIVE: dict[str, Rule] = {"input": lambda input: rules.positive(input)}
+_elementwise = partial(operator, traits=Trait.ELEMENTWISE)
 
 
-def _declare(name: str, types: dict[str, Needs], function: Callable[[Array], Array]) -> None:
-    @operator(name, _INPUT, _OUTPUT, type_table(types))
+def _declare(name: str, types: dict[str, Needs], function: Callable[[Array], Array], **facts: Unpack[Facts]) -> None:
+    """Floats reach the function as float64, and integers as they are stored."""
+
+    @_elementwise(name, _INPUT, _OUTPUT, type_table(types), **facts)
     def apply(input: Value) -> Array:
         return function(rules.real(input) if input.dtype.is_float else input.data)
 
 
-for _name, _row in _FUNCTIONS.items():
-    _declare(_name, *_row)
+def _leading_zeros(x: Array) -> Array:
+    bits = x.view(f"u{x.itemsize}").astype(np.uint64)
+    high, low = np.frexp(bits >> 32)[1], np.frexp(bits & 0xFFFFFFFF)[1]  # a float64 holds each half exactly
+    return np.asarray(8 * x.itemsize - np.where(high, high + 32, low))
 
 
-@operator("ABS", _INPUT, _OUTPUT, type_table({"INT32": INT} | FLOATS))
+def _erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)
+
+
+def _epsilons(factor: Callable[[Array, DType], Array | float], least: float = 0) -> Rule:
+    """A bound of so many epsilons of the result, by the input's magnitude, and no less than `least` epsilons."""
+    return lambda input, result, dtype: accuracy.capped(
+        accuracy.relative(result, dtype, factor(np.abs(rules.real(input)), dtype), least), result, dtype
+    )
+
+
+def _half_precise(factor: Callable[[Array], Array]) -> Rule:
+    """A bound of so many roots of epsilon, by the input's magnitude."""
+    return lambda input, result, dtype: accuracy.capped(
+        factor(accuracy.magnitude(rules.real(input), dtype)) * math.sqrt(accuracy.epsilon(dtype)), result, dtype
+    )
+
+
+_declare("BITWISE_NOT", INTEGERS | INT64, np.invert)
+_declare("CEIL", FLOATS, np.ceil)
+_declare("CLZ", {"INT32": INT} | INT64, _leading_zeros)
+_declare("COS", FLOATS, np.cos, error=_half_precise(lambda size: 1 + size), since="1.0")
+_declare("ERF", FLOATS, _erf, error=accuracy.ulps(5), since="0.80")
+_declare("EXP", FLOATS, np.exp, error=_epsilons(accuracy.exp_factor))
+_declare("FLOOR", FLOATS, np.floor)
+_declare("LOG", FLOATS, np.log, error=_epsilons(lambda size, dtype: 5, least=0.5), spans=_POSITIVE)
+_declare("LOGICAL_NOT", BOOLEAN, np.logical_not)
+_declare("RECIPROCAL", FLOATS, np.reciprocal, error=accuracy.ulps(1))
+_declare("RSQRT", FLOATS, lambda x: 1 / np.sqrt(x), error=accuracy.ulps(2), spans=_POSITIVE)
+_declare("SIGMOID", FLOATS, lambda x: 1 / (1 + np.exp(-x)), error=_epsilons(lambda size, dtype: 2 + 2 * size))
+_declare("SIN", FLOATS, np.sin, error=_half_precise(lambda size: 2 * size), since="1.0")
+_declare("TANH", FLOATS, np.tanh, error=_epsilons(lambda size, dtype: 4 * accuracy.exp_factor(size, dtype), least=0.5))
+
+
+@_elementwise("ABS", _INPUT, _OUTPUT, type_table({"INT32": INT} | FLOATS | INT64))
 def absolute(input: Value, output: Tensor) -> Array:
-    return rules.without_overflow(np.abs(rules.wide(input)), output.dtype, output)
+    return rules.without_overflow(np.abs(rules.exact(input)), output.dtype, output)
 
 
 def _verify_negate(input_zp: Value, output_zp: Value) -> None:
     rules.check_zero_points(input_zp=input_zp, output_zp=output_zp)
 
 
-@operator(
+@_elementwise(
     "NEGATE",
     inputs=f"{_INPUT}, input_zp: const T[1], output_zp: const T[1]",
     outputs=_OUTPUT,
-    types=type_table(INTEGERS | FLOATS),
+    types=type_table(INTEGERS | FLOATS | INT64),
     verify=_verify_negate,
 )
 def negate(input: Value, input_zp: Value, output_zp: Value, output: Tensor) -> Array:
     if input.dtype.is_float:
         return -input.data
-    negated = rules.scalar(input_zp) + rules.scalar(output_zp) - rules.wide(input)
-    return np.asarray(rules.without_overflow(negated, TosaType.INT32, output).clip(*output.dtype.range))
+    negated = rules.scalar(input_zp) + rules.scalar(output_zp) - rules.exact(input)
+    accumulator = TosaType.INT64 if input.dtype is TosaType.INT64 else TosaType.INT32
+    return np.asarray(rules.without_overflow(negated, accumulator, output).clip(*output.dtype.range))
 
 
-def _verify_clamp(min_val: float, max_val: float, nan_mode: str, output: Tensor) -> None:
-    rules.check_nan_mode(output, nan_mode)
+def _verify_clamp(min_val: float, max_val: float, output: Tensor) -> None:
     require(min_val <= max_val, f"min_val is {min_val} and max_val is {max_val}; they must be numbers, in order")
     output.dtype.narrow(np.array([min_val, max_val]))
 
 
-@operator(
+@_elementwise(
     "CLAMP",
     inputs=_INPUT,
     outputs=_OUTPUT,
@@ -96,7 +121,7 @@ def _verify_table(input: Tensor, table: Value) -> None:
     require(table.size == size, f'table "{table.name}" has {table.size} entries, expected {size}')
 
 
-@operator(
+@_elementwise(
     "TABLE",
     inputs="input: In[*shape], table: const In[SIZE]",
     outputs="output: Out[*shape]",

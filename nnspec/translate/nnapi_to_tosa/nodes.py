@@ -13,16 +13,15 @@ from numpy.typing import ArrayLike
 from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError
-from nnspec.model.graph import Operation, OperatorSet, Tensor, Value
+from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
-from nnspec.operators.registry import find
+from nnspec.operators.tosa import OPERATORS
 
 Term: TypeAlias = "Node | Array | float"
 
 HIGHEST_RANK = 6  # at level 8K, and in Arm's model
 
 _COMPARISONS = {"EQUAL", "GREATER", "GREATER_EQUAL"}
-_WITH_NAN_MODE = {"ARGMAX", "CLAMP", "MAX_POOL2D", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN"}
 # These only lay data out. On constants they are done here, as anyone prepares weights ahead.
 _FOLDED = {"CONCAT", "RESHAPE", "REVERSE", "SLICE", "TRANSPOSE"}
 
@@ -59,12 +58,12 @@ class Node:
         dtype, shape = dtype or self.dtype, self.shape if shape is None else tuple(map(int, shape))
         if operator != "RESHAPE":  # the next RESHAPE may yet take this one away
             require_rank(max(self.rank, len(shape)))
-        if operator in _WITH_NAN_MODE:
+        if OPERATORS[operator].has_nan_mode:
             attributes["nan_mode"] = "PROPAGATE"
         if operator in _FOLDED and all(tensor.data is not None for tensor in inputs):
             operation = Operation(operator, tuple(inputs), (Tensor("folded", dtype, shape),), attributes)
             values: list[Value] = [tensor.constant for tensor in inputs if tensor.constant]
-            [data] = find(OperatorSet.TOSA, operator).evaluate(operation, values, Interpreter())
+            [data] = OPERATORS[operator].evaluate(operation, values, Interpreter())
             return Node(self.builder, self.builder.constant(data, dtype, name=self.tensor.name))
         return Node(self.builder, self.builder.emit(operator, inputs, dtype, shape, attributes))
 

@@ -143,7 +143,7 @@ def test_blocks_that_multiply_are_limited():
         ([g.example("ADD"), g.example("CONV2D")], "int", ""),
         ([g.examples("CONV2D")[1], g.rescale(T.INT8, T.INT8)], "int", "doubleround int4"),
         ([g.examples("CAST")[-3], g.branching()], "fp", "controlflow fp8e5m2"),
-        ([g.example("CONV2D"), g.example("FFT2D")], "fp int", "fft"),
+        ([g.example("CONV2D"), g.example("FFT2D")], "fp", "fft"),
         (g.accumulating(), "fp", "variable"),
     ],
 )

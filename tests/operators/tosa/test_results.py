@@ -28,14 +28,16 @@ def assert_same_as_arm(test, folder):
 
 def test_every_operator_has_an_example():
     without_operation = {"CONST", "CONST_SHAPE", "VARIABLE"}
-    assert set(OPERATORS) - set(g.EXAMPLES) == without_operation | {"CUSTOM", "VARIABLE_READ", "VARIABLE_WRITE"}
-    assert len(OPERATORS) == 75
+    released = {name for name, declaration in OPERATORS.items() if declaration.since != "1.1"}
+    assert released - set(g.EXAMPLES) == without_operation | {"CUSTOM", "VARIABLE_READ", "VARIABLE_WRITE"}
+    assert len(released) == 75
 
 
 @pytest.mark.parametrize("operator", g.EXAMPLES)
 def test_every_type(operator, tmp_path):
-    assert_same_as_arm(g.case(*g.examples(operator)), tmp_path)
-    verdict = arm.validate(tmp_path)
+    test = g.case(*g.examples(operator))
+    assert_same_as_arm(test, tmp_path)
+    verdict = arm.validate(tmp_path, test)
     assert verdict.returncode == 0, verdict.stderr
 
 
