@@ -9,8 +9,9 @@ import flatbuffers
 import numpy as np
 from flatbuffers import number_types
 
+from nnspec.formats.flatbuffer import SCALARS
 from nnspec.formats.tosa.decoder import IDENTIFIER
-from nnspec.formats.tosa.schema import SCALARS, Schema
+from nnspec.formats.tosa.schema import Schema
 
 _DATA_ALIGNMENT = 8
 _FLAGS = {

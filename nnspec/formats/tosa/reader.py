@@ -7,8 +7,9 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from nnspec.formats.flatbuffer import Table
 from nnspec.formats.tosa import packing, shapes, upgrade, variables
-from nnspec.formats.tosa.schema import Schema, Table
+from nnspec.formats.tosa.schema import Schema
 from nnspec.formats.tosa.versions import DRAFT_FIELDS
 from nnspec.model import limits
 from nnspec.model.dtypes import TosaType

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.formats.flatbuffer import Table
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.decoder import float_of
 from nnspec.formats.tosa.parser import Member, Places, parse
-from nnspec.formats.tosa.schema import Schema, Table
+from nnspec.formats.tosa.schema import Schema
 from nnspec.model.errors import InvalidError, located, require, suggestion
 
 _RANGES = {kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from nnspec.formats.tosa.schema import Schema, fields, words
+from nnspec.formats.flatbuffer import fields, words
+from nnspec.formats.tosa.schema import Schema
 from nnspec.model.errors import InvalidError
 
 READABLE = ("0.50", "0.51", "0.60", "0.70", "0.80", "0.90", "1.0")
