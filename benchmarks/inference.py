@@ -18,7 +18,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from tosa_tools import tosa_reference_model
 
 import nnspec
-from nnspec.analysis.conventions import FLOAT64_PRODUCT
+from nnspec.model.arithmetic import Arithmetic, Precision
 from nnspec.operators.interpreter import execute
 
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
@@ -56,7 +56,7 @@ def check_agreement(test: nnspec.TestCase, image: np.ndarray, answers: dict[str,
     """
     if not answers["nnspec"] == answers["nnspec on TOSA"] == answers["Arm's model on TOSA"]:
         sys.exit("nnspec and Arm's model differ")
-    as_litert = execute(replace(test, inputs=(image,)), observer=FLOAT64_PRODUCT.impose)
+    as_litert = execute(replace(test, inputs=(image,)), arithmetic=Arithmetic(precision=Precision.FLOAT64))
     if [result.tobytes() for result in as_litert] != answers["LiteRT, reference kernels"]:
         sys.exit("nnspec and LiteRT's reference kernels differ")
 

@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from nnspec.analysis import conventions
-from nnspec.analysis.conventions import Convention
+from nnspec.analysis.conventions import Convention, Replay
 from nnspec.analysis.device import DeviceResults
 from nnspec.analysis.differences import Differences
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, mismatched, passed
-from nnspec.analysis.stages import last_stage
 from nnspec.analysis.trace import Labels
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, Location
 from nnspec.model.graph import Graph, Operation, Tensor, Value
@@ -66,7 +64,7 @@ class Comparison:
         if not divergences:
             return mismatched(self.test, "; ".join(wrong), **details) if wrong else passed(self.test, **details)
         first, everywhere = divergences[0], conventions.matching(self._explains_everything)
-        named = everywhere or _explaining(first)
+        named = everywhere or _explaining(first, self.test.arithmetic)
         details["divergences"] = [_described(each) for each in divergences]
         details["conventions"] = [convention.name for convention in named]
         reason = Error(
@@ -124,15 +122,14 @@ class Comparison:
         return found
 
     def _explains_everything(self, convention: Convention) -> bool:
-        labels, changed = Labels(self.test.graph), False
+        own = self.test.arithmetic
+        return (other := convention.within(own)) != own and self._fits(other) and not self._fits(own)
+
+    def _fits(self, arithmetic: Arithmetic) -> bool:
+        """Whether a whole run in this arithmetic gives all that the device gave."""
+        labels = Labels(self.test.graph)
 
         def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-            nonlocal changed
-            before = [value.data for value in outputs]
-            convention.impose(graph, operation, inputs, outputs)
-            changed |= any(
-                old is not new.data and (old != new.data).any() for old, new in zip(before, outputs, strict=True)
-            )
             for value in outputs:
                 given = self._loaded.get(labels.next(value.tensor))
                 if given is not None and not (
@@ -140,17 +137,15 @@ class Comparison:
                 ):
                     raise _MismatchError
 
-        with suppress(_MismatchError, InvalidError):
-            execute(self.test, self.seed, observe)
-            return changed
+        with suppress(_MismatchError, Error):
+            execute(self.test, self.seed, observe, arithmetic)
+            return True
         return False
 
 
-def _explaining(divergence: Divergence) -> list[Convention]:
-    stage, device = last_stage(divergence.graph, divergence.operation, divergence.inputs), divergence.device
-    if stage is None:
-        return []
-    return conventions.matching(lambda each: each.applies(stage) and np.array_equal(each.stored(stage, device), device))
+def _explaining(divergence: Divergence, arithmetic: Arithmetic) -> list[Convention]:
+    replay = Replay(divergence.graph, divergence.operation, divergence.inputs, arithmetic)
+    return conventions.matching(partial(replay.gives, divergence.device))
 
 
 def _described(divergence: Divergence) -> dict[str, Any]:

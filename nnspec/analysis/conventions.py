@@ -1,111 +1,132 @@
-"""The ways in which implementations are known to round the same operation."""
+"""The ways in which implementations are known to round the same operation. Each is a change to an `Arithmetic`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from nnspec.analysis.stages import Averaging, Rescaling, Stage, last_stage
-from nnspec.kernels.fixed_point import Multiplier, Rounding, divide, rescale
+from nnspec.model.arithmetic import Arithmetic, Averaging, Kernels, Precision, Rounding
 from nnspec.model.dtypes import Array
-from nnspec.model.graph import Graph, Operation, Value
-from nnspec.operators.nnapi.quantization import round_away
+from nnspec.model.errors import Error
+from nnspec.model.graph import Graph, Operation, OperatorSet, Value
+from nnspec.operators.accumulation import Accumulation, Average, Rescaling
+from nnspec.operators.interpreter import Interpreter
+from nnspec.operators.registry import Operator, find
 
 
 @dataclass(frozen=True)
 class Convention:
     name: str
     used_by: str
-    kind: type[Stage]
-    rounded: Callable[[Any], Array]
-    """A stage's values before the output's zero point and the clamp."""
-    wide: bool = False
-    """Whether scales are multiplied in float64."""
+    rounding: Rounding | None = None
+    precision: Precision | None = None
+    averaging: Averaging | None = None
+    kernels: Kernels | None = None
 
-    def applies(self, stage: Stage | None) -> bool:
-        has_product = isinstance(stage, Rescaling) and stage.wide_scale is not None
-        return isinstance(stage, self.kind) and (has_product or not self.wide)
+    def within(self, arithmetic: Arithmetic) -> Arithmetic:
+        """The arithmetic that follows this convention, and `arithmetic` in all else."""
+        return Arithmetic(
+            self.kernels or arithmetic.kernels,
+            self.rounding or arithmetic.rounding,
+            self.precision or arithmetic.precision,
+            self.averaging or arithmetic.averaging,
+        )
 
-    def result(self, stage: Stage) -> Array:
-        if self.wide and isinstance(stage, Rescaling) and stage.wide_scale is not None:
-            stage = replace(stage, scale=stage.wide_scale, multiplier=Multiplier.of(stage.wide_scale))
-        return np.asarray(np.clip(self.rounded(stage) + stage.zero_point, *stage.bounds), np.int64)
+    def applies(self, accumulation: Accumulation | None) -> bool:
+        if isinstance(accumulation, Rescaling):
+            return bool(accumulation.requantizer.ratio if self.precision else self.rounding)
+        return bool(self.averaging) and isinstance(accumulation, Average)
 
-    def impose(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-        """An observer that makes a run follow this convention."""
-        if (stage := last_stage(graph, operation, inputs)) and self.applies(stage):
-            outputs[0].data = self.stored(stage, outputs[0].data)
-
-    def stored(self, stage: Stage, like: Array) -> Array:
-        return self.result(stage).astype(like.dtype).reshape(like.shape)
-
-
-def _double(stage: Rescaling) -> Array:
-    return rescale(stage.accumulators, stage.multiplier, Rounding.DOUBLE)
-
-
-def _single(stage: Rescaling) -> Array:
-    return rescale(stage.accumulators, stage.multiplier, Rounding.SINGLE)
-
-
-def _ties_away(stage: Rescaling) -> Array:
-    return round_away(stage.accumulators * stage.scale)
-
-
-def _ties_even(stage: Rescaling) -> Array:
-    return np.asarray(np.rint(stage.accumulators * stage.scale))
-
-
-def _ties_even_in_float32(stage: Rescaling) -> Array:
-    return np.asarray(np.rint(np.multiply(stage.accumulators, stage.scale, dtype=np.float32)), np.float64)
-
-
-def _own_rounding(stage: Rescaling) -> Array:
-    return rescale(stage.accumulators, stage.multiplier, stage.rounding)
-
-
-def _stored_average(stage: Averaging) -> Array:
-    return divide(stage.sums, stage.counts) - stage.input_zero_point
-
-
-def _centred_average(stage: Averaging) -> Array:
-    return divide(stage.centred_sums, stage.counts)
-
-
-FLOAT64_PRODUCT = Convention(
-    "float64 scale product", "LiteRT's reference convolution", Rescaling, _own_rounding, wide=True
-)
 
 CONVENTIONS = (
-    Convention("double rounding", "NNAPI, TOSA's DOUBLE_ROUND", Rescaling, _double),
-    Convention("single rounding", "TOSA's SINGLE_ROUND", Rescaling, _single),
-    Convention("ties away from zero", "LiteRT's reference FULLY_CONNECTED", Rescaling, _ties_away),
-    Convention("ties to even", "XNNPACK, LiteRT's default", Rescaling, _ties_even),
-    FLOAT64_PRODUCT,
-    Convention("averaging stored values", "NNAPI, LiteRT's reference kernels", Averaging, _stored_average),
-    Convention("averaging without the zero point", "TOSA's AVG_POOL2D", Averaging, _centred_average),
+    Convention("double rounding", "NNAPI, TOSA's DOUBLE_ROUND", Rounding.DOUBLE),
+    Convention("single rounding", "TOSA's SINGLE_ROUND", Rounding.SINGLE),
+    Convention("ties away from zero", "LiteRT's reference FULLY_CONNECTED", Rounding.AWAY),
+    Convention("ties to even", "XNNPACK, LiteRT's default", Rounding.EVEN),
+    Convention("float64 scale product", "LiteRT's reference convolution", precision=Precision.FLOAT64),
+    Convention("averaging stored values", "NNAPI, LiteRT's reference kernels", averaging=Averaging.STORED),
+    Convention("averaging without the zero point", "TOSA's AVG_POOL2D", averaging=Averaging.CENTRED),
 )
 
 VARIANTS = (
-    Convention("ties to even, in float32", "XNNPACK, LiteRT's default", Rescaling, _ties_even_in_float32),
-    Convention("single rounding, float64 scale product", "LiteRT built to round once", Rescaling, _single, wide=True),
+    Convention("ties to even, in float32", "XNNPACK, LiteRT's default", Rounding.EVEN_FLOAT32),
+    Convention(
+        "single rounding, float64 scale product", "LiteRT built to round once", Rounding.SINGLE, Precision.FLOAT64
+    ),
     Convention(
         "ties away from zero, float64 scale product",
         "LiteRT's reference FULLY_CONNECTED",
-        Rescaling,
-        _ties_away,
-        wide=True,
+        Rounding.AWAY,
+        Precision.FLOAT64,
     ),
 )
 """Each is so close to one of `CONVENTIONS` that it is worth naming only when none of those fits."""
 
+IMPLEMENTATIONS = (
+    Convention("NNAPI's formulas", "Android's CPU executor", kernels=Kernels.NNAPI),
+    Convention("LiteRT's formulas", "LiteRT's reference kernels", kernels=Kernels.LITERT),
+)
+"""These differ in many operations at once, each in a way of its own."""
+
 
 def matching(fits: Callable[[Convention], bool]) -> list[Convention]:
-    return list(filter(fits, CONVENTIONS)) or list(filter(fits, VARIANTS))
+    """The conventions that fit, of the first group that has any."""
+    groups = (list(filter(fits, group)) for group in (CONVENTIONS, VARIANTS, IMPLEMENTATIONS))
+    return next(filter(None, groups), [])
 
 
-def alternatives(stage: Stage) -> Iterator[tuple[Convention, Array]]:
-    return ((convention, convention.result(stage)) for convention in CONVENTIONS if convention.applies(stage))
+@dataclass(frozen=True)
+class Replay:
+    """One operation of a run with the operands that it had, to compute again under each convention."""
+
+    graph: Graph
+    operation: Operation
+    inputs: Sequence[Value]
+    arithmetic: Arithmetic
+
+    @property
+    def operator(self) -> Operator:
+        return find(self.graph.operator_set, self.operation.operator)
+
+    @property
+    def _is_repeatable(self) -> bool:
+        tensors = (*self.operation.inputs, *self.operation.outputs)
+        return not (self.operation.subgraphs or any(tensor.variable for tensor in tensors))
+
+    @cached_property
+    def accumulation(self) -> Accumulation | None:
+        if not self._is_repeatable:
+            return None
+        with np.errstate(all="ignore"):
+            result = self.operator.apply(self.operation, self.inputs, Interpreter(arithmetic=self.arithmetic))
+        return result if isinstance(result, Accumulation) else None
+
+    def result(self, convention: Convention) -> Array | None:
+        """The first output, if the convention bears on this operation."""
+        arithmetic, output = convention.within(self.arithmetic), self.operation.outputs[0]
+        has_formulas = self._is_repeatable and self.graph.operator_set is OperatorSet.NNAPI and output.dtype.is_integer
+        if not (convention.applies(self.accumulation) or (convention.kernels and has_formulas)):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                return self.operator.evaluate(self.operation, self.inputs, Interpreter(arithmetic=arithmetic))[0]
+        except Error:  # these operands are outside what that implementation takes
+            return None
+
+    def gives(self, values: Array, convention: Convention) -> bool:
+        return (result := self.result(convention)) is not None and np.array_equal(result, values)
+
+    def alternatives(self) -> Iterator[tuple[Convention, Array]]:
+        """What each convention gives. The implementations follow if they differ in some other way."""
+        found = self._results(CONVENTIONS)
+        yield from found
+        whole = self._results(IMPLEMENTATIONS)
+        if len({values.tobytes() for _, values in whole}) > 1:
+            known = {values.tobytes() for _, values in found}
+            yield from ((each, values) for each, values in whole if values.tobytes() not in known)
+
+    def _results(self, conventions: Sequence[Convention]) -> list[tuple[Convention, Array]]:
+        return [(each, values) for each in conventions if (values := self.result(each)) is not None]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.analysis import conventions, steps
+from nnspec.analysis import steps
+from nnspec.analysis.conventions import Replay
 from nnspec.analysis.differences import as_meant, plain
-from nnspec.analysis.stages import arguments, last_stage
 from nnspec.analysis.summary import quantization_text
 from nnspec.analysis.trace import FOLDER, Labels
 from nnspec.model.dtypes import Shape
@@ -18,15 +18,9 @@ from nnspec.model.errors import InvalidError, located, require, suggestion
 from nnspec.model.graph import Graph, Operation, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
-from nnspec.operators.registry import find
+from nnspec.operators.registry import Trait
 
 _SHOWN_VALUES = 8
-_BROADCASTING = {
-    *("ADD", "SUB", "MUL", "DIV", "INTDIV", "POW", "PRELU", "MAXIMUM", "MINIMUM", "SELECT"),
-    *("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"),
-    *("LOGICAL_AND", "LOGICAL_OR", "LOGICAL_XOR", "BITWISE_AND", "BITWISE_OR", "BITWISE_XOR"),
-    *("LOGICAL_LEFT_SHIFT", "LOGICAL_RIGHT_SHIFT", "ARITHMETIC_RIGHT_SHIFT"),
-}
 
 
 @dataclass(frozen=True)
@@ -50,9 +44,9 @@ def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
     with located(test.location):
         index = _checked_index(place.index, output)
     with np.errstate(all="ignore"):
-        stage, bound = last_stage(graph, operation, inputs), arguments(graph, operation, inputs)
-        others = conventions.alternatives(stage) if stage else ()
-        roles = find(graph.operator_set, operation.operator).roles(operation)
+        replay = Replay(graph, operation, inputs, test.arithmetic)
+        roles, accumulation = replay.operator.roles(operation), replay.accumulation
+        found_steps = steps.of(accumulation, test.arithmetic, output.shape, index) if accumulation else ()
         return {
             "tensor": output.name,
             "index": list(index),
@@ -60,14 +54,14 @@ def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
             "operator": operation.operator,
             "location": str(operation.location or test.location),
             "operands": [
-                {"role": role, **_operand(value, output, index, operation.operator in _BROADCASTING)}
+                {"role": role, **_operand(value, output, index, Trait.ELEMENTWISE in replay.operator.traits)}
                 for role, value in zip(roles, inputs, strict=True)
                 if not value.tensor.omitted
             ],
-            "steps": [step._asdict() for step in steps.of(graph, operation, bound, stage, output, index)],
+            "steps": [step._asdict() for step in found_steps],
             "conventions": [
-                {"name": each.name, "value": int(values.reshape(output.shape)[index]), "used_by": each.used_by}
-                for each, values in others
+                {"name": each.name, "value": int(as_meant(output.tensor, values)[index]), "used_by": each.used_by}
+                for each, values in replay.alternatives()
             ],
         }
 

@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnspec.model.arithmetic import Rounding as Rounding
 from nnspec.model.dtypes import Array
-
-
-class Rounding(Enum):
-    DOUBLE = "double"
-    """To 31 fractional bits with ties upward, then to an integer with ties away from zero."""
-    SINGLE = "single"
-    """Once, with ties upward."""
 
 
 class Multiplier(NamedTuple):
@@ -32,6 +25,12 @@ class Multiplier(NamedTuple):
         carry = value >> 31
         shift = 31 - exponent - carry
         return cls(np.where(shift > 62, 0, value >> carry), np.where(shift > 62, 31, shift))
+
+    @classmethod
+    def reciprocal(cls, counts: Array) -> Multiplier:
+        """TOSA's form of `1 / counts`."""
+        bits = np.frexp(counts - 1)[1].astype(np.int64)
+        return cls((((1 << 30) + 1) << bits) // counts, 30 + bits)
 
     @property
     def scale(self) -> Array:

@@ -1,12 +1,21 @@
-"""Rounding to the narrow float types."""
+"""Rounding floats: to the narrow float types, and to whole numbers."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnspec.model.dtypes import Array
+
+_UNDER_HALF = np.nextafter(0.5, 0)  # adding 0.5 itself would round this very number up
+
+
+def round_away(x: ArrayLike) -> Array:
+    """C's `round`, in float64: ties go away from zero."""
+    x = np.asarray(x, np.float64)
+    return np.asarray(np.trunc(x + np.copysign(_UNDER_HALF, x)))
 
 
 def rounded(values: Array, dtype: np.dtype[Any]) -> Array:

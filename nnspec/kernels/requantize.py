@@ -9,14 +9,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
+from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.kernels.floats import round_away
 from nnspec.kernels.window import tiles
+from nnspec.model.arithmetic import Precision, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
 _TILE = 1 << 15  # elements
 _GREATEST_SUM = {"int8": 2**7, "uint8": 2**8, "int16": 2**15, "uint16": 2**16, "float32": 2**24, "int32": 2**31}
 _FEW = 1 << 10  # fewer sums than this do not repay preparing the float64 form
+
+
+class ScaleRatio(NamedTuple):
+    """The real scale `first * second / divisor`, of float32 numbers. `second` may have one for each channel."""
+
+    first: float
+    second: Array | float
+    divisor: float
+    precision: Precision = Precision.MIXED
+
+    @property
+    def value(self) -> Array:
+        product_type = np.float64 if self.precision is Precision.FLOAT64 else np.float32
+        quotient_type = np.float32 if self.precision is Precision.FLOAT32 else np.float64
+        product = np.multiply(self.first, self.second, dtype=product_type)
+        return np.asarray(np.divide(product, self.divisor, dtype=quotient_type), np.float64)
+
+    @property
+    def multiplier(self) -> Multiplier:
+        return Multiplier.of(self.value)
 
 
 class _Line(NamedTuple):
@@ -40,6 +62,9 @@ class Requantizer:
     bounds: tuple[int, int]
     dtype: np.dtype[Any]
     rounding: Rounding = Rounding.DOUBLE
+    ratio: ScaleRatio | None = None
+    """What the multiplier was made from, if that is known."""
+    accumulator_bits: int = 32
 
     def __call__(self, sums: Array) -> Array:
         if sums.size >= _FEW and self._cannot_overflow(sums.dtype) and self._line:
@@ -51,12 +76,25 @@ class Requantizer:
             result[tile] = self._in_integers(sums[tile])
         return result
 
+    @property
+    def scale(self) -> Array:
+        return self.ratio.value if self.ratio else self.multiplier.scale
+
+    def rounded(self, accumulators: Array) -> Array:
+        """int64 accumulators times the scale, before the zero point and the clamp."""
+        if self.rounding.is_fixed_point:
+            return rescale(accumulators, self.multiplier, self.rounding)
+        if self.rounding is Rounding.AWAY:
+            return round_away(accumulators * self.scale)
+        kind = np.float32 if self.rounding is Rounding.EVEN_FLOAT32 else np.float64
+        return np.asarray(np.rint(np.multiply(accumulators, self.scale, dtype=kind)), np.float64)
+
     def _in_integers(self, sums: Array) -> Array:
-        accumulators = sums.astype(np.int64) + self.bias
-        if (overflow := accumulators != accumulators.astype(np.int32)).any():
-            raise InvalidError(f"the sum {accumulators[overflow][0]} overflows the 32-bit accumulator")
-        scaled = rescale(accumulators, self.multiplier, self.rounding) + self.zero_point
-        return np.asarray(np.clip(scaled, *self.bounds)).astype(self.dtype)
+        accumulators, bits = sums.astype(np.int64) + self.bias, self.accumulator_bits
+        if (overflow := (accumulators + (1 << (bits - 1))) >> bits != 0).any():
+            raise InvalidError(f"the sum {accumulators[overflow][0]} overflows the {bits}-bit accumulator")
+        clamped = np.clip(self.rounded(accumulators) + self.zero_point, *self.bounds)
+        return np.asarray(clamped, np.int64).astype(self.dtype)
 
     def _cannot_overflow(self, dtype: np.dtype[Any]) -> bool:
         """Whether the sums' type alone keeps the accumulators within 32 bits. Exact float32 sums end at 2**24."""
@@ -77,7 +115,8 @@ class Requantizer:
         nudge = np.where((shift > 31) & (self.rounding is Rounding.DOUBLE), 2.0 ** (30 - shift), 0)
         at_zero = 0.5 + nudge + (self.zero_point - low)
         reach = np.abs(self.bias * scale) + np.abs(at_zero) + (high - low) + 2
-        if self.dtype.itemsize > 2 or np.any(reach >= 2.0 ** (53 - np.maximum(shift, 1))):
+        is_exact = np.all(reach < 2.0 ** (53 - np.maximum(shift, 1)))
+        if self.dtype.itemsize > 2 or not (self.rounding.is_fixed_point and is_exact):
             return None
         dip = 2 * nudge if low < self.zero_point else np.zeros(1)
         fields = [np.ravel(field) for field in (scale, self.bias * scale + at_zero, at_zero, dip)]

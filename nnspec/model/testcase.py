@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from nnspec.model.arithmetic import NNAPI, Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Location
 from nnspec.model.graph import Attributes, Graph
@@ -60,6 +61,8 @@ class TestCase:
     """The outputs whose values do not count."""
     notes: tuple[str, ...] = ()
     """What the user should know of how this test was made, for the report and for comments in the output."""
+    arithmetic: Arithmetic = field(default=NNAPI, repr=False)
+    """What its results are computed with: the source's own, unless the user chose another."""
 
     nnapi: NnapiTest = field(default=_PLAIN_NNAPI, repr=False)
     tosa: TosaTest = field(default=_PLAIN_TOSA, repr=False)
@@ -75,6 +78,7 @@ class TestCase:
         ignored: frozenset[int] = frozenset(),
         notes: tuple[str, ...] = (),
         *in_order: Any,
+        arithmetic: Arithmetic = NNAPI,
         nnapi: NnapiTest = _PLAIN_NNAPI,
         tosa: TosaTest = _PLAIN_TOSA,
         **by_name: Any,
@@ -86,8 +90,8 @@ class TestCase:
                 raise TypeError(f"TestCase has no field {min(unknown)!r}")
             nnapi = nnapi._replace(**{key: by_name[key] for key in by_name.keys() & NnapiTest._fields})
             tosa = tosa._replace(**{key: by_name[key] for key in by_name.keys() & TosaTest._fields})
-        vars(self).update(name=name, graph=graph, inputs=inputs, expected=expected, location=location)
-        vars(self).update(expect_failure=expect_failure, ignored=ignored, notes=notes, nnapi=nnapi, tosa=tosa)
+        vars(self).update(name=name, graph=graph, inputs=inputs, expected=expected, location=location, notes=notes)
+        vars(self).update(expect_failure=expect_failure, ignored=ignored, arithmetic=arithmetic, nnapi=nnapi, tosa=tosa)
 
     @property
     def source(self) -> Path:

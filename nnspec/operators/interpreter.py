@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from nnspec.model import limits
+from nnspec.model.arithmetic import NNAPI, Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
@@ -19,14 +20,16 @@ Observer: TypeAlias = Callable[[Graph, Operation, Sequence[Value], Sequence[Valu
 """Sees each operation with its inputs and outputs, once it has run. It may set an output's `data` to go on from."""
 
 
-def execute(test: TestCase, seed: int = 0, observer: Observer | None = None) -> list[Array]:
-    """The outputs of a test that has all its inputs."""
+def execute(
+    test: TestCase, seed: int = 0, observer: Observer | None = None, arithmetic: Arithmetic | None = None
+) -> list[Array]:
+    """The outputs of a test that has all its inputs, in its own arithmetic unless another is given."""
     with located(test.location):
         validate(test.graph)
         inputs = [_input(tensor, values) for tensor, values in zip(test.graph.inputs, test.inputs, strict=True)]
         # Infinities and NaNs are ordinary results, and operators test for overflow themselves.
         with np.errstate(all="ignore"):
-            return Interpreter(seed, observer).call(test.graph, inputs)
+            return Interpreter(seed, observer, arithmetic or test.arithmetic).call(test.graph, inputs)
 
 
 def _input(tensor: Tensor, values: Array | None) -> Array:
@@ -47,6 +50,7 @@ class Interpreter:
 
     seed: int = 0
     observer: Observer | None = None
+    arithmetic: Arithmetic = NNAPI
     variables: dict[str, Array] = field(default_factory=dict)
     _scopes: list[dict[Tensor, Value]] = field(default_factory=list)
     _iterations: int = 0

@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError, suggestion
 from nnspec.model.graph import Graph, Operation, OperatorSet, Value
@@ -17,6 +18,7 @@ class Runtime(Protocol):
     """What an operator may ask of the run that it is part of."""
 
     seed: int
+    arithmetic: Arithmetic
     variables: dict[str, Array]
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
@@ -55,6 +57,9 @@ class Operator(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def traits(self) -> Trait: ...
+
     def check(self, operation: Operation) -> None:
         """The rules that need no data. Called once for each operation, also in a branch that never runs."""
 
@@ -63,6 +68,9 @@ class Operator(Protocol):
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
         """The operands and attributes by their declared names, as the evaluation receives them."""
+
+    def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
+        """What the declared function returns: arrays in any type that holds them, or an `Accumulation`."""
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Sequence[Array]:
         """An array in its storage type for each output. An omitted input arrives with no elements."""

@@ -59,7 +59,7 @@ def test_multiplier_of(scale, value, shift):
     assert Multiplier.of(scale) == (value, shift)
 
 
-@pytest.mark.parametrize("rounding", Rounding)
+@pytest.mark.parametrize("rounding", [Rounding.DOUBLE, Rounding.SINGLE])
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16])
 def test_requantizing_in_floats_equals_requantizing_in_integers(dtype, rounding):
     random, limits = np.random.default_rng(0), np.iinfo(dtype)

@@ -6,25 +6,27 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.kernels.requantize import Requantizer, ScaleRatio
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, Addend, Addends, Product, Rescaling
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import Data, MaybeEmpty4, Slot
 from nnspec.operators.nnapi.quantization import (
-    Accumulation,
     Activation,
     Fused,
-    Requantization,
-    ScaleRatio,
     centred,
     dequantize,
     requantize,
+    requantizer,
     saturate,
+    scale_ratio,
     wide,
 )
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_shape
 from nnspec.operators.nnapi.types import BOOL, FLOAT, INT32, NUMERIC, QUANT8, Types, only
+from nnspec.operators.registry import Trait
 
 SUM_SHIFT = 20
 """The bits of precision that ADD and SUB give their inputs before they bring them to one scale."""
@@ -42,47 +44,51 @@ class SumScales(NamedTuple):
         common = 2 * max(a.scale, b.scale)
         if out.scale <= (least := common / 2**SUM_SHIFT):
             raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected more than {least:.9g}')
-        ratio = ScaleRatio(common / 2, np.array(2, np.float32), out.scale * 2**SUM_SHIFT)
+        ratio = ScaleRatio(common / 2, 2.0, out.scale * 2**SUM_SHIFT)
         return cls(Multiplier.of(a.scale / common), Multiplier.of(b.scale / common), ratio)
 
-    def terms(self, a: Value, b: Value, subtract: bool) -> tuple[Array, Array]:
-        """What is added up. SUB negates `b` before it is rounded, which decides the way that its ties go."""
-        second = -centred(b) if subtract else centred(b)
-        return rescale(centred(a) << SUM_SHIFT, self.a), rescale(second << SUM_SHIFT, self.b)
+    def addends(self, a: Value, b: Value, subtract: bool) -> Addends:
+        """SUB negates `b` before it is rounded, which decides the way that its ties go."""
+        second = Addend(b, SUM_SHIFT, self.b, "before" if subtract else "")
+        return Addends(Addend(a, SUM_SHIFT, self.a), second, 2 * max(a.scale, b.scale))
 
 
 def _sum(name: str, combine: np.ufunc) -> None:
-    @operator(name, NUMERIC)
+    @operator(name, NUMERIC, traits=Trait.ELEMENTWISE)
     def evaluate(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Array | Accumulation:
         if a.dtype not in QUANT8:
             return _plain(combine, a, b, activation)
         broadcast_shape(a, b)
 
-        def prepare() -> tuple[SumScales, Requantization]:
+        def prepare() -> tuple[SumScales, Requantizer]:
             scales = SumScales.of(a.tensor, b.tensor, out)
-            return scales, Requantization(scales.out, out, activation)
+            return scales, requantizer(scales.out, out, activation)
 
-        scales, requantization = b.derived((name, a.tensor, activation, out), prepare)
-        return Accumulation(lambda finish: finish(np.add(*scales.terms(a, b, subtract=name == "SUB"))), requantization)
+        scales, finishing = b.derived((name, a.tensor, activation, out), prepare)
+        terms = scales.addends(a, b, subtract=name == "SUB")
+        return Rescaling(
+            lambda finish: finish(terms.first.of(a.data) + terms.second.of(b.data)), finishing, terms=terms
+        )
 
 
 _sum("ADD", np.add)
 _sum("SUB", np.subtract)
 
 
-@operator("MUL", NUMERIC)
+@operator("MUL", NUMERIC, traits=Trait.ELEMENTWISE)
 def mul(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Array | Accumulation:
     if a.dtype not in QUANT8:
         return _plain(np.multiply, a, b, activation)
     broadcast_shape(a, b)
-    ratio = ScaleRatio.of_product(a.tensor, b.tensor, out)
-    if ratio.value() >= 1:
+    ratio = scale_ratio(a.tensor, b.tensor, out)
+    if ratio.value >= 1:
         expected = f"more than the product of the inputs' scales, {a.scale * b.scale:.9g}"
         raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected {expected}')
-    return Accumulation(lambda finish: finish(centred(a) * centred(b)), Requantization(ratio, out, activation))
+    finishing = requantizer(ratio, out, activation)
+    return Rescaling(lambda finish: finish(centred(a) * centred(b)), finishing, terms=Product(a, b))
 
 
-@operator("DIV", FLOAT | INT32)
+@operator("DIV", FLOAT | INT32, traits=Trait.ELEMENTWISE)
 def div(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused) -> Array:
     # numpy and NNAPI both give 0 for an integer divided by 0.
     return _plain(np.divide if a.dtype.is_float else np.floor_divide, a, b, activation)
@@ -95,7 +101,7 @@ def _plain(combine: np.ufunc, a: Value, b: Value, activation: Activation) -> Arr
     return activation(combine(wide(a), wide(b)))
 
 
-@operator("PRELU", FLOAT | QUANT8)
+@operator("PRELU", FLOAT | QUANT8, traits=Trait.ELEMENTWISE)
 def prelu(x: Data, alpha: Data, *, out: Tensor) -> Array:
     broadcast_shape(x, alpha)
     if x.dtype.is_float:
@@ -107,10 +113,10 @@ def prelu(x: Data, alpha: Data, *, out: Tensor) -> Array:
 
 def prelu_multipliers(x: Tensor, alpha: Tensor, out: Tensor) -> tuple[Multiplier, Multiplier]:
     """For inputs from 0 up, and for the products of the others with alpha."""
-    return Multiplier.of(np.float32(x.scale) / np.float32(out.scale)), ScaleRatio.of_product(x, alpha, out).multiplier
+    return Multiplier.of(np.float32(x.scale) / np.float32(out.scale)), scale_ratio(x, alpha, out).multiplier
 
 
-@operator("SELECT", NUMERIC, main=1)
+@operator("SELECT", NUMERIC, main=1, traits=Trait.ELEMENTWISE)
 def select(condition: Annotated[Value, Slot(only(BOOL))], a: Data, b: Data, *, out: Tensor) -> Array:
     require_shape("first input", a, *condition.shape)
     require_shape("second input", b, *condition.shape)
@@ -122,7 +128,7 @@ def _comparable(value: Value, _: Tensor) -> Array:
 
 
 def _binary(name: str, types: Types, combine: np.ufunc, read: Callable[[Value, Tensor], Array], output: Slot) -> None:
-    @operator(name, types, output)
+    @operator(name, types, output, traits=Trait.ELEMENTWISE)
     def evaluate(a: Data, b: Data, *, out: Tensor) -> Array:
         broadcast_shape(a, b)
         return np.asarray(combine(read(a, out), read(b, out)))

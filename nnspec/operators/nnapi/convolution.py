@@ -1,5 +1,6 @@
 """The four convolutions."""
 
+from functools import partial
 from typing import Annotated, TypeAlias
 
 from nnspec.kernels.convolution import Filter, convolve, convolve_transposed, transposed_shape
@@ -7,11 +8,12 @@ from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, Finish
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.linear import finish_layer
 from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, rank
 from nnspec.operators.nnapi.padding import AnyPadding, Padding, Steps, TransposedPadding
-from nnspec.operators.nnapi.quantization import Accumulation, Finish, Fused
+from nnspec.operators.nnapi.quantization import Fused
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     nhwc_shape,
@@ -46,7 +48,7 @@ def conv_2d(
 ) -> Array | Accumulation:
     kernel = _grouped_filter(x, filter, bias, 1, nchw)
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return finish_layer(lambda finish: _convolve(x, kernel, window, nchw, finish), x, filter, bias, activation, out)
+    return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
 
 
 @operator("GROUPED_CONV_2D", FLOAT | QUANT8)
@@ -64,7 +66,7 @@ def grouped_conv_2d(
 ) -> Array | Accumulation:
     kernel = _grouped_filter(x, filter, bias, groups, nchw)
     window = convolution_window(x, filter, padding, stride, nchw)
-    return finish_layer(lambda finish: _convolve(x, kernel, window, nchw, finish), x, filter, bias, activation, out)
+    return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
 
 
 @operator("DEPTHWISE_CONV_2D", FLOAT | QUANT8)
@@ -86,7 +88,7 @@ def depthwise_conv_2d(
     _check_channels(filter, bias, axis=3)
     kernel = filter.derived(("depthwise", depth), lambda: Filter.depthwise(filter.data[0], filter.zero_point, depth))
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return finish_layer(lambda finish: _convolve(x, kernel, window, nchw, finish), x, filter, bias, activation, out)
+    return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
 
 
 @operator("TRANSPOSE_CONV_2D", FLOAT | QUANT8)
@@ -110,7 +112,7 @@ def transpose_conv_2d(
     def compute(finish: Finish) -> Array:
         return from_nhwc(finish(convolve_transposed(to_nhwc(x.data, nchw), kernel, stride, pads, x.zero_point)), nchw)
 
-    return finish_layer(compute, x, filter, bias, activation, out)
+    return finish_layer(compute, x, filter, bias, activation, out, nchw)
 
 
 def convolution_window(

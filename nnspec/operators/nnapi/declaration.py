@@ -1,7 +1,7 @@
 """An NNAPI operator is one function, whose annotated parameters declare its operands (see `operands`).
 
-Parameters with defaults are the operands that may be left off the end. Three keyword-only parameters are filled in
-when a function has them: `out` (the first output), `outs` (all of them) and `runtime`.
+Parameters with defaults are the operands that may be left off the end. Four keyword-only parameters are filled in
+when a function has them: `out` (the first output), `outs` (all of them), `runtime`, and the run's `arithmetic`.
 """
 
 import inspect
@@ -17,11 +17,11 @@ from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Operation, Tensor, Value
+from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.nnapi.operands import SAME_TYPE, Form, Repeated, Slot
-from nnspec.operators.nnapi.quantization import Accumulation
 from nnspec.operators.nnapi.shapes import require_declared
 from nnspec.operators.nnapi.types import Types, listed
-from nnspec.operators.registry import Runtime
+from nnspec.operators.registry import Runtime, Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,6 +52,7 @@ class Declaration:
     outputs: Sequence[Slot]
     output_counts: Collection[int]
     main: int
+    traits: Trait
     _signatures: dict[tuple[DType, ...], Signature] = field(default_factory=dict)
 
     def check(self, operation: Operation) -> None:
@@ -78,13 +79,18 @@ class Declaration:
         outputs = {"out": operation.outputs[0], "outs": operation.outputs}
         return arguments | {name: given for name, given in outputs.items() if name in self._parameters}
 
-    def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
+    def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
         arguments = self.bind(operation, inputs)
         if "runtime" in self._parameters:
             arguments["runtime"] = runtime
-        results = self.function(**arguments)
+        if "arithmetic" in self._parameters:
+            arguments["arithmetic"] = runtime.arithmetic
+        return self.function(**arguments)
+
+    def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
+        results = self.apply(operation, inputs, runtime)
         if isinstance(results, Accumulation):
-            results = results.requantized()
+            results = results.result(runtime.arithmetic)
         results = results if isinstance(results, list | tuple) else [results]
         return [_stored(np.asarray(result), out) for out, result in zip(operation.outputs, results, strict=False)]
 
@@ -142,7 +148,12 @@ class Declaration:
 
 
 def operator(
-    name: str, types: Types, *outputs: Slot, output_counts: Collection[int] = (), main: int = 0
+    name: str,
+    types: Types,
+    *outputs: Slot,
+    output_counts: Collection[int] = (),
+    main: int = 0,
+    traits: Trait = Trait.NONE,
 ) -> Callable[[Function], Function]:
     """Declare an operator. `main` is the position, among the inputs and then the outputs, of the operand that has one
     of `types` and that the others follow. The last of `outputs` also stands for any further ones.
@@ -152,7 +163,7 @@ def operator(
         if name in DECLARATIONS:
             raise ValueError(f"{name} is declared twice")
         slots = outputs or (SAME_TYPE,)
-        DECLARATIONS[name] = Declaration(name, types, function, slots, output_counts or (len(slots),), main)
+        DECLARATIONS[name] = Declaration(name, types, function, slots, output_counts or (len(slots),), main, traits)
         return function
 
     return declare

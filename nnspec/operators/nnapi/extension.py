@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
+from nnspec.kernels.floats import round_away
 from nnspec.kernels.window import Pads
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
@@ -23,7 +24,7 @@ from nnspec.operators.nnapi.operands import (
     integers,
     scalar,
 )
-from nnspec.operators.nnapi.quantization import round_away, saturate
+from nnspec.operators.nnapi.quantization import saturate
 from nnspec.operators.nnapi.shapes import normalized_axis, require_length, require_shape, reserve
 from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, element_scalar
 

@@ -1,15 +1,18 @@
 """Matrix products."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, TypeAlias
 
 from nnspec.kernels.matmul import Weights, matmul
+from nnspec.kernels.requantize import Requantizer
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import Bias, Flag, Matrix, Slot
-from nnspec.operators.nnapi.quantization import Accumulation, Activation, Finish, Fused, Requantization, ScaleRatio
+from nnspec.operators.nnapi.quantization import Activation, Fused, check_bias, requantizer, scale_ratio
 from nnspec.operators.nnapi.shapes import require_multiple, require_shape, reserve
 from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, QUANT8
 
@@ -37,9 +40,8 @@ def batch_matmul(
     if a.dtype not in QUANT8:
         return matmul(left, Weights(right))
     sums = matmul(left, Weights(right, b.zero_point), a.zero_point)
-    return Accumulation(
-        lambda finish: finish(sums), Requantization(ScaleRatio.of_product(a.tensor, b.tensor, out), out)
-    )
+    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out)
+    return Rescaling(lambda finish: finish(sums), finishing, terms=DotProduct(a.zero_point, b.zero_point, False))
 
 
 def times_weights(rows: Array, weights: Value, zero_point: int = 0) -> Array:
@@ -49,9 +51,22 @@ def times_weights(rows: Array, weights: Value, zero_point: int = 0) -> Array:
 
 
 def finish_layer(
-    compute: Callable[[Finish], Array], x: Value, weights: Value, bias: Value, activation: Activation, out: Tensor
+    compute: Callable[[Finish], Array],
+    x: Value,
+    weights: Value,
+    bias: Value,
+    activation: Activation,
+    out: Tensor,
+    nchw: bool = False,
 ) -> Array | Accumulation:
     """Add the bias to a layer's sums and apply its activation."""
     if x.dtype.is_float:
         return compute(lambda sums: out.dtype.narrow(activation(sums + bias.data)))
-    return Accumulation(compute, Requantization.of_layer(x, weights, bias, activation, out))
+
+    def prepare() -> Requantizer:
+        check_bias(x.tensor, weights.tensor, bias.tensor)
+        return replace(requantizer(scale_ratio(x.tensor, weights.tensor, out), out, activation), bias=bias.data)
+
+    finishing = bias.derived((x.tensor, weights.tensor, activation, out), prepare)
+    terms = DotProduct(x.zero_point, weights.zero_point)
+    return Rescaling(compute, finishing, terms=terms, channel_axis=1 if nchw else -1)

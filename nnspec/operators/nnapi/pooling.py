@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import divide
 from nnspec.kernels.pooling import window_counts, window_maxima, window_sums
 from nnspec.kernels.window import Window
+from nnspec.model.arithmetic import Averaging
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.graph import Value
+from nnspec.operators.accumulation import Accumulation, Average, Cells, Maximum
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import SAME_QUANTIZATION, Flag, Image
 from nnspec.operators.nnapi.padding import AnyPadding, Padding, Steps
-from nnspec.operators.nnapi.quantization import Activation, Fused, wide
+from nnspec.operators.nnapi.quantization import Fused, wide
 from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, reserve, to_nhwc
 from nnspec.operators.nnapi.types import FLOAT, QUANT8
 
@@ -18,9 +19,13 @@ from nnspec.operators.nnapi.types import FLOAT, QUANT8
 @operator("AVERAGE_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION)
 def average_pool_2d(
     x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
-) -> Array:
-    sums, counts = sums_and_counts(x.data, pooling_window(x, padding, stride, size, nchw), nchw)
-    return activated(sums / counts if x.dtype.is_float else divide(sums, counts), x, activation)
+) -> Array | Accumulation:
+    window = pooling_window(x, padding, stride, size, nchw)
+    sums, counts = sums_and_counts(x.data, window, nchw)
+    if x.dtype.is_float:
+        return activation(sums / counts)
+    zero, bounds, cells = x.zero_point, activation.stored_bounds(x.tensor), Cells(to_nhwc(x.data, nchw), window)
+    return Average(sums, counts, zero, zero, bounds, Averaging.STORED, terms=cells, channel_axis=1 if nchw else -1)
 
 
 @operator("L2_POOL_2D", FLOAT)
@@ -34,9 +39,12 @@ def l2_pool_2d(
 @operator("MAX_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION)
 def max_pool_2d(
     x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
-) -> Array:
-    maxima = window_maxima(to_nhwc(x.data, nchw), pooling_window(x, padding, stride, size, nchw))
-    return activated(from_nhwc(maxima, nchw), x, activation)
+) -> Array | Accumulation:
+    cells = Cells(to_nhwc(x.data, nchw), pooling_window(x, padding, stride, size, nchw))
+    maxima = from_nhwc(window_maxima(*cells), nchw)
+    if x.dtype.is_float:
+        return activation(maxima)
+    return Maximum(maxima, activation.stored_bounds(x.tensor), terms=cells, channel_axis=1 if nchw else -1)
 
 
 def pooling_window(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: bool) -> Window:
@@ -49,8 +57,3 @@ def pooling_window(x: Value, padding: Padding, stride: Shape, size: Shape, nchw:
 def sums_and_counts(values: Array, window: Window, nchw: bool) -> tuple[Array, Array]:
     image = to_nhwc(values, nchw)
     return from_nhwc(window_sums(image, window), nchw), from_nhwc(window_counts(image.shape[1:3], window), nchw)
-
-
-def activated(values: Array, x: Value, activation: Activation) -> Array:
-    """Apply an activation to values that have the quantization of `x`, if it has any."""
-    return activation(values) if x.dtype.is_float else np.clip(values, *activation.stored_bounds(x.tensor))

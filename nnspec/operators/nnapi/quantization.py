@@ -1,17 +1,14 @@
 """Between stored integers and real numbers, with NNAPI's float32 steps and its roundings."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
-from typing import Annotated, NamedTuple, TypeAlias
+from typing import Annotated, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from nnspec.kernels.fixed_point import Multiplier
-from nnspec.kernels.requantize import Requantizer
+from nnspec.kernels.floats import round_away
+from nnspec.kernels.requantize import Requantizer, ScaleRatio
+from nnspec.model.arithmetic import Precision
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
@@ -78,12 +75,6 @@ def dequantize(value: Value) -> Array:
     return np.asarray(centred(value).astype(np.float32) * scale)
 
 
-def round_away(x: ArrayLike) -> Array:
-    """C's `round`: ties go away from zero."""
-    x = np.asarray(x, np.float64)
-    return np.asarray(np.trunc(x + np.copysign(0.5, x)))
-
-
 def saturate(values: Array, out: Tensor) -> Array:
     """Clamp to the output's type. NaN becomes its greatest value, as in NNAPI."""
     low, high = out.dtype.range
@@ -119,69 +110,19 @@ def look_up(table: Array, x: Value) -> Array:
     return table.take(x.data.astype(np.intp) - x.dtype.range[0])
 
 
-class ScaleRatio(NamedTuple):
-    """The real scale `first * second / divisor`, of float32 numbers. `second` may have one for each channel."""
-
-    first: float
-    second: Array
-    divisor: float
-
-    @classmethod
-    def of_product(cls, a: Tensor, b: Tensor, out: Tensor) -> "ScaleRatio":
-        return cls(a.scale, scales(b), out.scale)
-
-    def value(self, product_type: type = np.float32) -> Array:
-        """NNAPI multiplies in float32, and then divides in float64."""
-        return np.asarray(np.multiply(self.first, self.second, dtype=product_type), np.float64) / self.divisor
-
-    @property
-    def multiplier(self) -> Multiplier:
-        return Multiplier.of(self.value())
+def scale_ratio(a: Tensor, b: Tensor, out: Tensor, precision: Precision = Precision.MIXED) -> ScaleRatio:
+    """The scale from a product of two tensors' values to the output."""
+    return ScaleRatio(a.scale, scales(b), out.scale, precision)
 
 
-@dataclass(frozen=True, eq=False)
-class Requantization:
-    """From sums to an output: add the bias, rescale, add the zero point, and clamp."""
-
-    ratio: ScaleRatio
-    out: Tensor
-    activation: Activation = Activation.NONE
-    bias: Array | int = 0
-
-    @classmethod
-    def of_layer(cls, x: Value, weights: Value, bias: Value, activation: Activation, out: Tensor) -> "Requantization":
-        """That of a convolution or a fully connected layer."""
-
-        def prepare() -> Requantization:
-            _check_bias(x.tensor, weights.tensor, bias.tensor)
-            return cls(ScaleRatio.of_product(x.tensor, weights.tensor, out), out, activation, bias.data)
-
-        return bias.derived((x.tensor, weights.tensor, activation, out), prepare)
-
-    @cached_property
-    def kernel(self) -> Requantizer:
-        bounds = self.activation.stored_bounds(self.out)
-        return Requantizer(self.ratio.multiplier, self.bias, self.out.zero_point, bounds, self.out.dtype.storage)
+def requantizer(ratio: ScaleRatio, out: Tensor, activation: Activation = Activation.NONE) -> Requantizer:
+    bounds = activation.stored_bounds(out)
+    return Requantizer(ratio.multiplier, 0, out.zero_point, bounds, out.dtype.storage, ratio=ratio)
 
 
-def _check_bias(x: Tensor, weights: Tensor, bias: Tensor) -> None:
+def check_bias(x: Tensor, weights: Tensor, bias: Tensor) -> None:
     product = 0.0 if weights.dtype in PER_CHANNEL else float(np.float32(x.scale * weights.scale))
     if bias.zero_point or not abs(product - bias.scale) <= 1e-6 * min(product, bias.scale):
         why = "beside per-channel weights" if weights.dtype in PER_CHANNEL else "input scale * weights scale"
         found = f'bias "{bias.name}" has scale {bias.scale:.9g} and zero point {bias.zero_point}'
         raise InvalidError(f"{found}, expected {product:.9g} ({why}) and 0")
-
-
-Finish: TypeAlias = Callable[[Array], Array]
-
-
-@dataclass(frozen=True)
-class Accumulation:
-    """A quantized result that is still to be computed, in the two steps that `explain` and `compare` look at."""
-
-    compute: Callable[[Finish], Array]
-    """The result, from a function that finishes exact sums, which have their channels last."""
-    requantization: Requantization
-
-    def requantized(self) -> Array:
-        return self.compute(self.requantization.kernel)

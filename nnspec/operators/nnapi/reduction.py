@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import truncate
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
+from nnspec.operators.accumulation import Accumulation, Quotient, Total
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import INDICES, SAME_QUANTIZATION, Count, Data, Data4, Flag, Integer, Integers
 from nnspec.operators.nnapi.quantization import wide
@@ -42,12 +42,12 @@ _reduce("REDUCE_SUM", FLOAT, np.sum)
 
 
 @operator("MEAN", FLOAT | QUANT8, SAME_QUANTIZATION)
-def mean(x: Data4, axes: Integers, keep_dims: Integer) -> Array:
+def mean(x: Data4, axes: Integers, keep_dims: Integer) -> Array | Accumulation:
     """The mean of stored integers is cut toward zero."""
     reduced = normalized_axes(axes, x.rank)
     sums = np.reshape(wide(x).sum(reduced), reduced_shape(x.shape, reduced, keep_dims > 0))
     count = math.prod(x.shape[axis] for axis in reduced)
-    return np.asarray(sums / count if x.dtype.is_float else truncate(sums, count))
+    return np.asarray(sums / count) if x.dtype.is_float else Quotient(sums, count, terms=Total(x.name, count))
 
 
 def _position(name: str, function: Callable[[Array, int], Array]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnspec.kernels.boxes import sizes
 from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.kernels.floats import round_away
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
@@ -22,7 +23,7 @@ from nnspec.operators.nnapi.operands import (
     pair,
     rank,
 )
-from nnspec.operators.nnapi.quantization import centred, dequantize, encode, round_away, saturate, wide
+from nnspec.operators.nnapi.quantization import centred, dequantize, encode, saturate, wide
 from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, require_indices, require_shape, reserve, to_nhwc
 from nnspec.operators.nnapi.types import FLOAT, INT32, QUANT8, UINT16, only, when_quantized
 

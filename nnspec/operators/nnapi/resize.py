@@ -4,12 +4,12 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nnspec.kernels.floats import round_away
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, integer, pair
-from nnspec.operators.nnapi.quantization import round_away
 from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, reserve, to_nhwc
 from nnspec.operators.nnapi.types import FLOAT, QUANT8
 

@@ -75,7 +75,7 @@ def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
 
 
 def nhwc_shape(x: Value, nchw: bool) -> Shape:
-    return tuple(to_nhwc(x.data, nchw).shape)
+    return (x.shape[0], *x.shape[2:], x.shape[1]) if nchw else x.shape
 
 
 def to_nhwc(image: Array, nchw: bool) -> Array:

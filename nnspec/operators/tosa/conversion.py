@@ -6,16 +6,14 @@ import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
 from nnspec.kernels.requantize import Requantizer
-from nnspec.kernels.window import tiles
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, Rescaling, Total
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import accuracy, rules
 from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import FLOATS, FP, FP8, INT, INT16, INTEGERS, Needs, drafted, type_table
-
-_TILE = 1 << 14  # elements
 
 
 def _cast_needs(*types: str) -> Needs:
@@ -149,7 +147,7 @@ def requantize(
     input_unsigned: bool,
     output_unsigned: bool,
     output: Tensor,
-) -> Array:
+) -> Accumulation:
     x = stored_integers(input, input_unsigned)
     if input_zero := int(stored_integers(input_zp, input_unsigned)[0]):
         x = x.astype(np.int32) - input_zero
@@ -159,16 +157,14 @@ def requantize(
     rows = x.reshape(-1, shift.size)
     if scale32:
         _check_headroom(x, scale.shift, input)
-        kernel = Requantizer(scale, 0, output_zero, bounds, output.dtype.storage, rounding)
-        kernel = multiplier.derived((shift.data.tobytes(), output_zero, bounds, rounding), lambda: kernel)
-        return kernel(rows).reshape(output.shape)
-    result = np.empty(rows.shape, output.dtype.storage)
-    for tile in tiles(rows.shape[:1], _TILE // shift.size):
-        scaled = rescale(rows[tile], scale, rounding)
+    elif np.abs(rows, dtype=np.int64).max() * scale.scale.max() >= 2**30:
+        scaled = rescale(rows, scale, rounding)
         rules.without_overflow(np.stack([scaled, scaled + output_zero]), TosaType.INT32, output)
-        scaled += output_zero
-        result[tile] = scaled.clip(*bounds, out=scaled)
-    return result.reshape(output.shape)
+    kernel = Requantizer(
+        scale, 0, output_zero, bounds, output.dtype.storage, rounding, accumulator_bits=max(input.dtype.bits, 32)
+    )
+    kernel = multiplier.derived((shift.data.tobytes(), output_zero, bounds, rounding, input.dtype), lambda: kernel)
+    return Rescaling(lambda finish: finish(rows).reshape(output.shape), kernel, terms=Total(input.name))
 
 
 def _check_headroom(x: Array, shift: Array, input: Value) -> None:

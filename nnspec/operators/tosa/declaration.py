@@ -13,6 +13,7 @@ from nnspec.kernels.floats import rounded
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Operation, Tensor, Value
+from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.registry import Runtime, Span, Trait
 from nnspec.operators.tosa import signature
 from nnspec.operators.tosa.profiles import BEFORE_1_0, DRAFT, Needs, TypeTable
@@ -140,12 +141,17 @@ class Declaration:
             known[position] = operation.inputs[position].constant
         return self.bind(operation, known)
 
-    def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
+    def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
         arguments = self.bind(operation, inputs)
         if self.is_dynamic(operation):
             self._check_rules(operation, arguments)
         arguments["runtime"] = runtime
-        results = call(self.compute, arguments)
+        return call(self.compute, arguments)
+
+    def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
+        results = self.apply(operation, inputs, runtime)
+        if isinstance(results, Accumulation):
+            results = results.result(runtime.arithmetic)
         results = results if isinstance(results, list) else [results]
         return [_stored(result, tensor.dtype) for result, tensor in zip(results, operation.outputs, strict=True)]
 

@@ -16,6 +16,7 @@ from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, DotProduct, Sums
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import accuracy, rules
 from nnspec.operators.tosa.declaration import Facts, Rule, operator
@@ -144,7 +145,7 @@ def convolve(
     stride: Shape,
     dilation: Shape,
     output: Tensor,
-) -> Array:
+) -> Array | Accumulation:
     sliding = _sliding(Window(weight.shape[1:-1], stride, dilation, rules.pairs(pad)))
     return _accumulate(sliding, input, weight, bias, input_zp, weight_zp, output)
 
@@ -181,7 +182,7 @@ def convolve_depthwise(
     stride: Shape,
     dilation: Shape,
     output: Tensor,
-) -> Array:
+) -> Array | Accumulation:
     *size, groups, _ = weight.shape
     sliding = _sliding(Window(tuple(size), stride, dilation, rules.pairs(pad)))
     grouped = weight.derived("by channel", lambda: Value(weight.tensor, _channels_first(weight.data)))
@@ -226,7 +227,7 @@ def convolve_transposed(
     out_pad: Shape,
     stride: Shape,
     output: Tensor,
-) -> Array:
+) -> Array | Accumulation:
     def spread(x: Array, kernel: Filter, zero_point: int, finish: Callable[[Array], Array]) -> Array:
         return finish(convolution.convolve_transposed(x, kernel, stride, rules.pairs(out_pad), zero_point))
 
@@ -246,7 +247,7 @@ def _accumulate(
     weight_zp: Value,
     output: Tensor,
     groups: int = 1,
-) -> Array:
+) -> Array | Accumulation:
     """The sums, in the output's type, plus the bias."""
     dtype, x_zero, weight_zero = output.dtype, rules.scalar(input_zp), rules.scalar(weight_zp)
     kernel = weight.derived(("filter", weight_zero, groups), lambda: Filter(weight.data, weight_zero, groups))
@@ -259,9 +260,9 @@ def _accumulate(
         result += bias.data
         return result
 
-    bound = kernel.weights.bound(input.data, x_zero)
+    terms, bound = DotProduct(x_zero, weight_zero), kernel.weights.bound(input.data, x_zero)
     if _holds(dtype, bound + bias.derived("largest", lambda: int(np.abs(rules.wide(bias)).max()))):
-        return run(input.data, kernel, x_zero, add_bias)
+        return Sums(run(input.data, kernel, x_zero, add_bias), bias.data, terms=terms)
 
     def dot(x: Array, weights: Array) -> Array:
         return run(x, Filter(weights, 0, groups), 0, lambda sums: sums.astype(np.int64))
@@ -270,7 +271,7 @@ def _accumulate(
     if not _holds(dtype, bound):
         order = np.arange(weights[0].size).reshape(weights[0].shape)
         rules.check_partial_sums(dot, x, weights, order, dtype, output)
-    return rules.without_overflow(dot(x, weights) + bias.data, dtype, output)
+    return Sums(rules.without_overflow(dot(x, weights) + bias.data, dtype, output), bias.data, terms=terms)
 
 
 def _product_shape(a: Tensor, b: Tensor, transposed: bool) -> Shape:

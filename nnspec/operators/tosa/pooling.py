@@ -8,11 +8,12 @@ import numpy as np
 
 from nnspec.kernels import pooling
 from nnspec.kernels.convolution import Filter, convolve
-from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
 from nnspec.kernels.window import Window
+from nnspec.model.arithmetic import Averaging
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, Average, Cells, Maximum
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import accuracy, rules
 from nnspec.operators.tosa.declaration import Facts, Rule, operator
@@ -80,23 +81,17 @@ _AVERAGE: Facts = _POOL | {
 @operator("AVG_POOL2D", f"{_IMAGE}, {_ZERO_POINTS}", _OUTPUT, _AVERAGE_TYPES, f"{_WINDOW} acc_type:Acc", **_AVERAGE)
 def average_pool(
     input: Value, input_zp: Value, output_zp: Value, kernel: Shape, stride: Shape, pad: Shape, output: Tensor
-) -> Array:
+) -> Array | Accumulation:
     window = _window(kernel, stride, pad)
     counts = pooling.window_counts(input.shape[1:-1], window)
     if output.dtype.is_float:
         return np.divide(pooling.window_sums(input.data, window), counts)
-    x = rules.wide(input) - rules.scalar(input_zp)
-    sums = pooling.window_sums(x, window)
     if (int(counts.max()) << input.dtype.bits) > TosaType.INT32.range[1]:
-        _check_partial_sums(x, window, output)
-    averages = rescale(sums, reciprocal_scale(counts), Rounding.SINGLE) + rules.scalar(output_zp)
-    return np.asarray(averages.clip(*output.dtype.range))
-
-
-def reciprocal_scale(counts: Array) -> Multiplier:
-    """The specification's fixed-point form of `1 / counts`."""
-    bits = np.frexp(counts - 1)[1].astype(np.int64)
-    return Multiplier((((1 << 30) + 1) << bits) // counts, 30 + bits)
+        _check_partial_sums(rules.wide(input) - rules.scalar(input_zp), window, output)
+    sums, zero_points = pooling.window_sums(input.data, window), (rules.scalar(input_zp), rules.scalar(output_zp))
+    return Average(
+        sums, counts, *zero_points, output.dtype.range, Averaging.RECIPROCAL, terms=Cells(input.data, window)
+    )
 
 
 def _check_partial_sums(x: Array, window: Window, output: Tensor) -> None:
@@ -117,5 +112,7 @@ def _check_partial_sums(x: Array, window: Window, output: Tensor) -> None:
     **_POOL | {"since": DRAFT},
 )
 @operator("MAX_POOL2D", _IMAGE, _OUTPUT, _MAXIMUM_TYPES, f"{_WINDOW} nan_mode", **_POOL)
-def max_pool(input: Value, kernel: Shape, stride: Shape, pad: Shape, nan_mode: str) -> Array:
-    return pooling.window_maxima(input.data, _window(kernel, stride, pad), ignore_nan=nan_mode == "IGNORE")
+def max_pool(input: Value, kernel: Shape, stride: Shape, pad: Shape, nan_mode: str) -> Array | Accumulation:
+    cells = Cells(input.data, _window(kernel, stride, pad))
+    maxima = pooling.window_maxima(*cells, ignore_nan=nan_mode == "IGNORE")
+    return maxima if input.dtype.is_float else Maximum(maxima, terms=cells)

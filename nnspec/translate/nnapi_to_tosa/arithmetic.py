@@ -14,7 +14,7 @@ from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import quantization
 from nnspec.operators.nnapi.arithmetic import SUM_SHIFT, SumScales, prelu_multipliers
-from nnspec.operators.nnapi.quantization import Activation, Requantization, ScaleRatio, every_value
+from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import QUANT8
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import activate, requantize, table, take
@@ -41,7 +41,7 @@ def add(scope: Scope, name: str, a: Value, b: Value, activation: Activation, out
         sums = first + scope.rescale(-_shifted(scope, b), scales.b, TosaType.INT32)
     else:
         sums = first.binary(name, _term(scope, b, scales.b))
-    return requantize(scope, sums, Requantization(scales.out, out, activation), largest=255 << SUM_SHIFT)
+    return requantize(scope, sums, requantizer(scales.out, out, activation), out, largest=255 << SUM_SHIFT)
 
 
 def _sign_matters(x: Value, multiplier: Multiplier) -> bool:
@@ -69,8 +69,8 @@ def _shifted(scope: Scope, x: Value) -> Node:
 def mul(scope: Scope, a: Value, b: Value, activation: Activation, out: Tensor) -> Node:
     if a.dtype not in QUANT8:
         return activate(scope[a] * scope[b], activation)
-    requantization = Requantization(ScaleRatio.of_product(a.tensor, b.tensor, out), out, activation)
-    return requantize(scope, scope.centred(a) * scope.centred(b), requantization, largest=255 * 255)
+    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out, activation)
+    return requantize(scope, scope.centred(a) * scope.centred(b), finishing, out, largest=255 * 255)
 
 
 @lowers("DIV")

@@ -9,10 +9,11 @@ import numpy as np
 
 from nnspec.kernels.fixed_functions import Q31
 from nnspec.kernels.fixed_point import Multiplier
+from nnspec.kernels.requantize import Requantizer
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
-from nnspec.operators.nnapi.quantization import Activation, Requantization
+from nnspec.operators.nnapi.quantization import Activation
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, Node, resized
 from nnspec.translate.nnapi_to_tosa.scope import Scope
@@ -119,11 +120,11 @@ def saturated(
     return scope.rescale(sums, multiplier, dtype, output_zp=zero_point)
 
 
-def requantize(scope: Scope, sums: Node, requantization: Requantization, largest: int) -> Node:
+def requantize(scope: Scope, sums: Node, finishing: Requantizer, out: Tensor, largest: int) -> Node:
     """Finish sums that already have their bias."""
-    out = requantization.out
-    result = saturated(scope, sums, requantization.ratio.multiplier, TosaType.INT8, storage.zero_point(out), largest)
-    return activate(result, requantization.activation, out)
+    result = saturated(scope, sums, finishing.multiplier, TosaType.INT8, storage.zero_point(out), largest)
+    low, high = (bound - storage.offset(out.dtype) for bound in finishing.bounds)
+    return result.clamp(low, high)
 
 
 def standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:

@@ -12,7 +12,7 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.convolution import convolution_window, transposed_pads
 from nnspec.operators.nnapi.padding import Padding
 from nnspec.operators.nnapi.pooling import pooling_window
-from nnspec.operators.nnapi.quantization import Activation, Requantization, ScaleRatio
+from nnspec.operators.nnapi.quantization import Activation, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import INT32
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import (
@@ -101,8 +101,8 @@ def batch_matmul(scope: Scope, a: Value, b: Value, transpose_a: bool, transpose_
     sums = matmul(left, right, a.zero_point, b.zero_point)
     if a.dtype.is_float:
         return sums
-    requantization = Requantization(ScaleRatio.of_product(a.tensor, b.tensor, out), out)
-    return requantize(scope, sums, requantization, largest=left.shape[2] * _LARGEST_PRODUCT)
+    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out)
+    return requantize(scope, sums, finishing, out, largest=left.shape[2] * _LARGEST_PRODUCT)
 
 
 @lowers("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
@@ -172,7 +172,8 @@ def _finish(
     if x.dtype.is_float:
         return activate(sums, activation)
     largest = weights.size // bias.size * _LARGEST_PRODUCT + int(np.abs(bias.data, dtype=np.int64).max())
-    return requantize(scope, sums, Requantization.of_layer(x, weights, bias, activation, out), largest)
+    finishing = requantizer(scale_ratio(x.tensor, weights.tensor, out), out, activation)
+    return requantize(scope, sums, finishing, out, largest)
 
 
 def _matrices(x: Node, transposed: bool) -> Node:
