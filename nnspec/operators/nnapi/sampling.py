@@ -64,7 +64,7 @@ def lsh_projection(
 
 
 def _sign_bit(seed: np.float32, rows: Array, factors: Array) -> bool:
-    from farmhash import fingerprint64
+    from farmhash import Fingerprint64
 
-    hashes = np.array([fingerprint64(seed.tobytes() + row.tobytes()) for row in rows], np.uint64).view(np.int64)
+    hashes = np.array([Fingerprint64(seed.tobytes() + row.tobytes()) for row in rows], np.uint64).view(np.int64)
     return bool(np.cumsum(hashes.astype(np.float64) * factors)[-1] > 0)  # cumsum adds in order
