@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from nnspec.model.arithmetic import Arithmetic
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import UnsupportedError, suggestion
 from nnspec.model.graph import Graph, Operation, OperatorSet, Value
 
@@ -60,6 +60,14 @@ class Operator(Protocol):
     @property
     def traits(self) -> Trait: ...
 
+    @property
+    def since(self) -> str:
+        """The version that introduced the operator."""
+
+    @property
+    def link(self) -> str:
+        """Where its specification is."""
+
     def check(self, operation: Operation) -> None:
         """The rules that need no data. Called once for each operation, also in a branch that never runs."""
 
@@ -68,6 +76,15 @@ class Operator(Protocol):
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
         """The operands and attributes by their declared names, as the evaluation receives them."""
+
+    def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
+        """What follows from the inputs, which may be placeholders. None where that takes data that is not known."""
+
+    def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
+        """How many products or cells lie behind one value of the first result."""
+
+    def domains(self, operation: Operation) -> dict[int, Span]:
+        """By position, some values that an input may have, where it may not have all."""
 
     def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
         """What the declared function returns: arrays in any type that holds them, or an `Accumulation`."""

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import Error, InvalidError
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
+from nnspec.model.graph import Graph, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
-from nnspec.operators.registry import Span
-
-Rule: TypeAlias = Callable[[Operation, Tensor], Span]
+from nnspec.operators.registry import Span, operators
 
 # Each pair is (integers, floats). A later one is tried when the graph refuses the values of the one before.
 _ATTEMPTS = [
@@ -26,30 +22,6 @@ _ATTEMPTS = [
     (Span(1, 1), Span(1, 1)),
     (Span(0, 0), Span(0, 0)),
 ]
-
-
-def _positive(operation: Operation, tensor: Tensor) -> Span:
-    return Span(0.25, 2) if tensor.dtype.is_float else Span(1, 100)
-
-
-def _row(source: int, axes: slice, distinct: bool = False) -> Rule:
-    """An index that suits each of these axes of the operand at position `source`."""
-
-    def span(operation: Operation, tensor: Tensor) -> Span:
-        sizes = [size for operand in operation.inputs[source : source + 1] for size in operand.shape[axes]]
-        return Span(0, max(min(sizes, default=1), 1) - 1, distinct)
-
-    return span
-
-
-# By operator and operand position.
-_RULES: dict[OperatorSet, dict[tuple[str, int], Rule]] = {
-    OperatorSet.NNAPI: {
-        **dict.fromkeys([("DIV", 1), ("LOG", 0), ("POW", 0), ("RSQRT", 0), ("SQRT", 0)], _positive),
-        ("EMBEDDING_LOOKUP", 0): _row(1, np.s_[:1]),
-        ("GATHER", 2): _row(0, np.s_[:]),
-    },
-}
 
 
 def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
@@ -78,22 +50,13 @@ def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
 
 
 def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
-    if graph.operator_set is OperatorSet.TOSA:
-        from nnspec.operators.tosa import OPERATORS as known  # noqa: N811
-
-        return {
-            operation.inputs[position]: span
-            for operation in graph.operations
-            if operation.operator in known
-            for position, span in known[operation.operator].domains(operation).items()
-            if operation.inputs[position] in tensors
-        }
-    rules = _RULES[graph.operator_set]
+    known = operators(graph.operator_set)
     return {
-        tensor: rule(operation, tensor)
+        operation.inputs[position]: span
         for operation in graph.operations
-        for position, tensor in enumerate(operation.inputs)
-        if tensor in tensors and (rule := rules.get((operation.operator, position))) and not tensor.scale
+        if operation.operator in known
+        for position, span in known[operation.operator].domains(operation).items()
+        if operation.inputs[position] in tensors and not operation.inputs[position].scale
     }
 
 

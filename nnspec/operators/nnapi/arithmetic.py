@@ -1,7 +1,7 @@
 """Elementwise operators on two tensors, which broadcast."""
 
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Unpack
 
 import numpy as np
 
@@ -11,21 +11,25 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Addend, Addends, Product, Rescaling
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import Data, MaybeEmpty4, Slot
 from nnspec.operators.nnapi.quantization import (
     Activation,
     Fused,
     centred,
     dequantize,
+    positive,
     requantize,
     requantizer,
     saturate,
     scale_ratio,
     wide,
 )
-from nnspec.operators.nnapi.shapes import broadcast_shape, require_shape
-from nnspec.operators.nnapi.types import BOOL, FLOAT, INT32, NUMERIC, QUANT8, Types, only
+from nnspec.operators.nnapi.shapes import (
+    broadcast_shape,
+    require_shape,
+)
+from nnspec.operators.nnapi.types import BOOL, FLOAT, INT32, NUMERIC, QUANT8, UINT8, Types, only
 from nnspec.operators.registry import Trait
 
 SUM_SHIFT = 20
@@ -53,8 +57,11 @@ class SumScales(NamedTuple):
         return Addends(Addend(a, SUM_SHIFT, self.a), second, 2 * max(a.scale, b.scale))
 
 
-def _sum(name: str, combine: np.ufunc) -> None:
-    @operator(name, NUMERIC, traits=Trait.ELEMENTWISE)
+_INT32_CAME_LATER = {"V1_3": lambda a: a.dtype in INT32}
+
+
+def _sum(name: str, combine: np.ufunc, **facts: Unpack[Facts]) -> None:
+    @operator(name, NUMERIC, **Facts(traits=Trait.ELEMENTWISE) | facts)
     def evaluate(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Array | Accumulation:
         if a.dtype not in QUANT8:
             return _plain(combine, a, b, activation)
@@ -71,11 +78,11 @@ def _sum(name: str, combine: np.ufunc) -> None:
         )
 
 
-_sum("ADD", np.add)
-_sum("SUB", np.subtract)
+_sum("ADD", np.add, since="V1_0", later=_INT32_CAME_LATER)
+_sum("SUB", np.subtract, since="V1_1", later={"V1_2": lambda a: a.dtype in UINT8, **_INT32_CAME_LATER})
 
 
-@operator("MUL", NUMERIC, traits=Trait.ELEMENTWISE)
+@operator("MUL", NUMERIC, traits=Trait.ELEMENTWISE, since="V1_0", later=_INT32_CAME_LATER)
 def mul(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Array | Accumulation:
     if a.dtype not in QUANT8:
         return _plain(np.multiply, a, b, activation)
@@ -88,7 +95,14 @@ def mul(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Ar
     return Rescaling(lambda finish: finish(centred(a) * centred(b)), finishing, terms=Product(a, b))
 
 
-@operator("DIV", FLOAT | INT32, traits=Trait.ELEMENTWISE)
+@operator(
+    "DIV",
+    FLOAT | INT32,
+    traits=Trait.ELEMENTWISE,
+    spans={"b": lambda b: positive(b)},
+    since="V1_1",
+    later=_INT32_CAME_LATER,
+)
 def div(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused) -> Array:
     # numpy and NNAPI both give 0 for an integer divided by 0.
     return _plain(np.divide if a.dtype.is_float else np.floor_divide, a, b, activation)
@@ -127,8 +141,15 @@ def _comparable(value: Value, _: Tensor) -> Array:
     return dequantize(value) if value.dtype in QUANT8 else value.data
 
 
-def _binary(name: str, types: Types, combine: np.ufunc, read: Callable[[Value, Tensor], Array], output: Slot) -> None:
-    @operator(name, types, output, traits=Trait.ELEMENTWISE)
+def _binary(
+    name: str,
+    types: Types,
+    combine: np.ufunc,
+    read: Callable[[Value, Tensor], Array],
+    output: Slot,
+    **facts: Unpack[Facts],
+) -> None:
+    @operator(name, types, output, **Facts(traits=Trait.ELEMENTWISE) | facts)
     def evaluate(a: Data, b: Data, *, out: Tensor) -> Array:
         broadcast_shape(a, b)
         return np.asarray(combine(read(a, out), read(b, out)))
@@ -138,7 +159,7 @@ _TRUTH = Slot(only(BOOL))
 
 _binary("MAXIMUM", NUMERIC, np.maximum, requantize, Slot())
 _binary("MINIMUM", NUMERIC, np.minimum, requantize, Slot())
-_binary("POW", FLOAT, np.power, lambda value, _: wide(value), Slot())
+_binary("POW", FLOAT, np.power, lambda value, _: wide(value), Slot(), spans={"a": lambda a: positive(a)})
 _binary("LOGICAL_AND", BOOL, np.logical_and, _comparable, _TRUTH)
 _binary("LOGICAL_OR", BOOL, np.logical_or, _comparable, _TRUTH)
 _binary("EQUAL", NUMERIC | BOOL, np.equal, _comparable, _TRUTH)

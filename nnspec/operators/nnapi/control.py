@@ -6,9 +6,14 @@ from typing import Annotated, TypeAlias
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Graph, Tensor, Value
-from nnspec.operators.nnapi.declaration import ONE_OR_MORE, operator
+from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import MAX_RANK, Repeated, Slot, rank
-from nnspec.operators.nnapi.shapes import require_declared, require_shape
+from nnspec.operators.nnapi.shapes import (
+    from_the_data,
+    require_declared,
+    require_shape,
+)
+from nnspec.operators.nnapi.signatures import ONE_OR_MORE
 from nnspec.operators.nnapi.types import ANY, BOOL, only
 from nnspec.operators.registry import Runtime
 
@@ -21,11 +26,12 @@ def _referenced(value: Value) -> Graph:
 
 _PASSED_TYPES = ANY - {NnapiType.SUBGRAPH}
 _PASSED = Slot(only(_PASSED_TYPES), range(MAX_RANK + 1), empty_axes=MAX_RANK)
+_CONTROL = Facts(output_counts=ONE_OR_MORE, main=-1, shape=from_the_data, since="V1_3")
 
 Subgraph: TypeAlias = Annotated[Graph, Slot(only(NnapiType.SUBGRAPH), range(2), read=_referenced)]
 
 
-@operator("IF", _PASSED_TYPES, _PASSED, output_counts=ONE_OR_MORE, main=-1)
+@operator("IF", _PASSED_TYPES, _PASSED, **_CONTROL)
 def if_(
     condition: Annotated[Value, Slot(only(BOOL), rank(1))],
     then_model: Subgraph,
@@ -42,7 +48,7 @@ def if_(
     return _call(then_model if condition.data[0] else else_model, [value.data for value in inputs], runtime)
 
 
-@operator("WHILE", _PASSED_TYPES, _PASSED, output_counts=ONE_OR_MORE, main=-1)
+@operator("WHILE", _PASSED_TYPES, _PASSED, **_CONTROL)
 def while_(
     condition: Subgraph,
     body: Subgraph,

@@ -9,13 +9,28 @@ from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Finish
-from nnspec.operators.nnapi.declaration import operator
-from nnspec.operators.nnapi.linear import finish_layer
+from nnspec.operators.nnapi.declaration import Facts, operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+    an_image,
+)
+from nnspec.operators.nnapi.linear import finish_layer, has_gain
 from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, rank
-from nnspec.operators.nnapi.padding import AnyPadding, Padding, Steps, TransposedPadding
+from nnspec.operators.nnapi.padding import (
+    EDGES,
+    SIDES,
+    AnyPadding,
+    Padding,
+    Scheme,
+    Steps,
+    TransposedPadding,
+    under_a_window,
+)
 from nnspec.operators.nnapi.quantization import Fused
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
+    laid_out,
     nhwc_shape,
     require_length,
     require_multiple,
@@ -24,6 +39,7 @@ from nnspec.operators.nnapi.shapes import (
     to_nhwc,
 )
 from nnspec.operators.nnapi.types import FLOAT, PER_CHANNEL, QUANT8, Types, same
+from nnspec.operators.registry import Trait
 
 
 def _filter_types(main: DType) -> Types:
@@ -33,7 +49,58 @@ def _filter_types(main: DType) -> Types:
 Kernel: TypeAlias = Annotated[Value, Slot(_filter_types, rank(4))]
 
 
-@operator("CONV_2D", FLOAT | QUANT8)
+def _convolved_shape(
+    x: Value, filter: Value, bias: Value, padding: Padding, stride: Shape, nchw: bool, dilation: Shape = (1, 1)
+) -> Shape:
+    window = convolution_window(x, filter, padding, stride, nchw, dilation)
+    return laid_out((x.shape[0], *window.output_shape(nhwc_shape(x, nchw)[1:3]), bias.size), nchw)
+
+
+def _transposed_shape(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool) -> Shape:
+    pads = transposed_pads(x, filter, padding, stride, nchw)
+    spatial = transposed_shape(nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, pads)
+    require(min(spatial) > 0, f"the padding leaves an output of height and width {list(spatial)}")
+    return laid_out((x.shape[0], *spatial, filter.shape[0]), nchw)
+
+
+def _a_filter(draw: Draw, groups: int = 1) -> Shape:
+    size = [draw.size(f"filter {side}") for side in SIDES]
+    return draw.size("output channels") * groups, *size, draw.size("input channels", summed=True)
+
+
+def _convolution_example(draw: Draw) -> Example:
+    groups = draw.setting("groups", 1)
+    shape = _a_filter(draw, groups)
+    return {"filter": shape, "bias": shape[:1], **under_a_window(draw, shape[1:3], shape[3] * groups)}
+
+
+def _depthwise_example(draw: Draw) -> Example:
+    size, depth = tuple(draw.size(f"filter {side}") for side in SIDES), draw.size("input channels")
+    channels = depth * draw.setting("multiplier")
+    return {"filter": (1, *size, channels), "bias": (channels,), **under_a_window(draw, size, depth)}
+
+
+def _transposed_example(draw: Draw) -> Example:
+    shape, spatial = _a_filter(draw), [draw.size(side) for side in SIDES]
+    example: Example = {"filter": shape, "bias": shape[:1], "x": an_image(draw, spatial, shape[3])}
+    if "padding.scheme" not in draw.slots:
+        sides = zip(EDGES, shape[1:3], strict=True)
+        return example | {
+            edge: min(draw.choice(edge, (0, 1, 2, 5)), taps - 1) for edges, taps in sides for edge in edges
+        }
+    strides, same = [draw.setting(f"stride.{side}") for side in SIDES], draw.setting("padding.scheme") is Scheme.SAME
+    lasts = [int(draw.random.integers(1, stride + 1)) for stride in strides] if same else shape[1:3]
+    wanted = [(size - 1) * stride + last for size, stride, last in zip(spatial, strides, lasts, strict=True)]
+    return example | {"padding.output_shape": list(an_image(draw, wanted, shape[0]))}
+
+
+_LAYER = Facts(traits=Trait.ACCUMULATES, count_terms=lambda filter, bias: filter.size // bias.size)
+_FIRST_LAYER = _LAYER | Facts(
+    shape=_convolved_shape, since="V1_0", later={"V1_2": lambda x, filter, out: has_gain(x, filter, out)}
+)
+
+
+@operator("CONV_2D", FLOAT | QUANT8, **_FIRST_LAYER | Facts(example=_convolution_example))
 def conv_2d(
     x: Image,
     filter: Kernel,
@@ -51,7 +118,11 @@ def conv_2d(
     return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
 
 
-@operator("GROUPED_CONV_2D", FLOAT | QUANT8)
+def _grouped_shape(x: Value, filter: Value, bias: Value, padding: Padding, stride: Shape, nchw: bool) -> Shape:
+    return _convolved_shape(x, filter, bias, padding, stride, nchw)
+
+
+@operator("GROUPED_CONV_2D", FLOAT | QUANT8, **_LAYER | Facts(shape=_grouped_shape, example=_convolution_example))
 def grouped_conv_2d(
     x: Image,
     filter: Kernel,
@@ -69,7 +140,7 @@ def grouped_conv_2d(
     return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
 
 
-@operator("DEPTHWISE_CONV_2D", FLOAT | QUANT8)
+@operator("DEPTHWISE_CONV_2D", FLOAT | QUANT8, **_FIRST_LAYER | Facts(example=_depthwise_example))
 def depthwise_conv_2d(
     x: Image,
     filter: Kernel,
@@ -91,7 +162,7 @@ def depthwise_conv_2d(
     return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
 
 
-@operator("TRANSPOSE_CONV_2D", FLOAT | QUANT8)
+@operator("TRANSPOSE_CONV_2D", FLOAT | QUANT8, **_LAYER | Facts(shape=_transposed_shape, example=_transposed_example))
 def transpose_conv_2d(
     x: Image,
     filter: Kernel,
@@ -105,9 +176,7 @@ def transpose_conv_2d(
 ) -> Array | Accumulation:
     kernel = _grouped_filter(x, filter, bias, 1, nchw)
     pads = transposed_pads(x, filter, padding, stride, nchw)
-    spatial = transposed_shape(nhwc_shape(x, nchw)[1:3], kernel.size, stride, pads)
-    require(min(spatial) > 0, f"the padding leaves an output of height and width {list(spatial)}")
-    reserve((x.shape[0], *spatial, kernel.channels))
+    reserve(_transposed_shape(x, filter, padding, stride, nchw))
 
     def compute(finish: Finish) -> Array:
         return from_nhwc(finish(convolve_transposed(to_nhwc(x.data, nchw), kernel, stride, pads, x.zero_point)), nchw)

@@ -4,43 +4,47 @@ Parameters with defaults are the operands that may be left off the end. Four key
 when a function has them: `out` (the first output), `outs` (all of them), `runtime`, and the run's `arithmetic`.
 """
 
-import inspect
-import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, DType
+from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
-from nnspec.operators.nnapi.operands import SAME_TYPE, Form, Repeated, Slot
-from nnspec.operators.nnapi.shapes import require_declared
-from nnspec.operators.nnapi.types import Types, listed
-from nnspec.operators.registry import Runtime, Trait
+from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
+from nnspec.operators.nnapi.examples import Recipe, broadcasting
+from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
+from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
+from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words
+from nnspec.operators.nnapi.types import INT32, PER_CHANNEL, SCALED, Types, listed
+from nnspec.operators.nnapi.versions import VERSIONS
+from nnspec.operators.registry import Runtime, Span, Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-ONE_OR_MORE = range(1, 1 << 32)
 DECLARATIONS: dict[str, "Declaration"] = {}
 
-_WORDS = {"x": "input", "a": "first input", "b": "second input", "nchw": "layout"}
+_REFERENCE = "https://developer.android.com/ndk/reference/group/neural-networks"
+_KEYWORDS = {"out", "outs", "runtime", "arithmetic"}
 
 
-class Signature(NamedTuple):
-    """One way to write an operator's inputs."""
+class Facts(TypedDict, total=False):
+    """The optional parts of a declaration, which its fields describe."""
 
-    forms: dict[str, Form]
-    slots: list[tuple[str, Slot]]
-    """The role and the rules of each input."""
-
-    @classmethod
-    def of(cls, forms: dict[str, Form]) -> "Signature":
-        return cls(forms, [slot for name, form in forms.items() for slot in form.slots(name)])
+    output_counts: Collection[int]
+    main: int
+    traits: Trait
+    shape: Rule
+    count_terms: Rule
+    spans: Mapping[str, Rule]
+    since: str
+    later: Mapping[str, Rule]
+    example: Recipe
 
 
 @dataclass(eq=False)
@@ -50,40 +54,72 @@ class Declaration:
     """Those of the main operand."""
     function: Callable[..., Any]
     outputs: Sequence[Slot]
-    output_counts: Collection[int]
-    main: int
-    traits: Trait
+    """The last also stands for any further ones."""
+    output_counts: Collection[int] = ()
+    main: int = 0
+    """The position, among the inputs and then the outputs, of the operand whose type the others follow."""
+    traits: Trait = Trait.NONE
+    shape: Rule | None = None
+    """The result's shape, or a list of them, from the function's arguments. Elementwise operators need none, nor do
+    those that move or measure. The list stops before a shape that depends on the data."""
+    count_terms: Rule | None = None
+    """How many products or cells lie behind one value of the result, from the function's arguments."""
+    spans: Mapping[str, Rule] = field(default_factory=dict)
+    """For an input that may not have every value of its type, a `Span` of some that it may have, from the tensors."""
+    since: str = "V1_2"
+    later: Mapping[str, Rule] = field(default_factory=dict)
+    """For a later version, whether the tensors make an operation need it. What their types need is in `versions`."""
+    example: Recipe | None = None
+    """Draws operands that go together. Tests can be generated for an operator that has one, or is elementwise."""
+    parameters: Parameters = field(init=False)
     _signatures: dict[tuple[DType, ...], Signature] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.parameters = Parameters(self.function)
+        self.output_counts = self.output_counts or (len(self.outputs),)
+        if Trait.ELEMENTWISE in self.traits:
+            self.example = self.example or broadcasting
+        forms = self.parameters.forms
+        mistyped = [name for name in forms if not forms[name]] + [*self.parameters.keywords - _KEYWORDS]
+        mistyped += [*self.spans.keys() - forms, *{self.since, *self.later}.difference(VERSIONS)]
+        if mistyped:
+            raise ValueError(f"{self.name}: {mistyped[0]} is no annotated operand, keyword or version")
+        for rule in (self.shape, self.count_terms, *self.spans.values(), *self.later.values()):
+            require_offered(self.name, rule, [*forms, "out", "outs"])
+        if not (self.shape or self.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.MEASURES)):
+            raise ValueError(f"{self.name}: its traits do not give the result's shape, so it needs a rule")
+
+    @property
+    def link(self) -> str:
+        return f"{_REFERENCE}#:~:text=ANEURALNETWORKS_{self.name}"
+
     def check(self, operation: Operation) -> None:
-        signature = self._signature(operation)
-        main = self._main(operation)
-        slots = [*signature.slots, *self._output_slots(len(operation.outputs))]
-        if main.dtype not in self.types:
-            raise _about(slots[self.main][0], main, f"has type {main.dtype}, expected {listed(self.types)}")
-        for (role, slot), tensor in zip(slots, (*operation.inputs, *operation.outputs), strict=True):
+        operands = self.operands(operation) + self.results(operation)
+        main = operands[self.main]
+        if main.tensor.dtype not in self.types:
+            raise main.error(f"has type {main.tensor.dtype}, expected {listed(self.types)}")
+        for operand in operands:
             try:
-                slot.check(tensor, main)
+                operand.slot.check(operand.tensor, main.tensor)
             except InvalidError as error:
-                raise _about(role, tensor, error.message) from None
+                raise operand.error(error.message) from None
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
-        signature, operands = self._signature(operation), []
+        signature, operands = self.signature(operation), []
         for (role, slot), value in zip(signature.slots, inputs, strict=True):
             try:
                 operands.append(slot.bind(value))
             except InvalidError as error:
-                raise _about(role, value.tensor, error.message) from None
+                raise Operand(role, slot, value.tensor).error(error.message) from None
         remaining = iter(operands)
-        arguments = self._defaults | {name: form.take(remaining) for name, form in signature.forms.items()}
-        outputs = {"out": operation.outputs[0], "outs": operation.outputs}
-        return arguments | {name: given for name, given in outputs.items() if name in self._parameters}
+        arguments = self.parameters.defaults | {name: form.take(remaining) for name, form in signature.forms.items()}
+        return arguments | {name: given for name, given in _outs(operation).items() if name in self.parameters.keywords}
 
     def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
         arguments = self.bind(operation, inputs)
-        if "runtime" in self._parameters:
+        if "runtime" in self.parameters.keywords:
             arguments["runtime"] = runtime
-        if "arithmetic" in self._parameters:
+        if "arithmetic" in self.parameters.keywords:
             arguments["arithmetic"] = runtime.arithmetic
         return self.function(**arguments)
 
@@ -91,98 +127,140 @@ class Declaration:
         results = self.apply(operation, inputs, runtime)
         if isinstance(results, Accumulation):
             results = results.result(runtime.arithmetic)
-        results = results if isinstance(results, list | tuple) else [results]
-        return [_stored(np.asarray(result), out) for out, result in zip(operation.outputs, results, strict=False)]
+        return [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
+
+    def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
+        shapes: list[Shape] = []
+        if self.shape is None and Trait.ELEMENTWISE in self.traits:
+            data = [
+                value for each, value in zip(self.operands(operation), inputs, strict=True) if not each.slot.is_setting
+            ]
+            shapes = [reduce(lambda a, b: Value.placeholder(a.tensor, broadcast_shape(a, b)), data).shape]
+        elif arguments := self._known_arguments(operation, inputs):
+            if self.shape:
+                shapes = listed_shapes(call(self.shape, arguments | _outs(operation)))
+            else:
+                shapes = [result.shape for result in _each(self.function(**arguments))]
+        return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
+
+    def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
+        if self.count_terms and (arguments := self._known_arguments(operation, inputs)):
+            return int(call(self.count_terms, arguments | _outs(operation)))
+        return 1
+
+    def domains(self, operation: Operation) -> dict[int, Span]:
+        if not self.spans or len(operation.inputs) != len(self.parameters.forms):
+            return {}
+        tensors = dict(zip(self.parameters.forms, operation.inputs, strict=True))
+        return {at: call(self.spans[name], tensors) for at, name in enumerate(tensors) if name in self.spans}
+
+    def version(self, operation: Operation) -> str:
+        """The first version that has the operator in this form, leaving aside the types of its operands."""
+        tensors: dict[str, Any] = dict.fromkeys(self.parameters.forms) | _outs(operation)
+        for role, _, tensor in self.operands(operation):
+            name, in_group, _ = role.partition(".")
+            tensors[name] = [*(tensors[name] or ()), tensor] if in_group else tensor
+        needed = [version for version, rule in self.later.items() if call(rule, tensors)]
+        return max([self.since, *needed], key=VERSIONS.index)
+
+    def quantizations(self, operation: Operation) -> dict[Tensor, tuple[float, int]]:
+        """The scale and zero point of each operand that is not free to choose them."""
+        operands = self.operands(operation) + self.results(operation)
+        main, derived = operands[self.main].tensor, {}
+        for position, (_, slot, tensor) in enumerate(operands):
+            if slot.quantization and tensor.dtype in SCALED:
+                derived[tensor] = slot.quantization(tensor, main)
+            elif slot.is_bias and tensor.dtype in INT32:
+                weights = operands[position - 1].tensor
+                derived[tensor] = (
+                    0.0 if weights.dtype in PER_CHANNEL else float(np.float32(main.scale * weights.scale)),
+                    0,
+                )
+        return derived
 
     def roles(self, operation: Operation) -> list[str]:
         """What each input is to the operator, such as "stride width"."""
-        return [_in_words(role) for role, _ in self._signature(operation).slots]
+        return [in_words(role) for role, _ in self.signature(operation).slots]
 
-    @cached_property
-    def _parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(inspect.signature(self.function).parameters)
+    def operands(self, operation: Operation) -> list[Operand]:
+        slots = self.signature(operation).slots
+        return [Operand(role, slot, tensor) for (role, slot), tensor in zip(slots, operation.inputs, strict=True)]
 
-    @cached_property
-    def _operands(self) -> list[inspect.Parameter]:
-        return [p for p in self._parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD]
+    def results(self, operation: Operation) -> list[Operand]:
+        slots = self.output_slots(len(operation.outputs))
+        return [Operand(role, slot, tensor) for (role, slot), tensor in zip(slots, operation.outputs, strict=True)]
 
-    @cached_property
-    def _defaults(self) -> dict[str, Any]:
-        return {p.name: p.default for p in self._operands if p.default is not p.empty}
-
-    def _main(self, operation: Operation) -> Tensor:
-        return (*operation.inputs, *operation.outputs)[self.main]
-
-    def _output_slots(self, count: int) -> Iterator[tuple[str, Slot]]:
+    def output_slots(self, count: int) -> Iterator[tuple[str, Slot]]:
         for index in range(count):
-            yield f"output {index}" if count > 1 else "output", self.outputs[min(index, len(self.outputs) - 1)]
+            yield f"output.{index}" if count > 1 else "output", self.outputs[min(index, len(self.outputs) - 1)]
 
-    def _signature(self, operation: Operation) -> Signature:
+    def settings(self, operation: Operation) -> dict[str, Any]:
+        """The constant settings by role: members of enums, flags, numbers and lists."""
+        return {
+            role: slot.bind(tensor.constant)
+            for role, slot, tensor in self.operands(operation)
+            if slot.is_setting and not tensor.omitted and tensor.constant
+        }
+
+    def with_settings(self, operation: Operation, settings: Mapping[str, Any]) -> Operation:
+        """The operation with other values for some of its settings, by role."""
+
+        def changed(tensor: Tensor, value: Any) -> Tensor:
+            data = tensor.dtype.narrow(np.array(value))
+            data.flags.writeable = False
+            return replace(tensor, shape=data.shape, data=data)
+
+        operands = self.operands(operation)
+        inputs = [changed(tensor, settings[role]) if role in settings else tensor for role, _, tensor in operands]
+        return replace(operation, inputs=tuple(inputs))
+
+    def without_defaults(self, operation: Operation) -> Operation:
+        """The operation without the last settings that only repeat their defaults, as Android's runtime makes it."""
+        settings, count = self.settings(operation), len(operation.inputs)
+        for name, form in reversed(self.signature(operation).forms.items()):
+            values = [settings.get(role) for role, _ in form.slots(name)]
+            if None in values or form.take(iter(values)) != self.parameters.defaults.get(name):
+                break
+            count -= len(values)
+        return replace(operation, inputs=operation.inputs[:count])
+
+    def signature(self, operation: Operation) -> Signature:
         """The signature of the right length that the operands' types fit best."""
         if len(operation.outputs) not in self.output_counts:
-            raise InvalidError(f"has {len(operation.outputs)} outputs, expected {_either(self.output_counts)}")
-        dtypes = tuple(tensor.dtype for tensor in operation.inputs)
+            raise InvalidError(f"has {len(operation.outputs)} outputs, expected {either(self.output_counts)}")
+        dtypes = tuple([tensor.dtype for tensor in operation.inputs])
         if dtypes not in self._signatures:
-            signatures = list(self._candidates(len(dtypes)))
-            fitting = [signature for signature in signatures if len(signature.slots) == len(dtypes)]
-            if not fitting:
-                counts = _either({len(signature.slots) for signature in signatures})
-                more = " or more" if any(isinstance(form, Repeated) for form in self._forms(self._operands)) else ""
-                roles = ", ".join(parameter.name for parameter in self._operands)
-                raise InvalidError(f"has {len(dtypes)} inputs, expected {counts}{more} ({roles})")
-            main = self._main(operation).dtype
-            self._signatures[dtypes] = max(fitting, key=lambda signature: _matches(signature, dtypes, main))
+            fitting = self.parameters.of_length(len(dtypes))
+            main = (*operation.inputs, *operation.outputs)[self.main].dtype
+            self._signatures[dtypes] = max(fitting, key=lambda signature: signature.matches(dtypes, main))
         return self._signatures[dtypes]
 
-    def _candidates(self, count: int) -> Iterator[Signature]:
-        """Every signature; a repeated operand takes what the others, which are then single ones, leave of `count`."""
-        for length in range(len(self._operands) - len(self._defaults), len(self._operands) + 1):
-            parameters = self._operands[:length]
-            for forms in itertools.product(*(self._forms([parameter]) for parameter in parameters)):
-                sized = (f.times(max(f.least, count - length + 1)) if isinstance(f, Repeated) else f for f in forms)
-                yield Signature.of({p.name: form for p, form in zip(parameters, sized, strict=True)})
-
-    @staticmethod
-    def _forms(parameters: Sequence[inspect.Parameter]) -> list[Form | Repeated]:
-        return [form for parameter in parameters for form in parameter.annotation.__metadata__]
+    def _known_arguments(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any] | None:
+        """The function's arguments, unless a setting is a placeholder."""
+        slots = zip(self.signature(operation).slots, inputs, strict=True)
+        if all(value.is_known or value.tensor.omitted or not slot.is_setting for (_, slot), value in slots):
+            return self.bind(operation, inputs)
+        return None
 
 
-def operator(
-    name: str,
-    types: Types,
-    *outputs: Slot,
-    output_counts: Collection[int] = (),
-    main: int = 0,
-    traits: Trait = Trait.NONE,
-) -> Callable[[Function], Function]:
-    """Declare an operator. `main` is the position, among the inputs and then the outputs, of the operand that has one
-    of `types` and that the others follow. The last of `outputs` also stands for any further ones.
-    """
+def operator(name: str, types: Types, *outputs: Slot, **facts: Unpack[Facts]) -> Callable[[Function], Function]:
+    """Declare the operator that the decorated function computes."""
 
     def declare(function: Function) -> Function:
         if name in DECLARATIONS:
             raise ValueError(f"{name} is declared twice")
-        slots = outputs or (SAME_TYPE,)
-        DECLARATIONS[name] = Declaration(name, types, function, slots, output_counts or (len(slots),), main, traits)
+        DECLARATIONS[name] = Declaration(name, types, function, outputs or (SAME_TYPE,), **facts)
         return function
 
     return declare
 
 
-def _matches(signature: Signature, dtypes: Sequence[DType], main: DType) -> int:
-    return sum(dtype in slot.types(main) for (_, slot), dtype in zip(signature.slots, dtypes, strict=True))
+def _outs(operation: Operation) -> dict[str, Any]:
+    return {"out": operation.outputs[0], "outs": operation.outputs}
 
 
-def _either(counts: Collection[int]) -> str:
-    return "1 or more" if counts is ONE_OR_MORE else " or ".join(map(str, sorted(counts)))
-
-
-def _in_words(role: str) -> str:
-    return _WORDS.get(role) or role.replace("inputs.", "input ").replace("_", " ").replace(".", " ")
-
-
-def _about(role: str, tensor: Tensor, problem: str) -> InvalidError:
-    return InvalidError(f'{_in_words(role)} "{tensor.name}" {problem}')
+def _each(results: Any) -> list[Array]:
+    return [np.asarray(result) for result in (results if isinstance(results, list | tuple) else [results])]
 
 
 def _stored(result: Array, out: Tensor) -> Array:
@@ -191,4 +269,4 @@ def _stored(result: Array, out: Tensor) -> Array:
     try:
         return out.dtype.narrow(result)
     except InvalidError as error:
-        raise _about("output", out, f"overflows: {error.message}") from None
+        raise InvalidError(f'output "{out.name}" overflows: {error.message}') from None

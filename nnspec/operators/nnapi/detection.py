@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from nnspec.kernels.boxes import Suppression, around, best_first, grown, hard_suppression, refined, sizes, suppress
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import operator
@@ -30,7 +30,15 @@ from nnspec.operators.nnapi.operands import (
 )
 from nnspec.operators.nnapi.quantization import dequantize, encode
 from nnspec.operators.nnapi.regions import COORDINATES, BatchIndices, Boxes, Strides, eighths, ordered_boxes
-from nnspec.operators.nnapi.shapes import nhwc_shape, require_indices, require_multiple, require_shape, reserve, to_nhwc
+from nnspec.operators.nnapi.shapes import (
+    from_the_data,
+    nhwc_shape,
+    require_indices,
+    require_multiple,
+    require_shape,
+    reserve,
+    to_nhwc,
+)
 from nnspec.operators.nnapi.types import FLOAT, QUANT8, SYMM16, UINT16, when_quantized
 
 
@@ -49,7 +57,7 @@ class Detections(NamedTuple):
         return Detections(*(field[order] for field in self))
 
 
-@operator("AXIS_ALIGNED_BBOX_TRANSFORM", FLOAT | UINT16, COORDINATES)
+@operator("AXIS_ALIGNED_BBOX_TRANSFORM", FLOAT | UINT16, COORDINATES, shape=lambda deltas: deltas.shape)
 def axis_aligned_bbox_transform(
     rois: Boxes,
     deltas: Annotated[Value, Slot(when_quantized(QUANT8), rank(2), empty_axes=1)],
@@ -71,7 +79,7 @@ def axis_aligned_bbox_transform(
     return encode(boxes.reshape(count, width), out)
 
 
-@operator("BOX_WITH_NMS_LIMIT", FLOAT | QUANT8, SAME_QUANTIZATION, COORDINATES, INDICES, INDICES)
+@operator("BOX_WITH_NMS_LIMIT", FLOAT | QUANT8, SAME_QUANTIZATION, COORDINATES, INDICES, INDICES, shape=from_the_data)
 def box_with_nms_limit(
     scores: Annotated[Value, Slot(ranks=rank(2), empty_axes=1)],
     boxes: Boxes,
@@ -126,7 +134,7 @@ def _require_classes(scores: Value) -> None:
     require(scores.shape[-1] > 1, f'scores "{scores.name}" have 1 class, expected the background and at least 1 more')
 
 
-@operator("GENERATE_PROPOSALS", FLOAT | QUANT8, SAME_QUANTIZATION, COORDINATES, INDICES)
+@operator("GENERATE_PROPOSALS", FLOAT | QUANT8, SAME_QUANTIZATION, COORDINATES, INDICES, shape=from_the_data)
 def generate_proposals(
     scores: FullImage,
     deltas: FullImage,
@@ -165,7 +173,12 @@ _DELTA_SCALES = Group(
 )
 
 
-@operator("DETECTION_POSTPROCESSING", FLOAT, SAME_TYPE, SAME_TYPE, INDICES, INDICES)
+def _detections_shapes(scores: Value, by_class: bool, most: int, classes_of_detection: int) -> list[Shape]:
+    rows = scores.shape[0], most if by_class else most * classes_of_detection
+    return [rows, (*rows, 4), rows, rows[:1]]
+
+
+@operator("DETECTION_POSTPROCESSING", FLOAT, SAME_TYPE, SAME_TYPE, INDICES, INDICES, shape=_detections_shapes)
 def detection_postprocessing(
     scores: Stack,
     deltas: Stack,
@@ -187,7 +200,7 @@ def detection_postprocessing(
         ("detections of a class", most_of_class) if by_class else ("classes of a detection", classes_of_detection)
     )
     require(limit > 0, f"the limit on {role} is {limit}, expected 1 or more")
-    shape = reserve((batch, most if by_class else most * classes_of_detection, 4))
+    shape = reserve(_detections_shapes(scores, by_class, most, classes_of_detection)[1])
     out_scores, out_boxes, labels, counts = np.zeros(shape[:2]), np.zeros(shape), np.zeros(shape[:2], int), [0] * batch
 
     (centres, extents), steps = np.split(dequantize(anchors), 2, axis=1), dequantize(deltas)

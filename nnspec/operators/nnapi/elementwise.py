@@ -1,7 +1,7 @@
 """Elementwise functions of one tensor. On 8-bit tensors each is a table of 256 entries."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right, truncat
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import (
     SAME_QUANTIZATION,
     SAME_TYPE,
@@ -29,11 +29,13 @@ from nnspec.operators.nnapi.quantization import (
     dequantize,
     every_value,
     look_up,
+    positive,
     quantize,
     saturate,
     wide,
 )
-from nnspec.operators.nnapi.types import BOOL, FLOAT, INT8, INT32, QUANT8, Types
+from nnspec.operators.nnapi.types import BOOL, FLOAT, INT8, INT32, QUANT8, UINT8, Types
+from nnspec.operators.registry import Trait
 
 Table = Callable[[Value, Tensor], Array]
 
@@ -53,11 +55,12 @@ def _function(
     function: Callable[[Array], Array],
     quantized: Table | None = None,
     output: Slot = SAME_TYPE,
+    **facts: Unpack[Facts],
 ) -> None:
     if quantized:
         TABLES[name] = quantized
 
-    @operator(name, types, output)
+    @operator(name, types, output, **Facts(traits=Trait.ELEMENTWISE) | facts)
     def evaluate(x: kind, *, out: Tensor) -> Array:
         return look_up(table(name, x.tensor, out), x) if x.dtype in QUANT8 else function(wide(x))
 
@@ -66,7 +69,7 @@ def _clamp(activation: Activation) -> None:
     def quantized(x: Value, out: Tensor) -> Array:
         return np.clip(x.data, *activation.stored_bounds(out))
 
-    _function(activation.name, FLOAT | QUANT8, MaybeEmpty4, activation, quantized, SAME_QUANTIZATION)
+    _function(activation.name, FLOAT | QUANT8, MaybeEmpty4, activation, quantized, SAME_QUANTIZATION, since="V1_0")
 
 
 def to_fixed_point(values: Array, scale: float, integer_bits: int, what: str) -> tuple[Array, int]:
@@ -115,16 +118,24 @@ def _rsqrt(x: Array) -> Array:
     return np.asarray(1 / np.sqrt(x))
 
 
-_function("ABS", FLOAT | INT32, Data, np.abs)
+_function("ABS", FLOAT | INT32, Data, np.abs, later={"V1_3": lambda x: x.dtype in INT32})
 _function("NEG", FLOAT | INT32, Data, np.negative)
 _function("EXP", FLOAT, Data, np.exp)
-_function("LOG", FLOAT, Data, np.log)
+_function("LOG", FLOAT, Data, np.log, spans={"x": positive})
 _function("SIN", FLOAT, Data, np.sin)
-_function("SQRT", FLOAT, Data, np.sqrt)
-_function("FLOOR", FLOAT, Data4, np.floor)
+_function("SQRT", FLOAT, Data, np.sqrt, spans={"x": positive})
+_function("FLOOR", FLOAT, Data4, np.floor, since="V1_0")
 _function("LOGICAL_NOT", BOOL, Data, np.logical_not)
-_function("RSQRT", FLOAT | QUANT8, Data, _rsqrt, lambda x, out: quantize(_rsqrt(dequantize(x)), out))
-_function("HARD_SWISH", FLOAT | QUANT8, MaybeEmpty, _hard_swish, _quantized_hard_swish)
+_function(
+    "RSQRT",
+    FLOAT | QUANT8,
+    Data,
+    _rsqrt,
+    lambda x, out: quantize(_rsqrt(dequantize(x)), out),
+    spans={"x": positive},
+    later={"AIDL_V3": lambda x: x.dtype in QUANT8},
+)
+_function("HARD_SWISH", FLOAT | QUANT8, MaybeEmpty, _hard_swish, _quantized_hard_swish, since="V1_3")
 _function(
     "LOGISTIC",
     FLOAT | QUANT8,
@@ -132,13 +143,23 @@ _function(
     Activation.SIGMOID,
     _sigmoid(Q31.logistic, 23),
     Slot(quantization=unit_interval),
+    since="V1_0",
 )
-_function("TANH", FLOAT | QUANT8, MaybeEmpty4, np.tanh, _sigmoid(Q31.tanh, 24), Slot(quantization=signed_unit_interval))
+_function(
+    "TANH",
+    FLOAT | QUANT8,
+    MaybeEmpty4,
+    np.tanh,
+    _sigmoid(Q31.tanh, 24),
+    Slot(quantization=signed_unit_interval),
+    since="V1_0",
+    later={"V1_2": lambda x: x.dtype in UINT8},
+)
 _clamp(Activation.RELU)
 _clamp(Activation.RELU1)
 _clamp(Activation.RELU6)
 
 
-@operator("ELU", FLOAT)
+@operator("ELU", FLOAT, traits=Trait.ELEMENTWISE, since="V1_3")
 def elu(x: MaybeEmpty, alpha: Real) -> Array:
     return np.asarray(np.maximum(wide(x), 0) + np.minimum(alpha * np.expm1(wide(x)), 0))

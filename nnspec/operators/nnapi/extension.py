@@ -7,10 +7,15 @@ import numpy as np
 
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.window import Pads
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+    an_axis,
+)
 from nnspec.operators.nnapi.operands import (
     SAME_QUANTIZATION,
     UP_TO_4,
@@ -25,8 +30,15 @@ from nnspec.operators.nnapi.operands import (
     scalar,
 )
 from nnspec.operators.nnapi.quantization import saturate
-from nnspec.operators.nnapi.shapes import normalized_axis, require_length, require_shape, reserve
+from nnspec.operators.nnapi.shapes import (
+    normalized_axis,
+    require_length,
+    require_shape,
+    reserve,
+    resized,
+)
 from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, element_scalar
+from nnspec.operators.registry import Trait
 
 
 class Mirror(IntEnum):
@@ -36,15 +48,44 @@ class Mirror(IntEnum):
 
 
 Paddings: TypeAlias = Annotated[list[list[int]], integers(dimensions=2)]
-Element: TypeAlias = Annotated[float, scalar(element_scalar)]
+Element: TypeAlias = Annotated[float, scalar(element_scalar, lambda number: number, 0, 1, 127, 255, -128)]
 
 
-@operator("PAD", FLOAT | QUANT8, SAME_QUANTIZATION)
+ZERO_POINT_CAME_LATER = {"V1_2": lambda x: x.zero_point != 0}
+"""Version 1.1 did not say what a quantized tensor is padded with."""
+
+
+def some_paddings(draw: Draw, axes: int) -> list[list[int]]:
+    return [
+        [draw.choice(f"padding {edge} {axis}", (0, 1, 2, 3)) for edge in ("before", "after")] for axis in range(axes)
+    ]
+
+
+def _padding_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    return {"x": shape, "paddings": some_paddings(draw, len(shape))}
+
+
+def _mirror_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    most = np.array(shape)[:, np.newaxis] - (draw.setting("mode") is Mirror.REFLECT)
+    return {"x": shape, "paddings": np.minimum(some_paddings(draw, len(shape)), most).tolist()}
+
+
+@operator(
+    "PAD",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=_padding_example,
+    since="V1_1",
+    later=ZERO_POINT_CAME_LATER,
+)
 def pad(x: Data4, paddings: Paddings) -> Array:
     return padded(x.data, checked_pads(paddings, x.rank), x.zero_point)
 
 
-@operator("PAD_V2", FLOAT | QUANT8, SAME_QUANTIZATION)
+@operator("PAD_V2", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_padding_example)
 def pad_v2(x: Data4, paddings: Paddings, value: Element) -> Array:
     if x.dtype in QUANT8:
         low, high = x.dtype.range
@@ -52,7 +93,7 @@ def pad_v2(x: Data4, paddings: Paddings, value: Element) -> Array:
     return padded(x.data, checked_pads(paddings, x.rank), value)
 
 
-@operator("MIRROR_PAD", NUMERIC, SAME_QUANTIZATION)
+@operator("MIRROR_PAD", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_mirror_example, since="AIDL_V3")
 def mirror_pad(x: Data, paddings: Paddings, mode: Annotated[Mirror, choice(Mirror)]) -> Array:
     pads = checked_pads(paddings, x.rank)
     for axis, (size, sides) in enumerate(zip(x.shape, pads, strict=True)):
@@ -78,7 +119,12 @@ def _reserve_padded(values: Array, pads: Pads) -> None:
     reserve([size + sum(sides) for size, sides in zip(values.shape, pads, strict=True)])
 
 
-@operator("TILE", NUMERIC, SAME_QUANTIZATION)
+def _tile_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    return {"x": shape, "multiples": [draw.choice(f"multiple {axis}", (1, 2, 3)) for axis in range(len(shape))]}
+
+
+@operator("TILE", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_tile_example)
 def tile(x: Data, multiples: Integers) -> Array:
     require_length("multiples", multiples, x.rank)
     require(min(multiples) >= 0, f"multiples are {multiples}, expected 0 or more")
@@ -86,21 +132,47 @@ def tile(x: Data, multiples: Integers) -> Array:
     return np.tile(x.data, multiples) if all(multiples) else np.empty(shape, x.data.dtype)
 
 
-@operator("FILL", FLOAT | INT32, main=2)
+def _fill_example(draw: Draw) -> Example:
+    return {"shape": [draw.size(f"axis {axis}") for axis in range(draw.choice("rank", (1, 2, 3, 4)))]}
+
+
+@operator("FILL", FLOAT | INT32, main=2, shape=lambda shape: tuple(shape), since="V1_3", example=_fill_example)
 def fill(shape: Integers, value: Element, *, out: Tensor) -> Array:
     require(min(shape) >= 0, f"shape is {shape}, expected sizes of 0 or more")
     return np.full(reserve(shape), value, out.dtype.storage)
 
 
-@operator("CONCATENATION", FLOAT | QUANT8)
-def concatenation(
-    inputs: Annotated[list[Value], Repeated(Slot(ranks=UP_TO_4, empty_axes=4))], axis: Integer, *, out: Tensor
-) -> Array:
+def _joined_shape(inputs: list[Value], axis: int) -> Shape:
     axis = normalized_axis(axis, inputs[0].rank, from_end=False)
     before, after = inputs[0].shape[:axis], inputs[0].shape[axis + 1 :]
     for x in inputs:
         require_shape("input", x, *before, x.shape[min(axis, x.rank - 1)], *after)
-    reserve((*before, sum(x.shape[axis] for x in inputs), *after))
+    return *before, sum(x.shape[axis] for x in inputs), *after
+
+
+def _joining_example(draw: Draw) -> Example:
+    shape = draw.shape("inputs.0")
+    axis = an_axis(draw, len(shape), from_end=False)
+    others = {role: resized(shape, axis, draw.size(role)) for role in list(draw.slots)[1:-1]}
+    return {"inputs.0": shape, **others, "axis": axis}
+
+
+def _requantizes(inputs: list[Tensor], out: Tensor) -> bool:
+    return any((x.scale, x.zero_point) != (out.scale, out.zero_point) for x in inputs)
+
+
+@operator(
+    "CONCATENATION",
+    FLOAT | QUANT8,
+    shape=_joined_shape,
+    since="V1_0",
+    later={"V1_2": _requantizes},
+    example=_joining_example,
+)
+def concatenation(
+    inputs: Annotated[list[Value], Repeated(Slot(ranks=UP_TO_4, empty_axes=4))], axis: Integer, *, out: Tensor
+) -> Array:
+    reserve(_joined_shape(inputs, axis))
     return np.concatenate([concatenated(x, out) for x in inputs], axis)
 
 
@@ -113,7 +185,12 @@ def concatenated(x: Value, out: Tensor) -> Array:
     return saturate(round_away(scaled) + out.zero_point, out)
 
 
-@operator("PACK", NUMERIC, SAME_QUANTIZATION, main=1)
+def _packing_example(draw: Draw) -> Example:
+    shape = draw.shape("inputs.0")
+    return dict.fromkeys(draw.slots, shape) | {"axis": an_axis(draw, len(shape) + 1, from_end=False)}
+
+
+@operator("PACK", NUMERIC, SAME_QUANTIZATION, main=1, traits=Trait.MOVES, since="AIDL_V2", example=_packing_example)
 def pack(axis: Integer, inputs: Annotated[list[Value], Repeated(SAME_QUANTIZATION)]) -> Array:
     for x in inputs:
         require_shape("input", x, *inputs[0].shape)

@@ -42,6 +42,11 @@ class LstmWeights(NamedTuple):
     def coupled(self) -> bool:
         return self.input.input is None
 
+    @property
+    def terms(self) -> int:
+        """The products behind one unit's gates."""
+        return sum(matrix.shape[1] for matrix in (*self.input, *self.recurrent) if matrix)
+
     def check(self, batch: int, depth: int, state: "LstmState", norms: Gates) -> None:
         units, outputs = state.cell.shape[1], state.output.shape[1]
         require_shape("output state", state.output, batch, outputs if self.projection else units)

@@ -5,9 +5,13 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+)
 from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights, gates, lstm_state, lstm_weights
 from nnspec.operators.nnapi.linear import times_weights
 from nnspec.operators.nnapi.operands import Flag, Matrix, NonNegativeReal
@@ -16,10 +20,13 @@ from nnspec.operators.nnapi.sequences import (
     OptionalSeries,
     Series,
     States,
+    a_series,
     batch_size,
+    bidirectional_shapes,
     both_directions,
     linked_inputs,
     unroll,
+    unrolled_shapes,
 )
 from nnspec.operators.nnapi.types import FLOAT
 
@@ -95,7 +102,34 @@ def _clipped(values: Array, limit: float) -> Array:
     return np.clip(values, -limit, limit) if limit else values
 
 
-@operator("LSTM", FLOAT, output_counts=[4])
+def _step_shapes(weights: LstmWeights, state: LstmState) -> list[Shape]:
+    batch, units = state.cell.shape
+    return [(batch, units * (3 if weights.coupled else 4)), state.output.shape, state.cell.shape, state.output.shape]
+
+
+def _cell_example(draw: Draw) -> Example:
+    batch, units, depth = draw.size("batch"), draw.size("units"), draw.size("depth")
+    has = {part: draw.choice(part, (False, True)) for part in ("input gate", "peephole", "projection", "norms")}
+    outputs = draw.size("projected units") if has["projection"] else units
+    shapes = {"weights.input": (units, depth), "weights.recurrent": (units, outputs), "weights.bias": (units,)}
+    shapes |= {part: (units,) for part in ("weights.peephole", "norms") if has[part.removeprefix("weights.")]}
+    gates = Gates._fields[0 if has["input gate"] else 1 :]
+    example: Example = {f"{part}.{gate}": shape for part, shape in shapes.items() for gate in gates}
+    if has["projection"]:
+        example |= {"weights.projection": (outputs, units), "weights.projection_bias": (outputs,)}
+    return example | {"x": a_series(draw, batch, depth), "state.output": (batch, outputs), "state.cell": (batch, units)}
+
+
+@operator(
+    "LSTM",
+    FLOAT,
+    output_counts=[4],
+    shape=_step_shapes,
+    count_terms=lambda weights: weights.terms // 3,
+    since="V1_0",
+    later={"V1_2": lambda norms: norms},
+    example=_cell_example,
+)
 def lstm(
     x: Matrix,
     weights: Weights,
@@ -112,7 +146,15 @@ def lstm(
     return [scratch, output, cell_state, output]
 
 
-@operator("UNIDIRECTIONAL_SEQUENCE_LSTM", FLOAT, output_counts=[1, 3])
+@operator(
+    "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    FLOAT,
+    output_counts=[1, 3],
+    shape=lambda x, state: unrolled_shapes(x, state),
+    count_terms=lambda weights: weights.terms,
+    later={"V1_3": lambda outs: len(outs) > 1},
+    example=_cell_example,
+)
 def unidirectional_sequence_lstm(
     x: Series,
     weights: Weights,
@@ -126,7 +168,14 @@ def unidirectional_sequence_lstm(
     return LstmCell(weights, norms, activation, cell_clip, projection_clip).run(x, None, state, time_major)
 
 
-@operator("BIDIRECTIONAL_SEQUENCE_LSTM", FLOAT, output_counts=[1, 2, 5, 6])
+@operator(
+    "BIDIRECTIONAL_SEQUENCE_LSTM",
+    FLOAT,
+    output_counts=[1, 2, 5, 6],
+    shape=lambda x, forward_state, backward_state, merge: bidirectional_shapes(x, forward_state, backward_state, merge),
+    count_terms=lambda forward, backward: forward.terms + backward.terms,
+    later={"V1_3": lambda outs: len(outs) > 2},
+)
 def bidirectional_sequence_lstm(
     x: Series,
     forward: Weights,

@@ -11,8 +11,12 @@ from nnspec.kernels.pooling import window_sums
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.elementwise import to_fixed_point
+from nnspec.operators.nnapi.examples import (
+    along_an_axis,
+    any_image,
+)
 from nnspec.operators.nnapi.operands import (
     Data,
     Data4,
@@ -28,8 +32,8 @@ from nnspec.operators.nnapi.operands import (
     unit_interval,
 )
 from nnspec.operators.nnapi.quantization import centred, saturate, wide
-from nnspec.operators.nnapi.shapes import normalized_axis
-from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8
+from nnspec.operators.nnapi.shapes import like_input, normalized_axis
+from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, UINT8
 
 SOFTMAX_SUM_BITS = 12
 """The integer bits of the sum of exponentials."""
@@ -37,7 +41,15 @@ L2_EPSILON = 1e-6
 """The least norm that L2_NORMALIZATION divides by."""
 
 
-@operator("SOFTMAX", FLOAT | QUANT8, Slot(quantization=unit_interval))
+_ALONG_AN_AXIS = Facts(shape=like_input, example=along_an_axis)
+
+
+@operator(
+    "SOFTMAX",
+    FLOAT | QUANT8,
+    Slot(quantization=unit_interval),
+    **_ALONG_AN_AXIS | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) not in (2, 4)}),
+)
 def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tensor) -> Array:
     axis = normalized_axis(axis, x.rank)
     if not x.size:
@@ -67,14 +79,20 @@ def _exponentials(scale: float, what: str) -> Array:
     return np.where(distances <= radius, Q31.exp(fixed, 5), 0)
 
 
-@operator("LOG_SOFTMAX", FLOAT)
+@operator("LOG_SOFTMAX", FLOAT, **_ALONG_AN_AXIS)
 def log_softmax(x: Data, beta: PositiveReal, axis: Integer) -> Array:
     axis = normalized_axis(axis, x.rank)
     logits = beta * (wide(x) - x.data.max(axis, keepdims=True))
     return np.asarray(logits - np.log(np.exp(logits).sum(axis, keepdims=True)))
 
 
-@operator("L2_NORMALIZATION", FLOAT | QUANT8, Slot(quantization=signed_unit_interval))
+@operator(
+    "L2_NORMALIZATION",
+    FLOAT | QUANT8,
+    Slot(quantization=signed_unit_interval),
+    **_ALONG_AN_AXIS
+    | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) != 4 or x.dtype in UINT8}),
+)
 def l2_normalization(x: Data4, axis: Integer = -1, *, out: Tensor) -> Array:
     axis = normalized_axis(axis, x.rank)
     values = wide(x) if x.dtype.is_float else centred(x)
@@ -92,7 +110,11 @@ def l2_scales_multiplier(x: Value, axis: int) -> bool:
     return x.dtype in INT8 and axis % x.rank == x.rank - 1
 
 
-@operator("LOCAL_RESPONSE_NORMALIZATION", FLOAT)
+@operator(
+    "LOCAL_RESPONSE_NORMALIZATION",
+    FLOAT,
+    **_ALONG_AN_AXIS | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) != 4}),
+)
 def local_response_normalization(
     x: Data4, radius: Annotated[int, integer(least=0)], bias: Real, alpha: Real, beta: Real, axis: Integer = -1
 ) -> Array:
@@ -104,7 +126,7 @@ def local_response_normalization(
     return np.moveaxis(values * (bias + alpha * squares) ** -beta, 0, axis)
 
 
-@operator("INSTANCE_NORMALIZATION", FLOAT)
+@operator("INSTANCE_NORMALIZATION", FLOAT, shape=like_input, example=any_image)
 def instance_normalization(x: FullImage, gamma: Real, beta: Real, epsilon: Real, nchw: Flag) -> Array:
     values, axes = wide(x), (2, 3) if nchw else (1, 2)
     deviation = np.sqrt(values.var(axes, keepdims=True) + epsilon)

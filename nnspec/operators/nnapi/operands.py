@@ -7,7 +7,7 @@ that the declaration starts with the operand's name.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Annotated, Any, TypeAlias
 
@@ -38,6 +38,14 @@ class Slot:
     optional: bool = False
     quantization: QuantizationRule | None = None
     read: Callable[[Value], Any] = lambda value: value
+    is_setting: bool = False
+    """It steers the operation, and is read as Python numbers."""
+    options: tuple[Any, ...] = ()
+    """Values of a setting that are worth a test, the plainest first. Empty where they depend on other operands."""
+    refused: tuple[Any, ...] = ()
+    """Values of a setting just outside its range."""
+    is_bias: bool = False
+    """Its scale is the main operand's times that of the operand before it."""
 
     def slots(self, role: str) -> Iterator[tuple[str, "Slot"]]:
         yield role, self
@@ -104,28 +112,36 @@ class Repeated:
 Form: TypeAlias = Slot | Group
 
 
-def scalar(rule: TypeRule, convert: Callable[[Any], Any] = lambda number: number, optional: bool = False) -> Slot:
+def scalar(
+    rule: TypeRule, convert: Callable[[Any], Any] = lambda number: number, *options: Any, optional: bool = False
+) -> Slot:
     def read(value: Value) -> Any:
         if value.size != 1:
             raise InvalidError(f"has {value.size} values, expected one")
         return convert(value.data.item())
 
-    return Slot(rule, range(2), optional=optional, read=read)
+    return Slot(rule, range(2), optional=optional, read=read, is_setting=True, options=options)
 
 
-def integer(least: float = -math.inf) -> Slot:
-    return scalar(only(NnapiType.INT32), _such_that(lambda number: number >= least, f"{least} or more"))
+def integer(least: int | None = None) -> Slot:
+    if least is None:
+        return scalar(only(NnapiType.INT32))
+    allowed = _such_that(lambda number: number >= least, f"{least} or more")
+    options = (number for number in (0, 1, 2, 3, 4, 5, 9) if number >= least)
+    return replace(scalar(only(NnapiType.INT32), allowed, *options), refused=(least - 1,))
 
 
 def choice(members: Iterable[IntEnum]) -> Slot:
     by_code = {member.value: member for member in members}
     known = _such_that(by_code.__contains__, " or ".join(f"{code} ({m.name})" for code, m in by_code.items()))
-    return scalar(only(NnapiType.INT32), lambda code: by_code[known(code)])
+    return scalar(only(NnapiType.INT32), lambda code: by_code[known(code)], *by_code.values())
 
 
 def integers(dimensions: int = 1, optional: bool = False) -> Slot:
     """A small tensor that steers an operation, as a list."""
-    return Slot(only(INT32), rank(dimensions), optional=optional, read=lambda value: value.data.tolist())
+    return Slot(
+        only(INT32), rank(dimensions), optional=optional, read=lambda value: value.data.tolist(), is_setting=True
+    )
 
 
 def pair(slot: Slot, *, width_first: bool) -> Group:
@@ -157,9 +173,11 @@ def signed_unit_interval(tensor: Tensor, _: Tensor) -> tuple[float, int]:
     return 1 / 128, tensor.dtype.range[0] + 128
 
 
-REAL = scalar(types.real_scalar)
-POSITIVE_REAL = scalar(types.real_scalar, _such_that(lambda number: 0 < number < math.inf, "a positive number"))
-NON_NEGATIVE_REAL = scalar(types.real_scalar, _such_that(lambda number: number >= 0, "0 or more"))
+REAL = scalar(types.real_scalar, float, 1.0, 0.5, 2.0, 0.125)
+POSITIVE_REAL = scalar(
+    types.real_scalar, _such_that(lambda number: 0 < number < math.inf, "a positive number"), *REAL.options
+)
+NON_NEGATIVE_REAL = scalar(types.real_scalar, _such_that(lambda number: number >= 0, "0 or more"), 0.0, 0.25, 2.0)
 
 # Outputs.
 SAME_TYPE = Slot()
@@ -175,10 +193,10 @@ Matrix: TypeAlias = Annotated[Value, Slot(ranks=rank(2))]
 Stack: TypeAlias = Annotated[Value, Slot(ranks=rank(3))]
 FullImage: TypeAlias = Annotated[Value, Slot(ranks=rank(4))]
 Image: TypeAlias = Annotated[Value, Slot(ranks=rank(4), empty_axes=1)]
-Bias: TypeAlias = Annotated[Value, Slot(types.when_quantized(INT32), rank(1))]
+Bias: TypeAlias = Annotated[Value, Slot(types.when_quantized(INT32), rank(1), is_bias=True)]
 Integer: TypeAlias = Annotated[int, integer()]
 Count: TypeAlias = Annotated[int, integer(least=1)]
-Flag: TypeAlias = Annotated[bool, scalar(only(NnapiType.BOOL))]
+Flag: TypeAlias = Annotated[bool, scalar(only(NnapiType.BOOL), bool, False, True)]
 Real: TypeAlias = Annotated[float, REAL]
 PositiveReal: TypeAlias = Annotated[float, POSITIVE_REAL]
 NonNegativeReal: TypeAlias = Annotated[float, NON_NEGATIVE_REAL]

@@ -6,6 +6,11 @@ from typing import Annotated, NamedTuple, TypeAlias
 from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import require
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+    an_image,
+)
 from nnspec.operators.nnapi.operands import Group, choice, integer, integers, pair
 
 
@@ -39,6 +44,20 @@ class Padding(NamedTuple):
 
 
 SIDES = ("height", "width")
+EDGES = (("padding.top", "padding.bottom"), ("padding.left", "padding.right"))
+
+
+def under_a_window(draw: Draw, size: Shape, depth: int) -> Example:
+    """An image and its padding, on which a window of this size has a drawn number of positions each way."""
+    example, spatial = Example(), []
+    for side, taps, edges in zip(SIDES, size, EDGES, strict=True):
+        stride, extent = draw.setting(f"stride.{side}"), (taps - 1) * draw.setting(f"dilation.{side}", 1) + 1
+        pads = {edge: min(draw.setting(edge), extent - 1) for edge in edges if edge in draw.slots}
+        first = 1 if draw.setting("padding.scheme") is Scheme.SAME else extent - sum(pads.values())
+        unreached = int(draw.random.integers(stride))
+        spatial.append(max(first + (draw.size(f"output {side}") - 1) * stride + unreached, 1))
+        example |= pads
+    return example | {"x": an_image(draw, spatial, depth)}
 
 
 def _explicit(left: int, right: int, top: int, bottom: int) -> Padding:

@@ -1,5 +1,7 @@
 """Pooling. Cells of the padding do not count."""
 
+import math
+
 import numpy as np
 
 from nnspec.kernels.pooling import window_counts, window_maxima, window_sums
@@ -8,15 +10,40 @@ from nnspec.model.arithmetic import Averaging
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.graph import Value
 from nnspec.operators.accumulation import Accumulation, Average, Cells, Maximum
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Facts, operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+)
 from nnspec.operators.nnapi.operands import SAME_QUANTIZATION, Flag, Image
-from nnspec.operators.nnapi.padding import AnyPadding, Padding, Steps
+from nnspec.operators.nnapi.padding import SIDES, AnyPadding, Padding, Steps, under_a_window
 from nnspec.operators.nnapi.quantization import Fused, wide
-from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, reserve, to_nhwc
+from nnspec.operators.nnapi.shapes import (
+    from_nhwc,
+    laid_out,
+    nhwc_shape,
+    reserve,
+    to_nhwc,
+)
 from nnspec.operators.nnapi.types import FLOAT, QUANT8
+from nnspec.operators.registry import Trait
 
 
-@operator("AVERAGE_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _pooled_shape(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: bool) -> Shape:
+    batch, height, width, depth = nhwc_shape(x, nchw)
+    return laid_out((batch, *pooling_window(x, padding, stride, size, nchw).output_shape((height, width)), depth), nchw)
+
+
+def _example(draw: Draw) -> Example:
+    size = {f"size.{side}": draw.size(f"window {side}") for side in SIDES}
+    return size | under_a_window(draw, tuple(size.values()), draw.size("channels"))
+
+
+_POOL = Facts(shape=_pooled_shape, count_terms=lambda size: math.prod(size), since="V1_0", example=_example)
+_SUMMING_POOL = _POOL | Facts(traits=Trait.ACCUMULATES)
+
+
+@operator("AVERAGE_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION, **_SUMMING_POOL)
 def average_pool_2d(
     x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
 ) -> Array | Accumulation:
@@ -28,7 +55,7 @@ def average_pool_2d(
     return Average(sums, counts, zero, zero, bounds, Averaging.STORED, terms=cells, channel_axis=1 if nchw else -1)
 
 
-@operator("L2_POOL_2D", FLOAT)
+@operator("L2_POOL_2D", FLOAT, **_SUMMING_POOL)
 def l2_pool_2d(
     x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
 ) -> Array:
@@ -36,7 +63,7 @@ def l2_pool_2d(
     return activation(np.sqrt(sums / counts))
 
 
-@operator("MAX_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION)
+@operator("MAX_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION, **_POOL)
 def max_pool_2d(
     x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
 ) -> Array | Accumulation:

@@ -14,6 +14,7 @@ from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.operands import choice
 from nnspec.operators.nnapi.types import PER_CHANNEL, QUANT8
+from nnspec.operators.registry import Span
 
 
 class Activation(IntEnum):
@@ -108,6 +109,10 @@ def every_value(tensor: Tensor) -> Value:
 
 def look_up(table: Array, x: Value) -> Array:
     return table.take(x.data.astype(np.intp) - x.dtype.range[0])
+
+
+def positive(x: Tensor) -> Span:
+    return Span(0.25, 2) if x.dtype.is_float else Span(1, 100)
 
 
 def scale_ratio(a: Tensor, b: Tensor, out: Tensor, precision: Precision = Precision.MIXED) -> ScaleRatio:

@@ -39,7 +39,14 @@ AllMatrices: TypeAlias = Annotated[Gates, gates(2, required=Gates._fields)]
 Clip: TypeAlias = Annotated[float | None, scalar(real_scalar, optional=True)]
 
 
-@operator("QUANTIZED_16BIT_LSTM", UINT8, _CELL_STATE, _SIGNAL)
+@operator(
+    "QUANTIZED_16BIT_LSTM",
+    UINT8,
+    _CELL_STATE,
+    _SIGNAL,
+    shape=lambda state: [state.cell.shape, state.output.shape],
+    count_terms=lambda x, state: 4 * (x.shape[1] + state.output.shape[1]),
+)
 def quantized_16bit_lstm(
     x: Annotated[Value, _SIGNAL],
     input_weights: AllMatrices,
@@ -150,7 +157,16 @@ def _clipped(values: Array, limit: float | None, scale: float, most: int) -> Arr
     return np.clip(values, -steps, steps) if steps else values
 
 
-@operator("QUANTIZED_LSTM", INT8, SAME_TYPE, Slot(only(SYMM16)), SAME_TYPE)
+@operator(
+    "QUANTIZED_LSTM",
+    INT8,
+    SAME_TYPE,
+    Slot(only(SYMM16)),
+    SAME_TYPE,
+    shape=lambda state: [state.output.shape, state.cell.shape, state.output.shape],
+    count_terms=lambda weights: weights.terms,
+    since="V1_3",
+)
 def quantized_lstm(
     x: Matrix,
     weights: Annotated[LstmWeights, lstm_weights(only(SYMM8), only(SYMM16), only(INT32))],

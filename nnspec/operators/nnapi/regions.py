@@ -24,7 +24,15 @@ from nnspec.operators.nnapi.operands import (
     rank,
 )
 from nnspec.operators.nnapi.quantization import centred, dequantize, encode, saturate, wide
-from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, require_indices, require_shape, reserve, to_nhwc
+from nnspec.operators.nnapi.shapes import (
+    from_nhwc,
+    laid_out,
+    nhwc_shape,
+    require_indices,
+    require_shape,
+    reserve,
+    to_nhwc,
+)
 from nnspec.operators.nnapi.types import FLOAT, INT32, QUANT8, UINT16, only, when_quantized
 
 _WEIGHT_SCALE = np.float32(1) / np.float32(255)
@@ -63,7 +71,11 @@ def regions_in_cells(x: Value, rois: Value, batches: Value, strides: tuple[float
     return np.asarray(corners)
 
 
-@operator("ROI_ALIGN", FLOAT | QUANT8)
+def _regions_shape(x: Value, batches: Value, size: Shape, nchw: bool) -> Shape:
+    return laid_out((batches.size, *size, nhwc_shape(x, nchw)[3]), nchw)
+
+
+@operator("ROI_ALIGN", FLOAT | QUANT8, shape=_regions_shape)
 def roi_align(
     x: FullImage,
     rois: Boxes,
@@ -119,7 +131,7 @@ def _mean(sums: Array, count: int, x: Value, out: Tensor) -> Array:
     return saturate(rescale(NnapiType.TENSOR_INT32.narrow(sums), Multiplier.of(scale)) + out.zero_point, out)
 
 
-@operator("ROI_POOLING", FLOAT | QUANT8, SAME_QUANTIZATION)
+@operator("ROI_POOLING", FLOAT | QUANT8, SAME_QUANTIZATION, shape=_regions_shape)
 def roi_pooling(x: FullImage, rois: Boxes, batches: BatchIndices, size: Size, strides: Strides, nchw: Flag) -> Array:
     """Each cell of the output is the maximum of a bin of whole cells, or a real 0 when the bin is empty."""
     require(rois.size, f'rois "{rois.name}" has shape {list(rois.shape)}, but it may not be empty')
@@ -142,7 +154,12 @@ def pooling_bins(start: float, end: float, count: int, length: int) -> list[slic
     return [slice(int(first), int(max(stop, first + 1))) for first, stop in bins if first < length]
 
 
-@operator("HEATMAP_MAX_KEYPOINT", FLOAT | QUANT8, SAME_TYPE, COORDINATES)
+def _keypoints_shapes(heatmaps: Value, nchw: bool) -> list[Shape]:
+    count, _, _, keypoints = nhwc_shape(heatmaps, nchw)
+    return [(count, keypoints), (count, keypoints, 2)]
+
+
+@operator("HEATMAP_MAX_KEYPOINT", FLOAT | QUANT8, SAME_TYPE, COORDINATES, shape=_keypoints_shapes)
 def heatmap_max_keypoint(
     heatmaps: FullImage, boxes: Boxes, nchw: Flag, *, outs: tuple[Tensor, Tensor]
 ) -> tuple[Array, Array]:

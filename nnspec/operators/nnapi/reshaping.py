@@ -10,7 +10,16 @@ from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
-from nnspec.operators.nnapi.extension import Paddings, checked_pads, padded
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+    along_an_axis,
+    an_axis,
+    an_image,
+    any_image,
+    any_shape,
+)
+from nnspec.operators.nnapi.extension import ZERO_POINT_CAME_LATER, Paddings, checked_pads, padded, some_paddings
 from nnspec.operators.nnapi.operands import (
     SAME_QUANTIZATION,
     Count,
@@ -33,13 +42,29 @@ from nnspec.operators.nnapi.shapes import (
     require_length,
     require_multiple,
     reserve,
+    resized,
     to_nhwc,
     without_axes,
 )
-from nnspec.operators.nnapi.types import FLOAT, NUMERIC, QUANT8, TENSORS, only
+from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, TENSORS, only
+from nnspec.operators.registry import Trait
 
 
-@operator("RESHAPE", NUMERIC, SAME_QUANTIZATION)
+def _reshape_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    shapes = {"reversed": [*shape[::-1]], "flat": [-1], "inferred": [shape[-1], -1], "longer": [1, *shape[:2], -1]}
+    return {"x": shape, "shape": shapes[draw.choice("new shape", list(shapes))]}
+
+
+@operator(
+    "RESHAPE",
+    NUMERIC,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=_reshape_example,
+    since="V1_0",
+    later={"AIDL_V2": lambda x: x.dtype in INT32},
+)
 def reshape(x: Data4, shape: Integers) -> Array:
     known = [size for size in shape if size != -1]
     require(
@@ -52,7 +77,13 @@ def reshape(x: Data4, shape: Integers) -> Array:
     return x.data.reshape(shape)
 
 
-@operator("SQUEEZE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _squeeze_example(draw: Draw) -> Example:
+    shape = draw.shape("x", least_rank=2)
+    axis = an_axis(draw, len(shape))
+    return {"x": resized(shape, axis, 1), "axes": [axis] if draw.choice("axes given", (True, False)) else None}
+
+
+@operator("SQUEEZE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_squeeze_example, since="V1_1")
 def squeeze(x: Data4, axes: OptionalIntegers) -> Array:
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
     dropped = ones if axes is None else normalized_axes(axes, x.rank)
@@ -60,17 +91,24 @@ def squeeze(x: Data4, axes: OptionalIntegers) -> Array:
     return x.data.reshape(without_axes(x.shape, dropped))
 
 
-@operator("EXPAND_DIMS", NUMERIC, SAME_QUANTIZATION)
+@operator("EXPAND_DIMS", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=along_an_axis)
 def expand_dims(x: Data, axis: Integer) -> Array:
     return np.expand_dims(x.data, normalized_axis(axis, x.rank + 1))
 
 
-@operator("RANK", TENSORS, Slot(only(NnapiType.INT32), range(1)))
+@operator(
+    "RANK", TENSORS, Slot(only(NnapiType.INT32), range(1)), traits=Trait.MEASURES, since="V1_3", example=any_shape
+)
 def rank_of(x: MaybeEmpty) -> Array:
     return np.array(x.rank)
 
 
-@operator("TRANSPOSE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _transpose_example(draw: Draw) -> Example:
+    shape = draw.shape("x", least_rank=2)
+    return {"x": shape, "permutation": draw.random.permutation(len(shape)).tolist()}
+
+
+@operator("TRANSPOSE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_transpose_example, since="V1_1")
 def transpose(x: MaybeEmpty4, permutation: OptionalIntegers) -> Array:
     return x.data.transpose(axis_order(x.rank, permutation))
 
@@ -81,20 +119,44 @@ def axis_order(dimensions: int, permutation: Sequence[int] | None) -> Shape:
     return tuple(permutation or reversed(axes))
 
 
-@operator("REVERSE", NUMERIC, SAME_QUANTIZATION)
+def _reverse_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    return {"x": shape, "axes": [an_axis(draw, len(shape), from_end=False)]}
+
+
+@operator("REVERSE", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_reverse_example, since="AIDL_V3")
 def reverse(x: Annotated[Value, Slot(ranks=range(1, 9))], axes: Integers) -> Array:
     require_length("axes", axes, 1)
     return np.flip(x.data, normalized_axis(axes[0], x.rank, from_end=False))
 
 
-@operator("CHANNEL_SHUFFLE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _shuffle_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    axis = an_axis(draw, len(shape))
+    return {"x": resized(shape, axis, shape[axis] * draw.setting("groups")), "axis": axis}
+
+
+@operator("CHANNEL_SHUFFLE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_shuffle_example)
 def channel_shuffle(x: Data4, groups: Count, axis: Integer) -> Array:
     axis = normalized_axis(axis, x.rank)
     require_multiple(f'dimension {axis} of input "{x.name}"', x.shape[axis], groups)
     return x.data.take(np.arange(x.shape[axis]).reshape(groups, -1).T.ravel(), axis)
 
 
-@operator("DEPTH_TO_SPACE", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _blocks_example(draw: Draw, block: Sequence[int] = (1, 1), depth: int = 1, batch: int = 1) -> Example:
+    """An image whose sizes are multiples of these."""
+    spatial = draw.size("height") * block[0], draw.size("width") * block[1]
+    return {"x": an_image(draw, spatial, draw.size("channels") * depth, draw.size("batch") * batch)}
+
+
+@operator(
+    "DEPTH_TO_SPACE",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=lambda draw: _blocks_example(draw, depth=draw.setting("block") ** 2),
+    since="V1_0",
+)
 def depth_to_space(x: FullImage, block: Count, nchw: Flag = False) -> Array:
     batch, height, width, depth = nhwc_shape(x, nchw)
     require_multiple(f'the depth of input "{x.name}"', depth, block * block)
@@ -102,13 +164,31 @@ def depth_to_space(x: FullImage, block: Count, nchw: Flag = False) -> Array:
     return from_nhwc(blocks.swapaxes(2, 3).reshape(batch, height * block, width * block, -1), nchw)
 
 
-@operator("SPACE_TO_DEPTH", FLOAT | QUANT8, SAME_QUANTIZATION)
+@operator(
+    "SPACE_TO_DEPTH",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=lambda draw: _blocks_example(draw, [draw.setting("block")] * 2),
+    since="V1_0",
+)
 def space_to_depth(x: FullImage, block: Count, nchw: Flag = False) -> Array:
     blocks = _in_blocks(to_nhwc(x.data, nchw), [block, block], f'input "{x.name}"').swapaxes(2, 3)
     return from_nhwc(blocks.reshape(*blocks.shape[:3], -1), nchw)
 
 
-@operator("BATCH_TO_SPACE_ND", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _a_block(draw: Draw) -> list[int]:
+    return [draw.choice(f"block {side}", (1, 2, 3, 4)) for side in ("height", "width")]
+
+
+def _batches_example(draw: Draw) -> Example:
+    block = _a_block(draw)
+    return {"block": block, **_blocks_example(draw, batch=math.prod(block))}
+
+
+@operator(
+    "BATCH_TO_SPACE_ND", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_batches_example, since="V1_1"
+)
 def batch_to_space_nd(x: FullImage, block: Integers, nchw: Flag = False) -> Array:
     batch, height, width, depth = nhwc_shape(x, nchw)
     _check_block(block)
@@ -117,7 +197,24 @@ def batch_to_space_nd(x: FullImage, block: Integers, nchw: Flag = False) -> Arra
     return from_nhwc(blocks.reshape(-1, height * block[0], width * block[1], depth), nchw)
 
 
-@operator("SPACE_TO_BATCH_ND", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _padded_blocks_example(draw: Draw) -> Example:
+    block, example = _a_block(draw), any_image(draw)
+    pads = some_paddings(draw, 2)
+    spatial = example["x"][2:] if draw.setting("nchw") else example["x"][1:3]
+    for size, side, edges in zip(spatial, block, pads, strict=True):
+        edges[1] += -(size + sum(edges)) % side
+    return example | {"block": block, "paddings": pads}
+
+
+@operator(
+    "SPACE_TO_BATCH_ND",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=_padded_blocks_example,
+    since="V1_1",
+    later=ZERO_POINT_CAME_LATER,
+)
 def space_to_batch_nd(x: FullImage, block: Integers, paddings: Paddings, nchw: Flag = False) -> Array:
     _check_block(block)
     image = padded(to_nhwc(x.data, nchw), ((0, 0), *checked_pads(paddings, 2), (0, 0)), x.zero_point)

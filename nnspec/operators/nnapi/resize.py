@@ -9,9 +9,20 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+    any_image,
+)
 from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, integer, pair
-from nnspec.operators.nnapi.shapes import from_nhwc, nhwc_shape, reserve, to_nhwc
-from nnspec.operators.nnapi.types import FLOAT, QUANT8
+from nnspec.operators.nnapi.shapes import (
+    from_nhwc,
+    laid_out,
+    nhwc_shape,
+    reserve,
+    to_nhwc,
+)
+from nnspec.operators.nnapi.types import FLOAT, QUANT8, UINT8
 
 Size: TypeAlias = Annotated[
     tuple[float, float], pair(integer(least=1), width_first=True), pair(POSITIVE_REAL, width_first=True)
@@ -61,7 +72,33 @@ def _new_size(spatial: Shape, size: tuple[float, float]) -> Shape:
     return tuple(map(int, scaled))
 
 
-@operator("RESIZE_NEAREST_NEIGHBOR", FLOAT | QUANT8, SAME_QUANTIZATION)
+def _resized_shape(x: Value, size: tuple[float, float], nchw: bool) -> Shape:
+    batch, height, width, depth = nhwc_shape(x, nchw)
+    return laid_out((batch, *_new_size((height, width), size), depth), nchw)
+
+
+def _example(draw: Draw) -> Example:
+    by_factor = isinstance(draw.slots["size.width"].options[0], float)
+    sides = {
+        f"size.{side}": draw.choice(f"{side} factor", (1.0, 2.0, 0.5, 1.5, 4.0))
+        if by_factor
+        else draw.size(f"new {side}")
+        for side in ("height", "width")
+    }
+    return any_image(draw) | sides
+
+
+_CORNERS_CAME_LATER = {"V1_3": lambda align_corners: align_corners}
+
+
+@operator(
+    "RESIZE_NEAREST_NEIGHBOR",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    shape=_resized_shape,
+    later=_CORNERS_CAME_LATER,
+    example=_example,
+)
 def resize_nearest_neighbor(
     x: Image, size: Size, nchw: Flag, align_corners: Flag = False, half_pixel: Flag = False
 ) -> Array:
@@ -69,7 +106,15 @@ def resize_nearest_neighbor(
     return from_nhwc(to_nhwc(x.data, nchw)[:, rows[:, np.newaxis], columns], nchw)
 
 
-@operator("RESIZE_BILINEAR", FLOAT | QUANT8, SAME_QUANTIZATION)
+@operator(
+    "RESIZE_BILINEAR",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    shape=_resized_shape,
+    since="V1_0",
+    later={"V1_2": lambda x, size: x.dtype in UINT8 or size[0].dtype.is_float, **_CORNERS_CAME_LATER},
+    example=_example,
+)
 def resize_bilinear(
     x: Image, size: Size, nchw: Flag = False, align_corners: Flag = False, half_pixel: Flag = False
 ) -> Array:

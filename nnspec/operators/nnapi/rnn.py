@@ -9,6 +9,10 @@ import numpy as np
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+)
 from nnspec.operators.nnapi.linear import times_weights
 from nnspec.operators.nnapi.operands import Count, Flag, Group, Matrix, Slot, choice, rank
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, wide
@@ -17,12 +21,18 @@ from nnspec.operators.nnapi.sequences import (
     Series,
     States,
     Step,
+    a_series,
     batch_size,
+    bidirectional_shapes,
     both_directions,
     linked_inputs,
     unroll,
+    unrolled_shapes,
 )
-from nnspec.operators.nnapi.shapes import require_multiple, require_shape
+from nnspec.operators.nnapi.shapes import (
+    require_multiple,
+    require_shape,
+)
 from nnspec.operators.nnapi.types import FLOAT
 
 
@@ -36,6 +46,10 @@ class RnnCell(NamedTuple):
     recurrent_weights: Value
     bias: Value
     state: Value
+
+    @property
+    def terms(self) -> int:
+        return self.weights.shape[1] + self.recurrent_weights.shape[1]
 
     def step(self, batch: int, depth: int, activation: Activation, auxiliary_weights: Value | None = None) -> Step:
         units = self.weights.shape[0]
@@ -62,14 +76,36 @@ Cell: TypeAlias = Annotated[
 OptionalMatrix: TypeAlias = Annotated[Value | None, Slot(ranks=rank(2), optional=True)]
 
 
-@operator("RNN", FLOAT, output_counts=[2])
+def _cell_example(draw: Draw) -> Example:
+    batch, units, depth = draw.size("batch"), draw.size("units"), draw.size("depth", summed=True)
+    cell = {"weights": (units, depth), "recurrent_weights": (units, units), "bias": (units,), "state": (batch, units)}
+    return {"x": a_series(draw, batch, depth)} | {f"cell.{part}": shape for part, shape in cell.items()}
+
+
+@operator(
+    "RNN",
+    FLOAT,
+    output_counts=[2],
+    shape=lambda cell: [cell.state.shape] * 2,
+    count_terms=lambda cell: cell.terms,
+    since="V1_0",
+    example=_cell_example,
+)
 def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]:
     batch, depth = x.shape
     [state] = cell.step(batch, depth, activation)(x.data, None, [cell.state.data])
     return state, state
 
 
-@operator("UNIDIRECTIONAL_SEQUENCE_RNN", FLOAT, output_counts=[1, 2])
+@operator(
+    "UNIDIRECTIONAL_SEQUENCE_RNN",
+    FLOAT,
+    output_counts=[1, 2],
+    shape=lambda x, cell: unrolled_shapes(x, [cell.state]),
+    count_terms=lambda cell: cell.terms,
+    later={"V1_3": lambda outs: len(outs) > 1},
+    example=_cell_example,
+)
 def unidirectional_sequence_rnn(
     x: Series, cell: Cell, activation: AnyActivation, time_major: Annotated[bool, choice(Order)]
 ) -> list[Array]:
@@ -77,7 +113,14 @@ def unidirectional_sequence_rnn(
     return unroll(step, x, None, [cell.state.data], time_major)
 
 
-@operator("BIDIRECTIONAL_SEQUENCE_RNN", FLOAT, output_counts=[1, 2, 3, 4])
+@operator(
+    "BIDIRECTIONAL_SEQUENCE_RNN",
+    FLOAT,
+    output_counts=[1, 2, 3, 4],
+    shape=lambda x, forward, backward, merge: bidirectional_shapes(x, [forward.state], [backward.state], merge),
+    count_terms=lambda forward, backward: forward.terms + backward.terms,
+    later={"V1_3": lambda outs: len(outs) > 2},
+)
 def bidirectional_sequence_rnn(
     x: Series,
     forward: Cell,
@@ -101,7 +144,27 @@ def bidirectional_sequence_rnn(
     return both_directions(*results, merge, outs)
 
 
-@operator("SVDF", FLOAT, output_counts=[2])
+def _svdf_example(draw: Draw) -> Example:
+    batch, units, depth, memory = (draw.size(axis) for axis in ("batch", "units", "depth", "memory"))
+    filters = units * draw.setting("rank")
+    return {
+        "x": (batch, depth),
+        "feature_weights": (filters, depth),
+        "time_weights": (filters, memory),
+        "bias": (units,) if draw.choice("bias", (True, False)) else None,
+        "state": (batch, filters * memory),
+    }
+
+
+@operator(
+    "SVDF",
+    FLOAT,
+    output_counts=[2],
+    shape=lambda x, time_weights, state, rank: [state.shape, (x.shape[0], time_weights.shape[0] // rank)],
+    count_terms=lambda x: x.shape[1],
+    since="V1_0",
+    example=_svdf_example,
+)
 def svdf(
     x: Matrix,
     feature_weights: Matrix,

@@ -11,7 +11,11 @@ from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import INDICES, Count, Integers, Matrix, Slot, choice, rank
-from nnspec.operators.nnapi.shapes import require_length, require_shape, reserve
+from nnspec.operators.nnapi.shapes import (
+    require_length,
+    require_shape,
+    reserve,
+)
 from nnspec.operators.nnapi.types import FLOAT, INT32, UINT8, only
 from nnspec.operators.registry import Runtime
 
@@ -22,7 +26,7 @@ class Projection(IntEnum):
     SPARSE = 3
 
 
-@operator("RANDOM_MULTINOMIAL", FLOAT, INDICES)
+@operator("RANDOM_MULTINOMIAL", FLOAT, INDICES, shape=lambda logits, samples: (logits.shape[0], samples))
 def random_multinomial(logits: Matrix, samples: Count, seeds: Integers, *, runtime: Runtime) -> Array:
     """The samples are evenly spread over the distribution and then shuffled, so that few already follow it closely."""
     require_length("seeds", seeds, 2)
@@ -41,7 +45,13 @@ def probabilities(logits: Array) -> Array:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
 
-@operator("LSH_PROJECTION", FLOAT, INDICES)
+@operator(
+    "LSH_PROJECTION",
+    FLOAT,
+    INDICES,
+    shape=lambda seeds, projection: (seeds.size if projection is Projection.DENSE else seeds.shape[0],),
+    since="V1_0",
+)
 def lsh_projection(
     seeds: Matrix,
     x: Annotated[Value, Slot(only(FLOAT | INT32 | UINT8))],

@@ -5,9 +5,10 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.examples import Draw
 from nnspec.operators.nnapi.operands import Slot, rank
 from nnspec.operators.nnapi.shapes import require_shape, reserve
 
@@ -22,6 +23,23 @@ Step: TypeAlias = Callable[[Array, Array | None, States], States]
 
 def batch_size(x: Value, time_major: bool) -> int:
     return x.shape[1 if time_major else 0]
+
+
+def unrolled_shapes(x: Value, states: Sequence[Value]) -> list[Shape]:
+    return [(*x.shape[:2], states[0].shape[1]), *(state.shape for state in states)]
+
+
+def bidirectional_shapes(x: Value, forward: Sequence[Value], backward: Sequence[Value], merge: bool) -> list[Shape]:
+    (ahead, *ahead_states), (behind, *behind_states) = unrolled_shapes(x, forward), unrolled_shapes(x, backward)
+    return [*([(*ahead[:2], ahead[2] + behind[2])] if merge else [ahead, behind]), *ahead_states, *behind_states]
+
+
+def a_series(draw: Draw, batch: int, depth: int) -> Shape:
+    """The shape of a cell's input: one step, or a few where the operator takes a sequence."""
+    if "time_major" not in draw.slots:
+        return batch, depth
+    steps = draw.choice("steps", (1, 2, 3, 5))
+    return (steps, batch, depth) if draw.setting("time_major") else (batch, steps, depth)
 
 
 def unroll(

@@ -74,8 +74,26 @@ def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in axes) or (1,)
 
 
+def resized(shape: Shape, axis: int, size: int) -> Shape:
+    axis %= len(shape)
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def like_input(x: Value) -> Shape:
+    return x.shape
+
+
+def from_the_data() -> list[Shape]:
+    """The shape rule of an operator whose results are as many as the data makes them."""
+    return []
+
+
 def nhwc_shape(x: Value, nchw: bool) -> Shape:
     return (x.shape[0], *x.shape[2:], x.shape[1]) if nchw else x.shape
+
+
+def laid_out(nhwc: Sequence[int], nchw: bool) -> Shape:
+    return (nhwc[0], nhwc[3], nhwc[1], nhwc[2]) if nchw else tuple(nhwc)
 
 
 def to_nhwc(image: Array, nchw: bool) -> Array:

@@ -8,7 +8,13 @@ import numpy as np
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import ONE_OR_MORE, operator
+from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.examples import (
+    Draw,
+    Example,
+    along_an_axis,
+    an_axis,
+)
 from nnspec.operators.nnapi.operands import (
     INDICES,
     MAX_RANK,
@@ -29,14 +35,52 @@ from nnspec.operators.nnapi.shapes import (
     require_multiple,
     require_shape,
     reserve,
+    resized,
     without_axes,
 )
+from nnspec.operators.nnapi.signatures import ONE_OR_MORE
 from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, UINT8, only
+from nnspec.operators.registry import Span, Trait
 
 Keys: TypeAlias = Annotated[Value, Slot(only(INT32), rank(1))]
 
 
-@operator("SLICE", NUMERIC, SAME_QUANTIZATION)
+def _some_ranges(draw: Draw, shape: Shape) -> tuple[list[int], list[int]]:
+    """A start and a stop for each axis, with at least half of it between them."""
+    starts = [int(draw.random.integers(size // 4 + 2)) % size for size in shape]
+    return starts, [
+        max(size - int(draw.random.integers(size // 4 + 2)), at + 1) for size, at in zip(shape, starts, strict=True)
+    ]
+
+
+def _slice_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    starts, stops = _some_ranges(draw, shape)
+    return {"x": shape, "begin": starts, "size": np.subtract(stops, starts).tolist()}
+
+
+def _strided_example(draw: Draw) -> Example:
+    shape = draw.shape("x")
+    strides = [draw.choice(f"stride {axis}", (1, 2, -1, 3, -2)) for axis in range(len(shape))]
+    begin, end = _some_ranges(draw, shape)
+    masks = {
+        role: int(draw.random.integers(1 << len(shape))) * draw.choice(role, (0, 1))
+        for role in ("begin_mask", "end_mask")
+    }
+    shrunk = (
+        an_axis(draw, len(shape), from_end=False) if len(shape) > 1 and draw.choice("shrinks", (False, True)) else None
+    )
+    for axis, size in enumerate(shape):
+        if axis == shrunk:
+            strides[axis], end[axis] = 1, begin[axis] + 1
+            masks = {role: mask & ~(1 << axis) for role, mask in masks.items()}
+        elif strides[axis] < 0:  # counted from the end, where one before the first has a number
+            begin[axis], end[axis] = end[axis] - 1 - size, begin[axis] - 1 - size
+    shrink_mask = 0 if shrunk is None else 1 << shrunk
+    return {"x": shape, "begin": begin, "end": end, "strides": strides, "shrink_mask": shrink_mask, **masks}
+
+
+@operator("SLICE", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_slice_example)
 def slice_(x: MaybeEmpty, begin: Integers, size: Integers) -> Array:
     return _picked(x, slice_ranges(x.shape, begin, size))
 
@@ -52,7 +96,9 @@ def slice_ranges(shape: Shape, begin: Sequence[int], size: Sequence[int]) -> lis
     return ranges
 
 
-@operator("STRIDED_SLICE", FLOAT | QUANT8, SAME_QUANTIZATION)
+@operator(
+    "STRIDED_SLICE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_strided_example, since="V1_1"
+)
 def strided_slice(
     x: Data4,
     begin: Integers,
@@ -88,7 +134,13 @@ def _picked(x: Value, ranges: Sequence[range]) -> Array:
     return starts[tuple(slice(len(indices)) for indices in ranges)]
 
 
-@operator("SPLIT", NUMERIC, SAME_QUANTIZATION, output_counts=ONE_OR_MORE)
+def _split_example(draw: Draw) -> Example:
+    shape, count = draw.shape("x"), draw.setting("count")
+    axis = an_axis(draw, len(shape))
+    return {"x": resized(shape, axis, shape[axis] * count), "axis": axis, "outputs": count}
+
+
+@operator("SPLIT", NUMERIC, SAME_QUANTIZATION, output_counts=ONE_OR_MORE, traits=Trait.MOVES, example=_split_example)
 def split(x: Data, axis: Integer, count: Count, *, outs: Sequence[Tensor]) -> list[Array]:
     axis = normalized_axis(axis, x.rank)
     require(count == len(outs), f"has {len(outs)} outputs, expected {count}")
@@ -96,7 +148,25 @@ def split(x: Data, axis: Integer, count: Count, *, outs: Sequence[Tensor]) -> li
     return np.split(x.data, count, axis)
 
 
-@operator("GATHER", NUMERIC, SAME_QUANTIZATION)
+def _any_index(sizes: Shape) -> Span:
+    """The indices that suit axes of all these sizes."""
+    return Span(0, max(min(sizes, default=1), 1) - 1)
+
+
+def _gather_example(draw: Draw) -> Example:
+    example = along_an_axis(draw)
+    shape = [draw.size(f"index axis {axis}") for axis in range(draw.choice("index rank", (1, 2)))]
+    return example | {"indices": draw.random.integers(example["x"][example["axis"]], size=shape)}
+
+
+@operator(
+    "GATHER",
+    NUMERIC,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=_gather_example,
+    spans={"indices": lambda x: _any_index(x.shape)},
+)
 def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES]) -> Array:
     axis = normalized_axis(axis, x.rank)
     require_indices("indices", indices, x.shape[axis])
@@ -104,9 +174,37 @@ def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES]) -> Array:
     return x.data.take(indices.data, axis)
 
 
-@operator("EMBEDDING_LOOKUP", NUMERIC, SAME_QUANTIZATION, main=1)
+def _embedding_example(draw: Draw) -> Example:
+    shape = draw.shape("values")
+    return {"values": shape, "lookups": draw.random.integers(shape[0], size=draw.size("lookups"))}
+
+
+@operator(
+    "EMBEDDING_LOOKUP",
+    NUMERIC,
+    SAME_QUANTIZATION,
+    main=1,
+    traits=Trait.MOVES,
+    spans={"lookups": lambda values: _any_index(values.shape[:1])},
+    since="V1_0",
+    later={
+        "V1_2": lambda values: not values.dtype.is_float,
+        "V1_3": lambda values: values.dtype is NnapiType.TENSOR_FLOAT16,
+    },
+    example=_embedding_example,
+)
 def embedding_lookup(lookups: Keys, values: Annotated[Value, Slot(ranks=range(2, MAX_RANK + 1))]) -> Array:
     return gather(values, 0, lookups)
+
+
+def _hashtable_example(draw: Draw) -> Example:
+    shape = draw.shape("values")
+    keys = np.sort(draw.random.choice(2 * shape[0], shape[0], replace=False)) - shape[0]
+    return {
+        "values": shape,
+        "keys": keys,
+        "lookups": draw.random.integers(-shape[0], shape[0], draw.size("lookups") + 2),
+    }
 
 
 @operator(
@@ -115,6 +213,9 @@ def embedding_lookup(lookups: Keys, values: Annotated[Value, Slot(ranks=range(2,
     SAME_QUANTIZATION,
     Slot(only(UINT8), quantization=lambda *_: (1.0, 0)),
     main=2,
+    shape=lambda lookups, values: [(lookups.size, *values.shape[1:]), lookups.shape],
+    since="V1_0",
+    example=_hashtable_example,
 )
 def hashtable_lookup(lookups: Keys, keys: Keys, values: Data) -> tuple[Array, Array]:
     """The rows that were found, with stored zeros for the others, and which were found."""

@@ -18,7 +18,8 @@ import numpy as np
 
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Operation, Value
-from nnspec.operators.tosa.declaration import OPERATORS, Rule, call
+from nnspec.operators.calling import Rule, call
+from nnspec.operators.tosa.declaration import OPERATORS
 from nnspec.operators.tosa.rules import real
 
 _MOST = 2.0**-7

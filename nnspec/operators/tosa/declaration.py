@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack
+from functools import cached_property
+from typing import Any, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -14,15 +14,13 @@ from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
+from nnspec.operators.calling import Rule, call, listed_shapes, parameters, require_offered
 from nnspec.operators.registry import Runtime, Span, Trait
 from nnspec.operators.tosa import signature
 from nnspec.operators.tosa.profiles import BEFORE_1_0, DRAFT, Needs, TypeTable
 from nnspec.operators.tosa.signature import Attribute, Operand, paired
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-Rule: TypeAlias = Callable[..., Any]
-"""A function that takes whichever of the operator's operands and attributes it names."""
 
 _SPECIFICATION = "https://www.mlplatform.org/tosa/tosa_spec.html"
 _DRAFT_SPECIFICATION = "https://github.com/arm/tosa-specification"
@@ -82,8 +80,7 @@ class Declaration:
         offers += [(rule, given) for rule in (self.shape, self.count_terms, self.extents, *self.spans.values())]
         offers += [(self.extension, given), (self.drafted, given)]
         for rule, offered in offers:
-            if rule and (unknown := set(_parameters(rule)) - offered):
-                raise ValueError(f"{self.name}: {rule.__name__} takes {min(unknown)}, which it is not given")
+            require_offered(self.name, rule, offered)
         if unknown := self.spans.keys() - {operand.name for operand in self.inputs}:
             raise ValueError(f"{self.name} has no input {min(unknown)}")
         symbols = {symbol for operand in self.inputs for symbol in operand.sizes} | {"1"}
@@ -162,7 +159,7 @@ class Declaration:
         if not self.shape:
             return [operand.shape(sizes) for operand in self.outputs]
         known = self._can_apply(self.shape, inputs)
-        shapes = _listed(call(self.shape, self.bind(operation, inputs))) if known else []
+        shapes = listed_shapes(call(self.shape, self.bind(operation, inputs))) if known else []
         return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
 
     def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
@@ -205,7 +202,7 @@ class Declaration:
         if self.verify:
             call(self.verify, arguments)
         if self.shape:
-            for output, shape in zip(operation.outputs, _listed(call(self.shape, arguments)), strict=False):
+            for output, shape in zip(operation.outputs, listed_shapes(call(self.shape, arguments)), strict=False):
                 if output.shape != shape:
                     raise InvalidError(f'output "{output.name}" has shape {list(output.shape)}, expected {list(shape)}')
 
@@ -218,7 +215,7 @@ class Declaration:
 
     def _can_apply(self, rule: Rule, inputs: Sequence[Value]) -> bool:
         """Whether the `const` operands that a rule takes are known."""
-        wanted = _parameters(rule)
+        wanted = parameters(rule)
         return all(inputs[at].is_known for at in self._constant_positions if self.inputs[at].name in wanted)
 
     def _rows(self, draft: bool, upgraded: bool = False) -> list[tuple[DType, ...]]:
@@ -279,21 +276,6 @@ def operator(
         return compute
 
     return declare
-
-
-def call(function: Rule, arguments: Mapping[str, Any]) -> Any:
-    """Give a function the arguments that it names."""
-    return function(*[arguments[name] for name in _parameters(function)])
-
-
-@cache
-def _parameters(function: Rule) -> tuple[str, ...]:
-    code = function.__code__
-    return code.co_varnames[: code.co_argcount]
-
-
-def _listed(shapes: Shape | list[Shape]) -> list[Shape]:
-    return shapes if isinstance(shapes, list) else [shapes]
 
 
 def _stored(result: Array, dtype: DType) -> Array:

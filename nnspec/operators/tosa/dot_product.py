@@ -17,9 +17,10 @@ from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, DotProduct, Sums
+from nnspec.operators.calling import Rule
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import accuracy, rules
-from nnspec.operators.tosa.declaration import Facts, Rule, operator
+from nnspec.operators.tosa.declaration import Facts, operator
 from nnspec.operators.tosa.profiles import BF16, DRAFT, FP, FP8, FP8E4M3, FP8E5M2, INT, INT4, INT16, drafted, type_table
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.calling import Rule
 from nnspec.operators.tosa import accuracy, rules
-from nnspec.operators.tosa.declaration import Rule, operator
+from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import BF16, FP, FP8, INT, INT16, drafted, type_table
 
 _TYPES = type_table(

@@ -12,9 +12,10 @@ import numpy as np
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.calling import Rule
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import accuracy, rules
-from nnspec.operators.tosa.declaration import Facts, Rule, operator
+from nnspec.operators.tosa.declaration import Facts, operator
 from nnspec.operators.tosa.profiles import BOOLEAN, FLOATS, INT, INT16, INT64, INTEGERS, Needs, type_table
 
 _INPUT, _OUTPUT = "input: T[*shape]", "output: T[*shape]"

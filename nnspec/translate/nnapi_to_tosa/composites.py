@@ -14,8 +14,9 @@ from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation
+from nnspec.operators.nnapi.shapes import resized
 from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, Node, resized
+from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 _LONGEST_LIST = 64  # of operands, at level 8K

@@ -5,10 +5,11 @@ from __future__ import annotations
 from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.quantization import scales
+from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.types import PER_CHANNEL, UINT8
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import store
-from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
+from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 

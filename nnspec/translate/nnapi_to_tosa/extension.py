@@ -8,10 +8,11 @@ from nnspec.model.dtypes import Shape
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.extension import Mirror, concatenated
 from nnspec.operators.nnapi.quantization import every_value
+from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.types import QUANT8
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import along, concatenate, table
-from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
+from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 

@@ -15,6 +15,7 @@ from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
+from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.tosa import OPERATORS
 
 Term: TypeAlias = "Node | Array | float"
@@ -212,11 +213,6 @@ class Node:
 
     def reverse(self, axis: int) -> Node:
         return self if self.shape[axis] == 1 else self.apply("REVERSE", axis=axis % self.rank)
-
-
-def resized(shape: Shape, axis: int, size: int) -> Shape:
-    axis %= len(shape)
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def require_rank(rank: int) -> None:

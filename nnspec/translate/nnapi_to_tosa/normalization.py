@@ -6,10 +6,11 @@ from nnspec.kernels.fixed_functions import Q31
 from nnspec.kernels.window import Window
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.normalization import L2_EPSILON, SOFTMAX_SUM_BITS, l2_scales_multiplier, softmax_table
+from nnspec.operators.nnapi.shapes import resized
 from nnspec.translate.nnapi_to_tosa import fixed, storage
 from nnspec.translate.nnapi_to_tosa.composites import around, standardized, take
 from nnspec.translate.nnapi_to_tosa.convolution import average
-from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
+from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _NEGLIGIBLE_SHARE = 1 << 28

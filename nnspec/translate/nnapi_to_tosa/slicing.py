@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Value
+from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.slicing import slice_ranges, strided_ranges
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import around, split, take
-from nnspec.translate.nnapi_to_tosa.nodes import Node, resized
+from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
