@@ -17,6 +17,7 @@ from nnspec.formats import sources
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 from nnspec.model.testcase import TestCase
+from nnspec.operators.inference import sized
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
 
@@ -50,14 +51,16 @@ def checked(test: TestCase, exact: bool, seed: int) -> Outcome:
     """Like `check`, but every error becomes an outcome."""
 
     def action() -> Outcome:
-        results = execute(with_seeded_inputs(test, seed), seed)
-        return Outcome(test.name, test.source) if test.expect_failure else verdict(test, results, exact)
+        fixed = sized(test)
+        results = execute(with_seeded_inputs(fixed, seed), seed)
+        return Outcome(test.name, test.source) if test.expect_failure else verdict(fixed, results, exact)
 
     return attempt(test, action)
 
 
 def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCase:
     """The test with values for every input and output. It runs only if some are missing, or to `recompute`."""
+    test = sized(test)
     seeded = with_seeded_inputs(test, seed)
     recompute = recompute or seeded is not test  # what the source expects cannot be for inputs that it never saw
     wanted = [

@@ -50,7 +50,7 @@ def _spec(tests: Sequence[TestCase], source_name: str, options: Options) -> Cont
 def _gtest(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
     from nnspec.formats import gtest
 
-    return gtest.render(tests, source_name, allowed_errors)
+    return gtest.render(tests, source_name, allowed_errors, options.tosa_version)
 
 
 def _gtest_support() -> Members:
@@ -73,9 +73,9 @@ def _tosa(test: TestCase, options: Options) -> Members:
 
 
 def _mlir(test: TestCase, options: Options) -> Members:
-    from nnspec.formats import mlir
+    from nnspec.formats.mlir import writer
 
-    return [("test.mlir", mlir.render(test))]
+    return [("test.mlir", writer.render(test, options.tosa_version))]
 
 
 TARGETS: dict[str, FileTarget | FolderTarget] = {

@@ -43,8 +43,8 @@ class Run(Job):
         def action() -> Outcome:
             nonlocal draft
             seeded = with_seeded_inputs(test, self.seed)
-            trace = Trace(test.graph) if self.trace else None
-            results = list(zip(test.graph.outputs, execute(seeded, self.seed, trace), strict=True))
+            trace = Trace(seeded.graph) if self.trace else None
+            results = list(zip(seeded.graph.outputs, execute(seeded, self.seed, trace), strict=True))
             members = trace.files if trace else []
             members += [
                 (f"result-{index}.npy", arrays.to_npy(values, tensor.dtype))

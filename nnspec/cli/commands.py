@@ -14,7 +14,7 @@ from nnspec.model.options import CHOICES, Options
 @click.option("--to", type=click.Choice(CHOICES["to"]), required=True, help="The target format.")
 @options.out
 @options.choice("style", "Field order of VTS C++.")
-@options.choice("tosa_version", "Version of TOSA test folders.")
+@options.choice("tosa_version", "Version of the TOSA that is written; 1.1 is a draft.")
 @options.choice("rounding", "Rounding of RESCALE in graphs made from specs.")
 @click.option("--recompute", is_flag=True, help="Write computed expected values in place of the source's.")
 @options.inputs

@@ -67,6 +67,7 @@ def _parse(content: bytes, path: Path) -> Array:
 
 def conform(values: Array, tensor: Tensor) -> Array:
     """`values` in the tensor's type and shape. They may be flat, and of any type that holds them."""
+    tensor = tensor.sized_by(values.shape)
     same_shape = [size for size in values.shape if size != 1] == [size for size in tensor.shape if size != 1]
     require(
         values.size == tensor.size and (values.ndim <= 1 or same_shape),

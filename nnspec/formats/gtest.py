@@ -13,7 +13,7 @@ import numpy as np
 from nnspec.formats import cpp, files
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import encoder, tree, versions
-from nnspec.formats.tosa.portable import portable
+from nnspec.formats.tosa.file_form import in_file_form
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import AllowedErrors, TestCase
@@ -39,26 +39,25 @@ class Case(NamedTuple):
     outputs: list[Data]
 
 
-def render(tests: Sequence[TestCase], source_name: str, allowed_errors: AllowedErrors) -> Iterator[str]:
+def render(
+    tests: Sequence[TestCase], source_name: str, allowed_errors: AllowedErrors, version: str = "1.0"
+) -> Iterator[str]:
     identifiers = [_identifier(test.name) for test in tests]
     if len(set(identifiers)) < len(identifiers):
         identifiers = [f"{identifier}_{number}" for number, identifier in enumerate(identifiers)]
     return _template("test.cpp").generate(
         source=source_name,
         suite=_identifier(source_name.partition(".")[0]),
-        cases=map(partial(_case, allowed_errors), identifiers, tests),
+        cases=map(partial(_case, allowed_errors, version), identifiers, tests),
     )
 
 
 def support_files() -> list[tuple[str, files.Content]]:
-    return [
-        (name, _template(name).generate(types=[each for each in TosaType if each is not TosaType.INT64]))
-        for name in _SUPPORT
-    ]
+    return [(name, _template(name).generate(types=list(TosaType))) for name in _SUPPORT]
 
 
-def _case(allowed_errors: AllowedErrors, identifier: str, test: TestCase) -> Case:
-    test, schema = portable(test), versions.schema_of("1.0")
+def _case(allowed_errors: AllowedErrors, version: str, identifier: str, test: TestCase) -> Case:
+    test, schema = in_file_form(test, version), versions.schema_of(version)
     root = tree.build(test.graph, schema)
     block = tree.entry_block(root)
     inputs = _data(block["inputs"], test.graph.inputs, test.inputs)

@@ -73,7 +73,13 @@ def _spec(path: Path) -> list[TestCase]:
 
 
 def _is_tosa_graph(sample: Sample) -> bool:
-    return sample.identifier == b"TOSA" or bool(_JSON5_START.match(sample.opening) and not _looks_like(sample))
+    if sample.opening:
+        return bool(_JSON5_START.match(sample.opening) and not _looks_like(sample))
+    if sample.identifier.isalnum():
+        return sample.identifier == b"TOSA"
+    from nnspec.formats.tosa import decoder
+
+    return decoder.is_unmarked(sample.content)
 
 
 def _tosa_graph(path: Path) -> list[TestCase]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -16,6 +16,9 @@ from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import Location, located, require
 
 T = TypeVar("T")
+
+DYNAMIC = -1
+"""A size that is not declared, but follows from the values of the graph's inputs."""
 
 
 class OperatorSet(StrEnum):
@@ -51,6 +54,8 @@ class TosaTensor(NamedTuple):
     """The signed type carries the bits of unsigned values."""
     variable: str | None = None
     """The name of the variable that the tensor is; its `data` is then the first value."""
+    unranked: bool = False
+    """Not even its rank is declared. Its shape is then one dynamic size."""
 
 
 _PLAIN_OPERAND, _PLAIN_TENSOR = NnapiOperand(), TosaTensor()
@@ -103,6 +108,25 @@ class Tensor:
     @property
     def zero_point(self) -> int:
         return self.quantization.zero_point
+
+    @property
+    def is_dynamic(self) -> bool:
+        return DYNAMIC in self.shape
+
+    def sized_by(self, shape: Shape) -> Tensor:
+        """The tensor with its dynamic sizes taken from values of this shape, which may be flat."""
+        if not self.is_dynamic:
+            return self
+        if self.tosa.unranked:
+            return replace(self, shape=shape, tosa=self.tosa._replace(unranked=False))
+        sizes = shape
+        if len(shape) != len(self.shape):
+            others, count = -math.prod(self.shape), math.prod(shape)
+            fits = self.shape.count(DYNAMIC) == 1 and others > 0 and count % others == 0
+            require(fits, f"the values have shape {list(shape)}, expected {list(self.shape)}")
+            sizes = (count // others,) * len(self.shape)
+        pairs = zip(self.shape, sizes, strict=True)
+        return replace(self, shape=tuple(given if own == DYNAMIC else own for own, given in pairs))
 
     def fit(self, values: Array) -> Array:
         """`values` in this tensor's storage type and shape."""
@@ -233,6 +257,11 @@ class Graph:
         """Every tensor that this graph mentions, the declared ones first."""
         used = (tensor for operation in self.operations for tensor in (*operation.inputs, *operation.outputs))
         return tuple(dict.fromkeys((*self.declared, *self.inputs, *used, *self.outputs)))
+
+    @cached_property
+    def is_dynamic(self) -> bool:
+        """Whether a tensor in it, or in a graph below it, has a dynamic size."""
+        return any(DYNAMIC in tensor.shape for graph in self.walk() for tensor in graph.tensors)
 
     def walk(self) -> Iterator[Graph]:
         """This graph and each graph below it, once, parents first."""

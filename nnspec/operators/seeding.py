@@ -11,6 +11,7 @@ from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import Error, InvalidError
 from nnspec.model.graph import Graph, Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators.inference import sized
 from nnspec.operators.interpreter import execute
 from nnspec.operators.registry import Span, operators
 
@@ -26,6 +27,7 @@ _ATTEMPTS = [
 
 def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
     """The test with a value for every input. The widest values that the graph accepts are the ones kept."""
+    test = sized(test)
     missing = {
         position: tensor
         for position, (tensor, values) in enumerate(zip(test.graph.inputs, test.inputs, strict=True))

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nnspec.formats import files, mlir
+from nnspec.formats import files
+from nnspec.formats.mlir import writer
 from nnspec.model.dtypes import TosaType as T
 from tests.support import arm, tosa_files
 from tests.support import tosa_graphs as g
@@ -13,7 +14,7 @@ def assert_survives(test, folder):
     """tosa-opt validates the module, and Arm's model gets the same bits from what tosa-translate makes of it."""
     before = arm.results(arm.write_folder(test, folder))
     module = folder / "test.mlir"
-    files.write(module, mlir.render(test))
+    files.write(module, writer.render(test))
     arm.tool("tosa-opt", "--tosa-validate", module)
     arm.tool("tosa-translate", "--serialize", "--retain-graph-input-output-names", module, "-o", folder / "test.tosa")
     assert [result.tobytes() for result in arm.results(folder)] == [result.tobytes() for result in before]

@@ -10,7 +10,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from nnspec.formats import mlir, tosa
+from nnspec.formats import tosa
+from nnspec.formats.mlir import writer
 from nnspec.model import limits
 from nnspec.model.errors import Error, UnsupportedError
 from nnspec.operators.seeding import with_seeded_inputs
@@ -71,7 +72,7 @@ def exercise(content):
         for version in VERSIONS:
             with suppress(UnsupportedError):
                 folder_files(test, version)
-        return bool(list(mlir.render(test)))
+        return bool(list(writer.render(test)))
     return False
 
 

@@ -241,3 +241,39 @@ def examples(operator):
 
 def example(operator):
     return examples(operator)[0]
+
+
+def _computed_shape(operator, *operands, **attributes):
+    """Repeats a tensor as often as an operation on shapes says, which must be twice."""
+    times = tensor(T.SHAPE, 1, name="times")
+    return [op(operator, operands, times, **attributes), op("TILE", [tensor(T.INT8, 3), times], tensor(T.INT8, 6))]
+
+
+_IMAGE, _POOLED = tensor(T.INT8, 1, 5, 4, 2), tensor(T.INT8, 1, 3, 4, 2)
+_POOL_OPERANDS = [shape(*sizes) for sizes in _POOL.values()]
+_ZERO_POINTS = [const(T.INT8, [5]), const(T.INT8, [-3])]
+DRAFTED = {
+    "ARGMIN": [op("ARGMIN", [tensor(T.INT8, 2, 4, 3)], tensor(T.INT32, 2, 3), axis=1, **_NAN)],
+    "INT64": [op("SUB", [tensor(T.INT64, 3), const(T.INT64, [(1 << 60) + 1])], tensor(T.INT64, 3))],
+    "a new pair of types": [op("CAST", [tensor(T.BOOL, 5)], tensor(T.FP32, 5))],
+    "an unsigned CAST": [op("CAST", [tensor(T.INT8, 9)], tensor(T.INT32, 9), input_unsigned=True)],
+    "DIM": _computed_shape("DIM", tensor(T.INT8, 5, 2), axis=1),
+    "SUB_SHAPE": _computed_shape("SUB_SHAPE", shape(5), shape(3)),
+    "LOG2_CEIL_SHAPE": _computed_shape("LOG2_CEIL_SHAPE", shape(3)),
+    "SLICE_SHAPE": _computed_shape("SLICE_SHAPE", shape(5, 2), const(T.INT32, [1]), const(T.INT32, [1])),
+    "MAX_POOL2D_ADAPTIVE": [op("MAX_POOL2D_ADAPTIVE", [_IMAGE, *_POOL_OPERANDS], _POOLED, **_NAN)],
+    "AVG_POOL2D_ADAPTIVE": [
+        op("AVG_POOL2D_ADAPTIVE", [_IMAGE, *_ZERO_POINTS, *_POOL_OPERANDS], _POOLED, acc_type=T.INT32)
+    ],
+    "ROW_GATHER": [
+        op("ROW_GATHER", [tensor(T.INT8, 2, 5, 3), tensor(T.INT32, 2, 2), const(T.INT32, [2])], tensor(T.INT8, 2, 4, 3))
+    ],
+    "MATMUL_T": [
+        op("MATMUL_T", [tensor(T.INT8, 2, 3, 4), tensor(T.INT8, 2, 5, 4), *_ZERO_POINTS], tensor(T.INT32, 2, 3, 5))
+    ],
+}
+
+
+def drafted(name):
+    """Operations that only the 1.1 draft has."""
+    return [replace(operation, draft=True) for operation in DRAFTED[name]]

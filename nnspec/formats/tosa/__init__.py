@@ -1,4 +1,4 @@
-"""TOSA graphs and test folders, of every version from 0.50 to 1.0."""
+"""TOSA graphs and test folders, of every version from 0.50 to the 1.1 draft."""
 
 from nnspec.formats.files import Content
 from nnspec.formats.tosa.folder import marked_to_fail, read_folder, read_graph

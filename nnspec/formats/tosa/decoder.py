@@ -3,34 +3,57 @@
 from __future__ import annotations
 
 import struct
+from contextlib import suppress
 from pathlib import Path
 
+from nnspec.formats import flatbuffer
 from nnspec.formats.flatbuffer import Decoder, Table
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.schema import Schema
-from nnspec.model.errors import require
+from nnspec.model.errors import InvalidError, require
 
 IDENTIFIER = b"TOSA"
 _REGION_SLOTS = 2
+
+
+def _outline(**tables: str) -> flatbuffer.Schema:
+    """A schema of just the fields that tell what a file is."""
+    return flatbuffer.Schema("", {}, {name: flatbuffer.fields(listing) for name, listing in tables.items()})
+
+
+_UNMARKED = _outline(TosaGraph="version:uint32 blocks:[Block]", Block="name:string")
+_NUMBERS = _outline(
+    TosaGraph="version:uint32 regions:[Region]",
+    Region="name:string blocks:[Block]",
+    Block="name:string operators:[Operator]",
+    Operator="op:uint32 attribute_type:uint8",
+)
 
 
 def is_binary(content: bytes) -> bool:
     return content[4:8] == IDENTIFIER and b"\0" in content[:64]  # a comment may have the word there too
 
 
+def is_unmarked(content: bytes) -> bool:
+    """Whether this is a graph of the time before mid-2022, when Arm's library wrote no identifier."""
+    decoder = Decoder(content, Path(), _UNMARKED)
+    with suppress(InvalidError), decoder.guarded():
+        return any(block["name"] == "main" for block in decoder.table(0, "TosaGraph", "")["blocks"])
+    return False
+
+
 def decode(content: bytes, path: Path) -> tuple[Table, Schema]:
     decoder = _Decoder(content, path, versions.schema_of("1.0"))
     with decoder.guarded():
         root = decoder.follow(0)
-        version_at, body_at, *_ = (*decoder.slots(root), 0, 0)
+        version_at, body_at, software_at, *_ = (*decoder.slots(root), 0, 0, 0)
         version = decoder.table(root + version_at, "Version", "version") if version_at else None
         first = decoder.places(root + body_at)[:1] if body_at else []
         has_regions = all(len(decoder.slots(decoder.follow(at))) <= _REGION_SLOTS for at in first)
         decoder.schema = schema = versions.recorded(version, has_regions)
-        graph = decoder.table(0, "TosaGraph", "")
-        if version and not schema.is_old and version["_draft"] and version["_patch"] == 0:
-            _check_numbering(graph)
-    return graph, schema
+        if version and version["_draft"] and not (schema.is_old or software_at):
+            require(_has_final_numbers(content, path), versions.EARLY_DRAFT)
+        return decoder.table(0, "TosaGraph", ""), schema
 
 
 class _Decoder(Decoder):
@@ -40,13 +63,12 @@ class _Decoder(Decoder):
         return self.scalar(at, "float32") if is_plain else float_of(self.data(at))
 
 
-def _check_numbering(graph: Table) -> None:
-    """The first drafts of 1.0 still had the old numbers. Unlike later ones, they leave out empty attribute tables."""
+def _has_final_numbers(content: bytes, path: Path) -> bool:
+    """Drafts of 2024 are marked 1.0 or 1.1. Only since then has each operator the number of its attribute table."""
+    graph, names = Decoder(content, path, _NUMBERS).table(0, "TosaGraph", ""), versions.schema_of("1.0").enums["Op"]
     operators = (table for region in graph["regions"] for block in region["blocks"] for table in block["operators"])
-    require(
-        all(table["attribute_type"] != "NONE" for table in operators),
-        "an early draft of TOSA 1.0, whose operators and types have other numbers than in 1.0 itself",
-    )
+    # A variable's IDENTITY has the table of the operator that it stands for.
+    return all(table["op"] in (table["attribute_type"], names.index("IDENTITY")) for table in operators)
 
 
 def float_of(data: bytes) -> float:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED
-from nnspec.formats.tosa.portable import plain_graph
+from nnspec.formats.tosa.file_form import plain_graph
+from nnspec.formats.tosa.old_operands import CONVOLUTIONS, OLD_OPERANDS, RENAMED
 from nnspec.formats.tosa.schema import Schema
 from nnspec.formats.tosa.variables import ACCESSES
 from nnspec.graph.flow import needed
@@ -18,6 +18,7 @@ from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators.tosa.requirements import require_version
 
 _OLD_NAMES = {new: old for old, new in RENAMED.items()}
 _SINCE_0_80 = ("local_bound", "input_unsigned", "output_unsigned")
@@ -25,6 +26,7 @@ _SINCE_0_80 = ("local_bound", "input_unsigned", "output_unsigned")
 
 def downgraded(test: TestCase, schema: Schema) -> tuple[Graph, set[Tensor]]:
     """The test's graph with old operations, and which of its tensors have unsigned types."""
+    require_version(test.graph, schema.version)
     graph = plain_graph(test)
     unsigned = _unsigned(graph)
 
@@ -33,7 +35,7 @@ def downgraded(test: TestCase, schema: Schema) -> tuple[Graph, set[Tensor]]:
         for operation in _with_replaced_restored(graph):
             with located(operation.location, operation.operator):
                 _check_exists(operation, schema, unsigned)
-                steps = _STEPS.get(operation.operator, _with_attributes)(operation)
+                steps = _DOWNGRADERS.get(operation.operator, _with_attributes)(operation)
                 operations += [_in_old_terms(step, schema) for step in steps]
         result = replace(graph, operations=tuple(operations), declared=())
         for tensor in result.tensors:
@@ -77,8 +79,8 @@ def _check_exists(operation: Operation, schema: Schema, unsigned: set[Tensor]) -
         flags = attributes["input_unsigned"], attributes["output_unsigned"]
         if any(flag and tensor not in unsigned for flag, tensor in zip(flags, tensors, strict=False)):
             lacks = "way to read one tensor as both signed and unsigned"
-    moved = MOVED.get(operation.operator)
-    if moved and (len(operation.inputs), len(operation.outputs)) != (moved.inputs + len(moved.operands), 1):
+    old_form = OLD_OPERANDS.get(operation.operator)
+    if old_form and (len(operation.inputs), len(operation.outputs)) != (old_form.inputs + len(old_form.operands), 1):
         lacks = "form with this number of operands"
     if lacks:
         raise UnsupportedError(f"TOSA {schema.version} has no {lacks}")
@@ -104,10 +106,10 @@ def _check_fits(name: str, values: Any, dtype: DType) -> None:
 
 def _with_attributes(operation: Operation, **changes: Any) -> list[Operation]:
     """Turn the constant operands that were once attributes back into them."""
-    if (moved := MOVED.get(operation.operator)) is None:
+    if (old_form := OLD_OPERANDS.get(operation.operator)) is None:
         return [operation]
     attributes = {**operation.attributes, **changes}
-    for name, tensor in zip(moved.operands, operation.inputs[moved.inputs :], strict=True):
+    for name, tensor in zip(old_form.operands, operation.inputs[old_form.inputs :], strict=True):
         values = _constant(name, tensor)
         if name.endswith("_zp") and attributes.get(name.replace("_zp", "_unsigned")):
             values = values.view(f"u{values.itemsize}")
@@ -115,7 +117,7 @@ def _with_attributes(operation: Operation, **changes: Any) -> list[Operation]:
         if is_scalar and values.size != 1:
             raise UnsupportedError(f'{name} "{tensor.name}" has {values.size} values, where an attribute holds one')
         attributes[name] = values.item() if is_scalar else tuple(values.tolist())
-    return [replace(operation, inputs=operation.inputs[: moved.inputs], attributes=attributes)]
+    return [replace(operation, inputs=operation.inputs[: old_form.inputs], attributes=attributes)]
 
 
 def _constant(role: str, tensor: Tensor) -> Array:
@@ -179,7 +181,7 @@ def _step(origin: Operation, operator: str, inputs: Sequence[Tensor], output: Te
     return Operation(operator, tuple(inputs), (output,), attributes, origin.location)
 
 
-_STEPS: dict[str, Callable[[Operation], list[Operation]]] = {
+_DOWNGRADERS: dict[str, Callable[[Operation], list[Operation]]] = {
     **dict.fromkeys(CONVOLUTIONS, _convolution),
     "CLAMP": _clamp,
     "PAD": _pad,

@@ -18,15 +18,21 @@ from nnspec.model.errors import Error, InvalidError, Location, located, require,
 from nnspec.model.graph import Graph, Tensor
 from nnspec.model.testcase import TestCase, TosaTest
 
-_REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list, "ofm_name": list}
+_REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list}
 _FIELDS = _REQUIRED | {
-    **dict.fromkeys(("ofm_file", "expected_result_file", "profile", "tag", "variable_name", "variable_file"), list),
+    **dict.fromkeys(
+        ("ofm_name", "ofm_file", "expected_result_file", "profile", "tag", "variable_name", "variable_file"), list
+    ),
     **dict.fromkeys(("expected_failure", "ignored_failure", "terminate_early", "non_finite_fp_data"), bool),
     **dict.fromkeys(("expected_failure_desc", "version"), str),
     **dict.fromkeys(("meta", "test_details", "test_requirements"), dict),
     "expected_return_code": int,
 }
 _NOUNS = {str: "a string", list: "a list of strings", bool: "true or false", dict: "an object", int: "a number"}
+_UNMARKED = (
+    "a TOSA binary of version 0.24 or before, from the time when those had no identifier; "
+    "nnspec reads 0.50 and later, whose operators and types have other numbers"
+)
 _OUR_RESULT = re.compile(r"result-([0-9]+)\.npy")
 
 
@@ -57,9 +63,12 @@ def marked_to_fail(desc: Path) -> bool:
 
 def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
     if decoder.is_binary(content):
-        return reader.read(*decoder.decode(content, path), expect_failure)
+        return reader.read(*decoder.decode(content, path), expect_failure, content)
     if b"\0" in content[:64] and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InvalidError("neither text nor a flatbuffer with the identifier TOSA", Location(path))
+        is_unmarked = decoder.is_unmarked(content)
+        raise InvalidError(
+            _UNMARKED if is_unmarked else "neither text nor a flatbuffer with the identifier TOSA", Location(path)
+        )
     from nnspec.formats.tosa import text
 
     return reader.read(*text.read(files.decode(content, path), path), expect_failure)
@@ -84,14 +93,24 @@ def _description(desc: Path) -> dict[str, Any]:
                 raise InvalidError(f"{name} must be {_NOUNS[_FIELDS[name]]}")
         missing = [name for name in _REQUIRED if name not in description]
         require(not missing, f"lacks {', '.join(missing)}")
-        for names, paths in (("ifm_name", "ifm_file"), ("ofm_name", "ofm_file"), ("ofm_name", "expected_result_file")):
-            count, found = len(description[names]), len(description.get(paths, description[names]))
-            require(found == count, f"{names} has {count} entries, but {paths} has {found}")
+        _check_lengths(description)
     return dict(description)
 
 
+def _check_lengths(description: Mapping[str, Any], subject: str = "ofm_name") -> None:
+    for names, paths in (("ifm_name", "ifm_file"), ("ofm_name", "ofm_file"), ("ofm_name", "expected_result_file")):
+        if names in description and paths in description:
+            count, found = len(description[names]), len(description[paths])
+            require(
+                found == count, f"{names.replace('ofm_name', subject)} has {count} entries, but {paths} has {found}"
+            )
+
+
 def _as_described(graph: Graph, description: Mapping[str, Any]) -> Graph:
-    """The graph with the description's inputs and outputs, in its order."""
+    """The graph with the description's inputs and outputs, in its order. Without `ofm_name`, all its outputs count."""
+    if "ofm_name" not in description:
+        description = {**description, "ofm_name": [tensor.name for tensor in graph.outputs]}
+        _check_lengths(description, "the graph's list of outputs")
     inputs, outputs = _named(graph.inputs, description, "ifm_name"), _named(graph.outputs, description, "ofm_name")
     require(len(set(inputs)) == len(inputs), "ifm_name lists one input twice")
     if unlisted := set(graph.inputs).difference(inputs):

@@ -15,7 +15,7 @@ _BITS: dict[tuple[DType, str], int] = {
 }
 
 
-def unpack(data: bytes, dtype: DType, count: int, version: str = "1.0") -> Array:
+def unpack(data: bytes | memoryview, dtype: DType, count: int, version: str = "1.0") -> Array:
     bits = _BITS.get((dtype, version), dtype.bits)
     size = -(-count * bits // 8)
     padded = max(-(-size // _PADDING), 1) * _PADDING
@@ -41,7 +41,7 @@ def pack(values: Array, dtype: DType, version: str = "1.0") -> bytes:
     bits, flat = _BITS.get((dtype, version), dtype.bits), values.ravel()
     if bits == 4:
         nibbles = np.append(flat, np.zeros(flat.size % 2, np.int8)).view(np.uint8) & 0xF
-        return bytes(nibbles[::2] | nibbles[1::2] << 4)
+        return bytes(nibbles[::2] | (nibbles[1::2] << 4))
     if bits == 48:
         return flat.view(np.uint8).reshape(-1, 8)[:, :6].tobytes()
     return (flat.astype(np.float32) if dtype is TosaType.BF16 and bits == 32 else flat).tobytes()

@@ -28,7 +28,7 @@ class Schema(flatbuffer.Schema):
 
     @property
     def is_old(self) -> bool:
-        return self.version != "1.0"
+        return self.version < "1.0"
 
     def empty(self, kind: str) -> Any:
         return 0.0 if kind == "float" else super().empty(kind)
@@ -40,12 +40,13 @@ class Schema(flatbuffer.Schema):
         """The name of an enum's value, given by number or by name."""
         names = self.enums[kind]
         if isinstance(value, int):
-            if 0 <= value < len(names):
+            if 0 <= value < len(names) and names[value]:
                 return names[value]
             known = (*names, *self.later.get(kind, ()))
-            value = known[value] if 0 <= value < len(known) else str(value)
-        if value not in names:
-            near = "" if value in self.later.get(kind, ()) else suggestion(value, names)
+            value = (0 <= value < len(known) and known[value]) or str(value)
+        if not value or value not in names:
+            later = "" if self.is_old else "; the 1.1 draft has it, but the file is not marked so"
+            near = later if value in self.later.get(kind, ()) else suggestion(value, names)
             raise InvalidError(f'TOSA {self.version} has no {_ENUM_NOUNS.get(kind, kind)} "{value[:100]}"{near}')
         return value
 

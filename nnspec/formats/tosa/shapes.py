@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from nnspec.formats.tosa.moved import check_counts
+from nnspec.formats.tosa.old_operands import check_counts
 from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, require
 from nnspec.model.graph import Operation, Tensor
+from nnspec.operators.tosa.layout import holding_all
 
 _SHAPE_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "ADD": operator.add,
@@ -33,7 +33,7 @@ def settled_result(operation: Operation) -> Tensor | None:
     if name == "RESHAPE":
         check_counts(operation, 1, 2)
         output = operation.outputs[0]
-        return replace(output, shape=_inferred(output.shape, operation.inputs[0])) if -1 in output.shape else None
+        return replace(output, shape=holding_all(output.shape, operation.inputs[0])) if -1 in output.shape else None
     is_on_shapes = name == "DIM" or name != operation.operator
     if not is_on_shapes and not any(tensor.dtype is TosaType.SHAPE for tensor in operation.outputs):
         return None
@@ -72,15 +72,4 @@ def _sizes(tensor: Tensor) -> Array:
 
 def new_shape(reshape: Operation) -> Shape:
     sizes = _sizes(reshape.inputs[1]).tolist() if reshape.inputs[1:] else reshape.attributes["new_shape"]
-    return _inferred(tuple(sizes), reshape.inputs[0])
-
-
-def _inferred(shape: Shape, source: Tensor) -> Shape:
-    if -1 not in shape:
-        return shape
-    rest = -math.prod(shape)
-    require(
-        shape.count(-1) == 1 and rest > 0 and source.size % rest == 0,
-        f'no one size in place of the -1 of {list(shape)} holds the {source.size} elements of "{source.name}"',
-    )
-    return tuple(source.size // rest if size == -1 else size for size in shape)
+    return holding_all(tuple(sizes), reshape.inputs[0])

@@ -27,7 +27,12 @@ def read(text: str, path: Path) -> tuple[Table, Schema]:
     version = _Conformer(versions.schema_of("1.0"), places).table("TosaGraph", header, 0)["version"]
     with located(version.location if version else places(0)):
         schema = versions.recorded(version, has_regions="blocks" not in root)
-    return _Conformer(schema, places).table("TosaGraph", root, 0), schema
+    try:
+        return _Conformer(schema, places).table("TosaGraph", root, 0), schema
+    except InvalidError as error:
+        if version and version["_draft"] and not (schema.is_old or "software_version" in root):
+            error.message += f"; this may be {versions.EARLY_DRAFT}"
+        raise
 
 
 class _Conformer:

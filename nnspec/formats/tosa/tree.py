@@ -12,6 +12,7 @@ from nnspec.formats.tosa.schema import Schema
 from nnspec.formats.tosa.variables import ACCESSES
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.operators.tosa.profiles import DRAFT
 
 Tree = dict[str, Any]
 _BOUND_SIZE = 8  # Arm's tools read CLAMP's bounds as vectors of this many bytes
@@ -52,7 +53,7 @@ def build(graph: Graph, schema: Schema, unsigned: Container[Tensor] = ()) -> Tre
     groups = [blocks] if schema.is_old else [[block] for block in blocks]
     numbers = dict(zip(("_major", "_minor", "_patch"), versions.WRITTEN[schema.version], strict=True))
     return {
-        "version": numbers | {"_draft": False} if schema.version > "0.60" else {},
+        "version": numbers | {"_draft": schema.version == DRAFT} if schema.version > "0.60" else {},
         "regions": [{"name": group[0]["name"], "blocks": group} for group in groups],
     }
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.tosa import shapes
-from nnspec.formats.tosa.moved import CONVOLUTIONS, MOVED, RENAMED, check_counts
+from nnspec.formats.tosa.old_operands import CONVOLUTIONS, OLD_OPERANDS, RENAMED, check_counts
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.errors import InvalidError, located, require
 from nnspec.model.graph import Operation, Tensor, Upgrade
 from nnspec.operators.tosa import OPERATORS
 
-Step = Callable[[Operation], list[Operation]]
+Upgrader = Callable[[Operation], list[Operation]]
 
 _SHAPE_OPERANDS_SINCE = "0.90"
 
@@ -28,13 +28,13 @@ def upgraded(operations: Sequence[Operation], outputs: Sequence[Tensor], version
             attributes = {RENAMED.get(name, name): value for name, value in operation.attributes.items()}
             if operation.operator in OPERATORS and OPERATORS[operation.operator].has_nan_mode:
                 attributes["nan_mode"] = "PROPAGATE"
-            result += _STEPS.get(operation.operator, _with_operands)(replace(operation, attributes=attributes))
+            result += _UPGRADERS.get(operation.operator, _with_operands)(replace(operation, attributes=attributes))
     return _rescaled_before_reshaping(result, outputs)
 
 
 def _check_operands(operation: Operation, version: str) -> None:
-    if moved := MOVED.get(operation.operator):
-        counts = {moved.inputs, moved.inputs + moved.shapes * (version >= _SHAPE_OPERANDS_SINCE)}
+    if old_form := OLD_OPERANDS.get(operation.operator):
+        counts = {old_form.inputs, old_form.inputs + old_form.shapes * (version >= _SHAPE_OPERANDS_SINCE)}
         check_counts(operation, *counts)
     for tensor in (*operation.inputs, *operation.outputs):
         if tensor.unsigned and operation.operator not in ("RESCALE", "CUSTOM", "COND_IF", "WHILE_LOOP"):
@@ -53,10 +53,10 @@ def _constant(operation: Operation, role: str, dtype: DType, values: Any, unsign
 
 def _with_operands(operation: Operation, **changes: Any) -> list[Operation]:
     """Turn the attributes that 1.0 has as operands into constants."""
-    if (moved := MOVED.get(operation.operator)) is None:
+    if (old_form := OLD_OPERANDS.get(operation.operator)) is None:
         return [operation]
     attributes, inputs = {**operation.attributes, **changes}, list(operation.inputs)
-    for position, (name, source) in enumerate(moved.operands.items(), start=moved.inputs):
+    for position, (name, source) in enumerate(old_form.operands.items(), start=old_form.inputs):
         values = attributes.pop(name)
         if position == len(inputs):
             dtype = source if isinstance(source, DType) else source(operation)
@@ -188,7 +188,7 @@ def _rescaled_before_reshaping(operations: list[Operation], outputs: Sequence[Te
     return [operation for operation in result if bypassed.isdisjoint(operation.outputs)]
 
 
-_STEPS: dict[str, Step] = {
+_UPGRADERS: dict[str, Upgrader] = {
     **dict.fromkeys(CONVOLUTIONS, _convolution),
     "CLAMP": _clamp,
     "FULLY_CONNECTED": _fully_connected,

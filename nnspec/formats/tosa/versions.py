@@ -10,8 +10,14 @@ from nnspec.formats.flatbuffer import fields, words
 from nnspec.formats.tosa.schema import Schema
 from nnspec.model.errors import InvalidError
 
-READABLE = ("0.50", "0.51", "0.60", "0.70", "0.80", "0.90", "1.0")
-WRITTEN = {"1.0": (1, 0, 0), "0.80": (0, 80, 1), "0.60": (0, 60, 0)}
+READABLE = ("0.50", "0.51", "0.60", "0.70", "0.80", "0.90", "1.0", "1.1")
+WRITTEN = {"1.0": (1, 0, 0), "1.1": (1, 1, 0), "0.80": (0, 80, 0), "0.60": (0, 60, 0)}
+"""Arm's 0.80.0 library refuses a file marked 0.80.1, and its 0.80.1 accepts one marked 0.80.0."""
+
+EARLY_DRAFT = (
+    "an early draft of TOSA 1.0, whose operators, types and attributes are not yet those of 1.0 itself; "
+    "write the graph again with newer tools"
+)
 
 _SHARED = {
     "Version": "_major:int32 _minor:int32 _patch:int32 _draft:bool",
@@ -24,7 +30,7 @@ _SHARED = {
 _RESIZE_MODES = words("UNKNOWN NEAREST BILINEAR")
 _CUSTOM = "operator_name:string domain_name:string implementation_attrs:bytes"
 
-# TOSA 1.0. Each operator has an attribute table of its own, and the two have the same number.
+# TOSA 1.0 and the 1.1 draft. Each operator has an attribute table of its own, and the two have the same number.
 
 _OPERATORS = words("""
     ARGMAX AVG_POOL2D CONV2D CONV3D DEPTHWISE_CONV2D FFT2D MATMUL MAX_POOL2D RFFT2D TRANSPOSE_CONV2D CLAMP ERF SIGMOID
@@ -40,20 +46,26 @@ _DRAFT_OPERATORS = words("""
     ASSERT_EQUAL_SHAPE CONV2D_BLOCK_SCALED MAX_POOL2D_ADAPTIVE AVG_POOL2D_ADAPTIVE RESHAPE_BLOCK_SCALED
     ROW_GATHER_BLOCK_SCALED ROW_GATHER MATMUL_T ARGMIN
 """)
-_SPELLINGS = {"ARGMAX": "ArgMax", "FFT2D": "FFT2d", "INTDIV": "IntDiv", "MATMUL": "MatMul", "RFFT2D": "RFFT2d"}
+_TYPES = words("UNKNOWN BOOL INT4 INT8 INT16 INT32 INT48 FP32 FP16 BF16 SHAPE FP8E4M3 FP8E5M2")
+_DRAFT_TYPES = words("FP6E2M3 FP6E3M2 FP4E2M1 FP8UE8M0 INT64 MXINT8")
+BLOCK_SCALED = frozenset({*_DRAFT_TYPES, *(name for name in _DRAFT_OPERATORS if "BLOCK_SCALED" in name)} - {"INT64"})
+"""The types and operators of the block-scaled formats."""
+_SPELLINGS = {word.upper(): word for word in words("ArgMax ArgMin FFT2d IntDiv MatMul RFFT2d")}
 _NAN_MODE = "nan_mode:NanPropagationMode"
 _ATTRIBUTES = {
-    "ARGMAX REDUCE_MAX REDUCE_MIN": f"axis:int32 {_NAN_MODE}",
+    "ARGMAX ARGMIN REDUCE_MAX REDUCE_MIN": f"axis:int32 {_NAN_MODE}",
     "ARITHMETIC_RIGHT_SHIFT": "round:bool",
+    "ASSERT_EQUAL_SHAPE": "allow_broadcast:bool",
     "AVG_POOL2D": "kernel:[int32] stride:[int32] pad:[int32] acc_type:DType",
+    "AVG_POOL2D_ADAPTIVE": "acc_type:DType",
     "CAST": "input_unsigned:bool",
     "CLAMP": f"min_val:bytes max_val:bytes {_NAN_MODE}",
-    "CONCAT REDUCE_ALL REDUCE_ANY REDUCE_PRODUCT REDUCE_SUM REVERSE": "axis:int32",
+    "CONCAT DIM REDUCE_ALL REDUCE_ANY REDUCE_PRODUCT REDUCE_SUM REVERSE": "axis:int32",
     "COND_IF": "then_graph:string else_graph:string",
     "CONV2D CONV3D DEPTHWISE_CONV2D": "pad:[int32] stride:[int32] dilation:[int32] local_bound:bool acc_type:DType",
     "CUSTOM": _CUSTOM,
     "FFT2D": "inverse:bool local_bound:bool",
-    "MAXIMUM MINIMUM": _NAN_MODE,
+    "MAXIMUM MAX_POOL2D_ADAPTIVE MINIMUM": _NAN_MODE,
     "MAX_POOL2D": f"kernel:[int32] stride:[int32] pad:[int32] {_NAN_MODE}",
     "RESCALE": "scale32:bool rounding_mode:RoundingMode per_channel:bool input_unsigned:bool output_unsigned:bool",
     "RESIZE": "mode:ResizeMode",
@@ -61,6 +73,7 @@ _ATTRIBUTES = {
     "TRANSPOSE": "perms:[int32]",
     "TRANSPOSE_CONV2D": "out_pad:[int32] stride:[int32] local_bound:bool acc_type:DType",
     "WHILE_LOOP": "cond_graph:string body_graph:string",
+    " ".join(BLOCK_SCALED.intersection(_DRAFT_OPERATORS)): "block_size:BlockSize",
 }
 _APPENDED = {
     "TosaGraph": "software_version:SoftwareVersion compatibility:SerializationCompatibility",
@@ -73,33 +86,35 @@ _APPENDED = {
     "SoftwareVersion": "_major:int32 _minor:int32 _micro:int32 _modifier:string",
     "SerializationCompatibility": "min_reader_version:SoftwareVersion features:uint64",
 }
-DRAFT_FIELDS = {
-    "TosaTensor": tuple(fields(_APPENDED["TosaTensor"])),
-    "CastAttribute": ("input_unsigned",),
-}
-"""Arm's tools write these fields of the 1.1 draft into 1.0 files too, where they must have their default values."""
+SCALE_FIELDS = words("scale_type scale_data block_shape scale_offset scale_size")
+"""The fields of a tensor that only a block-scaled one sets."""
 
 
-def _current() -> Schema:
+def _current(version: str) -> Schema:
+    """The draft only appends. Arm's tools write the fields that it adds into 1.0 files too."""
+    operators, types = (
+        (_OPERATORS, _TYPES) if version == "1.0" else (_OPERATORS + _DRAFT_OPERATORS, _TYPES + _DRAFT_TYPES)
+    )
     tables = {name: f"{_SHARED.get(name, '')} {_APPENDED.get(name, '')}" for name in _SHARED | _APPENDED}
-    attributes = {name: _table_name(name) for name in _OPERATORS}
-    tables |= dict.fromkeys(attributes.values(), "")
-    tables |= {attributes[name]: listing for names, listing in _ATTRIBUTES.items() for name in names.split()}
+    attributes = {name: _table_name(name) for name in operators}
+    listings = {name: listing for names, listing in _ATTRIBUTES.items() for name in names.split()}
+    tables |= {table: listings.get(name, "") for name, table in attributes.items()}
     enums = {
-        "Op": ("UNKNOWN", *_OPERATORS),
+        "Op": ("UNKNOWN", *operators),
         "Attribute": ("NONE", *attributes.values()),
-        "DType": words("UNKNOWN BOOL INT4 INT8 INT16 INT32 INT48 FP32 FP16 BF16 SHAPE FP8E4M3 FP8E5M2"),
+        "DType": types,
         "ResizeMode": _RESIZE_MODES,
         "NanPropagationMode": words("UNKNOWN PROPAGATE IGNORE"),
         "RoundingMode": words("UNKNOWN SINGLE_ROUND INEXACT_ROUND DOUBLE_ROUND"),
-        "BlockShape": ("UNKNOWN",),
+        "BlockShape": ("UNKNOWN", *[""] * 31, "BLOCK_SHAPE_32"),
+        "BlockSize": ("UNKNOWN", "BLOCK_SIZE_1", *[""] * 30, "BLOCK_SIZE_32"),
     }
-    later = {"Op": _DRAFT_OPERATORS, "DType": words("FP6E2M3 FP6E3M2 FP4E2M1 FP8UE8M0 INT64 MXINT8")}
-    return Schema("1.0", enums, {name: fields(listing) for name, listing in tables.items()}, attributes, later)
+    later = {"Op": _DRAFT_OPERATORS, "DType": _DRAFT_TYPES} if version == "1.0" else {}
+    return Schema(version, enums, {name: fields(listing) for name, listing in tables.items()}, attributes, later)
 
 
 def _table_name(operator: str) -> str:
-    return (_SPELLINGS.get(operator) or "".join(map(str.capitalize, operator.split("_")))) + "Attribute"
+    return "".join(_SPELLINGS.get(word) or word.capitalize() for word in operator.split("_")) + "Attribute"
 
 
 # Before 1.0.
@@ -188,13 +203,15 @@ def _old(version: str, has_regions: bool) -> Schema:
 
 @cache
 def schema_of(version: str, has_regions: bool = True) -> Schema:
-    return _current() if version == "1.0" else _old(version, has_regions)
+    return _current(version) if version >= "1.0" else _old(version, has_regions)
 
 
 def recorded(version: Mapping[str, Any] | None, has_regions: bool) -> Schema:
     """The schema that a file's `version` table calls for. Up to 0.60 a file leaves it empty."""
     major, minor = (version["_major"], version["_minor"]) if version else (-1, -1)
     name = "0.60" if major <= 0 and minor < 0 else f"{max(major, 0)}.{minor}"
+    if name == "0.100":
+        raise InvalidError(f"TOSA 0.100 is {EARLY_DRAFT}")
     if name not in READABLE:
         raise InvalidError(f"TOSA {name} is not a version that nnspec reads: those are {', '.join(READABLE)}")
     return schema_of(name, has_regions or name > "0.60")

@@ -12,8 +12,8 @@ import jinja2
 from nnspec.formats import arrays, files
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import description, downgrade, encoder, tree, versions
+from nnspec.formats.tosa.file_form import in_file_form
 from nnspec.formats.tosa.folder import read_graph
-from nnspec.formats.tosa.portable import portable
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Tensor
@@ -37,11 +37,11 @@ def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[
     if schema.is_old:
         graph, unsigned = downgrade.downgraded(test, schema)
     else:
-        test = portable(test)
+        test = in_file_form(test, version)
         graph = test.graph
     root = tree.build(graph, schema, unsigned)
     block, binary = tree.entry_block(root), encoder.encode(root, schema)
-    if test.expect_failure and schema.is_old:
+    if test.expect_failure and version != "1.0":
         _check_fault_survives(test, binary, version)
     desc = description.describe(test, block["inputs"], block["outputs"], schema.is_old, allowed_errors)
     data = (
@@ -57,7 +57,7 @@ def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[
 
 
 def _check_fault_survives(test: TestCase, binary: bytes, version: str) -> None:
-    """An operand's wrong type or rank is lost when it becomes an attribute."""
+    """An operand's wrong type or rank is lost when it becomes an attribute, and the draft allows more than 1.0."""
     try:
         execute(replace(test, graph=read_graph(binary, test.source).graph))
     except InvalidError:

@@ -12,7 +12,7 @@ import numpy as np
 from nnspec.kernels.floats import rounded
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, require
-from nnspec.model.graph import Operation, Tensor, Value
+from nnspec.model.graph import DYNAMIC, Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.calling import Rule, call, listed_shapes, parameters, require_offered
 from nnspec.operators.registry import Runtime, Span, Trait
@@ -35,6 +35,7 @@ class Facts(TypedDict, total=False):
     error: Rule | None
     count_terms: Rule
     spans: Mapping[str, Rule]
+    wildcards: Mapping[str, Rule]
     extents: Rule
     extension: Rule
     drafted: Rule
@@ -61,6 +62,8 @@ class Declaration:
     """How many products or cells lie behind one value of the result, where it is not one."""
     spans: Mapping[str, Rule] = field(default_factory=dict)
     """For an input that may not have every value of its type, a `Span` of some that it may have."""
+    wildcards: Mapping[str, Rule] = field(default_factory=dict)
+    """For a shape operand in which MLIR lets -1 stand for whatever fits, the sizes that it then means."""
     extents: Rule | None = None
     """The sizes that a level bounds, by the name of the level's field."""
     extension: Rule | None = None
@@ -78,10 +81,10 @@ class Declaration:
         offers = [(self.compute, declared | {"runtime"}), (self.verify, declared)]
         offers += [(self.error, declared | {"result", "dtype", "terms", "recompute"})]
         offers += [(rule, given) for rule in (self.shape, self.count_terms, self.extents, *self.spans.values())]
-        offers += [(self.extension, given), (self.drafted, given)]
+        offers += [(rule, given) for rule in (self.extension, self.drafted, *self.wildcards.values())]
         for rule, offered in offers:
             require_offered(self.name, rule, offered)
-        if unknown := self.spans.keys() - {operand.name for operand in self.inputs}:
+        if unknown := {*self.spans, *self.wildcards} - {operand.name for operand in self.inputs}:
             raise ValueError(f"{self.name} has no input {min(unknown)}")
         symbols = {symbol for operand in self.inputs for symbol in operand.sizes} | {"1"}
         if not (self.shape or all(operand.sizes and symbols.issuperset(operand.sizes) for operand in self.outputs)):
@@ -154,13 +157,24 @@ class Declaration:
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
         """What follows from the inputs, whatever shapes the outputs are declared with."""
-        self.check_operands(operation)
-        sizes = signature.matched_sizes(paired(self.inputs, inputs))
+        sizes = self._input_sizes(operation, inputs)
         if not self.shape:
             return [operand.shape(sizes) for operand in self.outputs]
         known = self._can_apply(self.shape, inputs)
         shapes = listed_shapes(call(self.shape, self.bind(operation, inputs))) if known else []
         return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
+
+    def wildcard_values(self, operation: Operation, inputs: Sequence[Value]) -> dict[int, Array]:
+        """By position, what each shape operand that has a -1 stands for."""
+        self._input_sizes(operation, inputs)
+        if not all(self._can_apply(rule, inputs) for rule in self.wildcards.values()):
+            return {}
+        bound = self.bind(operation, inputs)
+        return {
+            position: np.array(call(self.wildcards[operand.name], bound), np.int64)
+            for position, operand in enumerate(self.inputs)
+            if operand.name in self.wildcards and DYNAMIC in bound[operand.name]
+        }
 
     def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
         if not (self.count_terms and self._can_apply(self.count_terms, inputs)):
@@ -197,6 +211,12 @@ class Declaration:
             require(operation.draft, f"{what}, which only TOSA {DRAFT} allows")
             needs = needs.in_draft()
         return needs
+
+    def _input_sizes(self, operation: Operation, inputs: Sequence[Value]) -> signature.Sizes:
+        """What the signature's symbols stand for, once the operands' counts and types are known to be right."""
+        self.check_operands(operation)
+        self.needs(operation)
+        return signature.matched_sizes(paired(self.inputs, inputs))
 
     def _check_rules(self, operation: Operation, arguments: dict[str, Any]) -> None:
         if self.verify:

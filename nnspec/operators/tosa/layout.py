@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
-from nnspec.model.graph import Tensor, Value
+from nnspec.model.graph import DYNAMIC, Tensor, Value
 from nnspec.operators.registry import Span, Trait
 from nnspec.operators.tosa import rules
 from nnspec.operators.tosa.declaration import operator
@@ -68,6 +69,18 @@ def pad(input: Value, padding: Shape, pad_const: Value, output: Tensor) -> Array
     return padded
 
 
+def holding_all(shape: Shape, source: Tensor) -> Shape:
+    """The shape with the size in place of its -1 at which it holds all the elements of `source`."""
+    if DYNAMIC not in shape:
+        return shape
+    rest = -math.prod(shape)
+    require(
+        shape.count(DYNAMIC) == 1 and rest > 0 and source.size % rest == 0,
+        f'no one size in place of the -1 of {list(shape)} holds the {source.size} elements of "{source.name}"',
+    )
+    return tuple(source.size // rest if size == DYNAMIC else size for size in shape)
+
+
 def _verify_reshape(input: Tensor, output: Tensor) -> None:
     require(
         input.size == output.size,
@@ -82,6 +95,7 @@ def _verify_reshape(input: Tensor, output: Tensor) -> None:
     types=type_table(_MOVABLE | {"INT48": BEFORE_1_0}),  # what an old FULLY_CONNECTED's result needs
     verify=_verify_reshape,
     shape=lambda shape: shape,
+    wildcards={"shape": lambda input, shape: holding_all(shape, input)},
 )
 def reshape(input: Value, shape: Shape) -> Array:
     return input.data.reshape(shape)
@@ -107,7 +121,20 @@ def _slice_shape(input: Tensor, start: Shape, size: Shape) -> Shape:
     return size
 
 
-@_moves("SLICE", f"{_INPUT}, start: const SHAPE[R], size: const SHAPE[R]", _OUTPUT, _TYPES, shape=_slice_shape)
+def _to_the_end(input: Tensor, start: Shape, size: Shape) -> Shape:
+    _check_per_axis(input, start=start, size=size)
+    axes = zip(input.shape, start, size, strict=True)
+    return tuple(whole - max(first, 0) if count == DYNAMIC else count for whole, first, count in axes)
+
+
+@_moves(
+    "SLICE",
+    inputs=f"{_INPUT}, start: const SHAPE[R], size: const SHAPE[R]",
+    outputs=_OUTPUT,
+    types=_TYPES,
+    shape=_slice_shape,
+    wildcards={"size": _to_the_end},
+)
 def take_slice(input: Value, start: Shape, size: Shape) -> Array:
     return input.data[_box(start, size)]
 

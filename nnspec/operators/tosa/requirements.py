@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from nnspec.model.capabilities import LEVELS, Capabilities, Level
@@ -56,6 +57,31 @@ def lacking(graph: Graph, device: Capabilities) -> list[str]:
 def require_capable(graph: Graph, device: Capabilities) -> None:
     if lacks := lacking(graph, device):
         raise UnsupportedError(f"needs {' and '.join(lacks)}", graph.location)
+
+
+def require_version(graph: Graph, version: str) -> None:
+    """Refuse what only the draft can hold, even in a test that is meant to fail."""
+    if version == DRAFT:
+        return
+    for each in graph.walk():
+        for operation in each.operations:
+            declaration = OPERATORS[operation.operator]
+            if operation.draft and declaration.since == DRAFT:
+                raise _drafted(f"{operation.operator}: TOSA {version} has no such operator", operation.location)
+        for tensor in each.tensors:
+            if tensor.dtype is TosaType.INT64:
+                raise _drafted(f'"{tensor.name}": TOSA {version} has no {tensor.dtype}', tensor.location)
+        for operation in each.operations:
+            if operation.draft and _of_operation(operation).draft:
+                try:
+                    OPERATORS[operation.operator].needs(replace(operation, draft=False))
+                except InvalidError as error:
+                    problem = f"{operation.operator}: in TOSA {version}, {error.message}"
+                    raise _drafted(problem, operation.location) from None
+
+
+def _drafted(problem: str, location: Location | None) -> UnsupportedError:
+    return UnsupportedError(f"{problem}; write the draft with --tosa-version {DRAFT}", location)
 
 
 def cautions(graph: Graph) -> list[str]:

@@ -102,7 +102,7 @@ def test_a_stray_character_is_a_warning():
     [
         ('"stride"', '"strides"', 'strides: Conv2dAttribute has no such field; did you mean "stride"'),
         ('"op": "CONV2D"', '"op": "CONV2"', 'TOSA 1.0 has no operator "CONV2"; did you mean "CONV2D"'),
-        ('"op": "CONV2D"', '"op": "MATMUL_T"', 'TOSA 1.0 has no operator "MATMUL_T"$'),
+        ('"op": "CONV2D"', '"op": "MATMUL_T"', 'TOSA 1.0 has no operator "MATMUL_T"; the 1.1 draft'),
         ('"op": "CONV2D"', '"op": CONV2D', "needs quotes"),
         ('"op": "CONV2D"', '"op": "CONV3D"', "attribute_type is Conv2dAttribute, expected Conv3dAttribute"),
         ('"op": "CONV2D"', '"op": "CONV2D", "op": "ADD"', 'the field "op" is given twice'),
@@ -116,9 +116,9 @@ def test_a_stray_character_is_a_warning():
         ('"data": [249]', '"data": [256]', "256 is out of range: uint8"),
         ('"data": [249]', '"data": []', "has 0 bytes of data, but 1 values of INT8 take 1"),
         ('"data": [249]', '"data": [249, 1]', "has 2 bytes"),
-        ('"data": [249]', '"data": [249], "scale_data": [1]', "scale_data, which TOSA 1.0 does not have"),
+        ('"data": [249]', '"data": [249], "scale_data": [1]', "scale_data, which only TOSA 1.1 has"),
         ('"inputs": ["t", "c"', '"inputs": ["tt", "c"', '"tt" is not declared; did you mean "t"'),
-        ('"_minor": 0', '"_minor": 1', "TOSA 1.1 is not a version that nnspec reads"),
+        ('"_minor": 0', '"_minor": 2', "TOSA 1.2 is not a version that nnspec reads"),
     ],
     ids=lambda text: text[:30],
 )

@@ -114,7 +114,7 @@ def test_every_operator_reads_back_with_the_same_results(version, tmp_path):
     ("version", "number", "npy_types"),
     [
         ("0.60", {}, ("int32", "int32")),
-        ("0.80", {"_major": 0, "_minor": 80, "_patch": 1, "_draft": False}, ("uint8", "int16")),
+        ("0.80", {"_major": 0, "_minor": 80, "_patch": 0, "_draft": False}, ("uint8", "int16")),
     ],
 )
 def test_the_old_form(version, number, npy_types, tmp_path):

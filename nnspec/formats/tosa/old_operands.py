@@ -12,7 +12,7 @@ from nnspec.model.graph import Operation
 TypeSource = DType | Callable[[Operation], DType]
 
 
-class Moved(NamedTuple):
+class OldOperands(NamedTuple):
     inputs: int
     """How many operands the old operator has. The new ones follow them."""
     operands: Mapping[str, TypeSource]
@@ -38,20 +38,22 @@ def _multiplier(operation: Operation) -> DType:
 
 
 CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
-MOVED = {
-    **dict.fromkeys(CONVOLUTIONS, Moved(3, {"input_zp": _input, "weight_zp": _second_input})),
-    "AVG_POOL2D": Moved(1, {"input_zp": _input, "output_zp": _output}),
-    "CLAMP": Moved(1, {}),
-    "MATMUL": Moved(2, {"a_zp": _input, "b_zp": _second_input}),
-    "MUL": Moved(2, {"shift": TosaType.INT8}),
-    "NEGATE": Moved(1, {"input1_zp": _input, "output_zp": _output}),
-    "PAD": Moved(1, {"padding": TosaType.SHAPE, "pad_const": _input}, shapes=1),
-    "RESCALE": Moved(1, {"multiplier": _multiplier, "shift": TosaType.INT8, "input_zp": _input, "output_zp": _output}),
-    "RESHAPE": Moved(1, {"new_shape": TosaType.SHAPE}, shapes=1),
-    "RESIZE": Moved(1, dict.fromkeys(("scale", "offset", "border"), TosaType.SHAPE)),
-    "SLICE": Moved(1, dict.fromkeys(("start", "size"), TosaType.SHAPE), shapes=2),
-    "TABLE": Moved(1, {"table": _input}),
-    "TILE": Moved(1, {"multiples": TosaType.SHAPE}, shapes=1),
+OLD_OPERANDS = {
+    **dict.fromkeys(CONVOLUTIONS, OldOperands(3, {"input_zp": _input, "weight_zp": _second_input})),
+    "AVG_POOL2D": OldOperands(1, {"input_zp": _input, "output_zp": _output}),
+    "CLAMP": OldOperands(1, {}),
+    "MATMUL": OldOperands(2, {"a_zp": _input, "b_zp": _second_input}),
+    "MUL": OldOperands(2, {"shift": TosaType.INT8}),
+    "NEGATE": OldOperands(1, {"input1_zp": _input, "output_zp": _output}),
+    "PAD": OldOperands(1, {"padding": TosaType.SHAPE, "pad_const": _input}, shapes=1),
+    "RESCALE": OldOperands(
+        1, {"multiplier": _multiplier, "shift": TosaType.INT8, "input_zp": _input, "output_zp": _output}
+    ),
+    "RESHAPE": OldOperands(1, {"new_shape": TosaType.SHAPE}, shapes=1),
+    "RESIZE": OldOperands(1, dict.fromkeys(("scale", "offset", "border"), TosaType.SHAPE)),
+    "SLICE": OldOperands(1, dict.fromkeys(("start", "size"), TosaType.SHAPE), shapes=2),
+    "TABLE": OldOperands(1, {"table": _input}),
+    "TILE": OldOperands(1, {"multiples": TosaType.SHAPE}, shapes=1),
 }
 RENAMED = {"accum_dtype": "acc_type"} | {f"{role}_branch": f"{role}_graph" for role in ("then", "else", "cond", "body")}
 

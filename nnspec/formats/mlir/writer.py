@@ -12,62 +12,49 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
+from nnspec.formats.mlir.dialect import ELEMENTS, ENUM_VALUES, ENUMS
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import packing
-from nnspec.formats.tosa.portable import portable
+from nnspec.formats.tosa.file_form import in_file_form
 from nnspec.formats.tosa.tree import Names
 from nnspec.formats.tosa.variables import ACCESSES
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.tosa import OPERATORS
+from nnspec.operators.tosa.profiles import DRAFT
 from nnspec.operators.tosa.requirements import requirements
 
-_ELEMENTS: dict[DType, str] = {
-    TosaType.BOOL: "i1",
-    TosaType.INT4: "i4",
-    TosaType.INT8: "i8",
-    TosaType.INT16: "i16",
-    TosaType.INT32: "i32",
-    TosaType.INT48: "i48",
-    TosaType.FP16: "f16",
-    TosaType.FP32: "f32",
-    TosaType.BF16: "bf16",
-    TosaType.FP8E4M3: "f8E4M3FN",
-    TosaType.FP8E5M2: "f8E5M2",
-    TosaType.SHAPE: "index",
-}
-_ENUMS = {"nan_mode": "nan_mode", "mode": "resize_mode", "rounding_mode": "rounding_mode"}
-_ENUM_VALUES = {"NEAREST": "NEAREST_NEIGHBOR", "UNKNOWN": "PROPAGATE"}  # integer operators may leave nan_mode unset
 _LISTED = 64  # a larger constant is written as its bytes
 _ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
 
 
-class Value(NamedTuple):
+class SsaValue(NamedTuple):
     name: str
     type: str
 
 
 class Line(NamedTuple):
     operator: str
-    operands: Sequence[Value]
-    results: Sequence[Value]
+    operands: Sequence[SsaValue]
+    results: Sequence[SsaValue]
     properties: Mapping[str, str]
     regions: Sequence[Block] = ()
 
 
 class Block(NamedTuple):
-    arguments: Sequence[Value]
+    arguments: Sequence[SsaValue]
     lines: Sequence[Line]
-    results: Sequence[Value]
+    results: Sequence[SsaValue]
 
 
-def render(test: TestCase) -> Iterator[str]:
-    graph = portable(test).graph
+def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
+    graph = in_file_form(test, version).graph
     variables = dict.fromkeys(tensor for each in graph.walk() for tensor in each.tensors if tensor.variable)
     names = Names([*graph.inputs, *graph.outputs])
     return _template().generate(
         name=test.name,
+        version=f"{version}.draft" if version == DRAFT else version,
         notes=test.notes,
         needs=requirements(graph),
         variables=map(_variable, variables),
@@ -83,14 +70,14 @@ def _template() -> jinja2.Template:
 
 
 def _block(graph: Graph, numbers: Iterator[int]) -> Block:
-    values: dict[Tensor, Value] = {}
+    values: dict[Tensor, SsaValue] = {}
     lines = []
 
-    def define(tensors: Sequence[Tensor]) -> list[Value]:
-        values.update((tensor, Value(f"%{next(numbers)}", _type(tensor))) for tensor in tensors)
+    def define(tensors: Sequence[Tensor]) -> list[SsaValue]:
+        values.update((tensor, SsaValue(f"%{next(numbers)}", _type(tensor))) for tensor in tensors)
         return [values[tensor] for tensor in tensors]
 
-    def use(tensors: Sequence[Tensor]) -> list[Value]:
+    def use(tensors: Sequence[Tensor]) -> list[SsaValue]:
         for tensor in tensors:
             if tensor not in values:
                 operator = "const_shape" if tensor.dtype is TosaType.SHAPE else "const"
@@ -109,7 +96,7 @@ def _block(graph: Graph, numbers: Iterator[int]) -> Block:
 
 def _variable(tensor: Tensor) -> Line:
     shape = Tensor("", TosaType.SHAPE, (len(tensor.shape),), data=np.array(tensor.shape, np.int64))
-    properties = {"sym_name": _symbol(tensor), "type": _ELEMENTS[tensor.dtype], "var_shape": _dense(shape)}
+    properties = {"sym_name": _symbol(tensor), "type": ELEMENTS[tensor.dtype], "var_shape": _dense(shape)}
     return Line("variable", (), (), properties | ({"initial_value": _dense(tensor)} if tensor.constant else {}))
 
 
@@ -129,11 +116,11 @@ def _properties(operation: Operation) -> dict[str, str]:
 def _property(name: str, value: Any, operation: Operation) -> str:
     if name in ("min_val", "max_val"):
         dtype = operation.inputs[0].dtype
-        return f"{_literals(dtype.narrow(np.array([value])), dtype)[0]} : {_ELEMENTS[dtype]}"
-    if name in _ENUMS:
-        return f"#tosa.{_ENUMS[name]}<{_ENUM_VALUES.get(value, value)}>"
+        return f"{_literals(dtype.narrow(np.array([value])), dtype)[0]} : {ELEMENTS[dtype]}"
+    if name in ENUMS:
+        return f"#tosa.{ENUMS[name]}<{ENUM_VALUES.get(value, value)}>"
     if isinstance(value, DType):
-        return _ELEMENTS[value]
+        return ELEMENTS[value]
     if isinstance(value, Sequence):
         return f"array<{'i32' if name == 'perms' else 'i64'}: {', '.join(map(str, value))}>"
     return f"{value} : i32" if name == "axis" else str(bool(value)).lower()
@@ -144,7 +131,7 @@ def _type(tensor: Tensor) -> str:
 
 
 def _tensor_type(shape: Sequence[int], dtype: DType) -> str:
-    return f"tensor<{'x'.join((*map(str, shape), _ELEMENTS[dtype]))}>"
+    return f"tensor<{'x'.join((*map(str, shape), ELEMENTS[dtype]))}>"
 
 
 def _dense(tensor: Tensor) -> str:

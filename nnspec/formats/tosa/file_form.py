@@ -12,10 +12,12 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.schedule import schedule
+from nnspec.operators.tosa.requirements import require_version
 
 
-def portable(test: TestCase) -> TestCase:
-    """The test with a plain graph that has only the types and ranks that 1.0 allows."""
+def in_file_form(test: TestCase, version: str = "1.0") -> TestCase:
+    """The test with a plain graph that has only the operators, types and ranks that 1.0 or the draft allows."""
+    require_version(test.graph, version)
     graph = _without_wide_reshapes(plain_graph(test))
     for operation in (operation for each in graph.walk() for operation in each.operations):
         if is_wide_reshape(operation):

@@ -1,0 +1,1 @@
+"""TOSA graphs as text of MLIR's TOSA dialect."""
