@@ -22,6 +22,9 @@ def expected_values(test: TestCase, index: int, actual: Array) -> Array | None:
 
 
 def verdict(test: TestCase, results: list[Array], exact: bool = False) -> Outcome:
+    if test.distribution_tolerance:  # the harness then looks neither at expected values nor at what is ignored
+        problem = Judge(test).distribution_problem(results[0])
+        return mismatched(test, problem) if problem else passed(test)
     pairs = {
         index: (actual, expected)
         for index, actual in enumerate(results)
@@ -43,8 +46,6 @@ def verdict(test: TestCase, results: list[Array], exact: bool = False) -> Outcom
 
 
 def _problem(judge: Judge, index: int, actual: Array, expected: Array) -> str | None:
-    if judge.test.distribution_tolerance:
-        return judge.distribution_problem(actual)
     if actual.size != expected.size:
         return f"the result has shape {list(actual.shape)}, but {expected.size:,} values are expected"
     differences = judge.differences(judge.test.graph.outputs[index], actual, expected)

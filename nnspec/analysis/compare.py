@@ -4,33 +4,53 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nnspec.analysis import conventions
 from nnspec.analysis.conventions import Convention, Replay
 from nnspec.analysis.device import DeviceResults
 from nnspec.analysis.differences import Differences
+from nnspec.analysis.findings import Findings
 from nnspec.analysis.judge import Judge
-from nnspec.analysis.outcome import Outcome, Status, mismatched, passed
-from nnspec.analysis.trace import Labels
+from nnspec.analysis.outcome import Outcome, mismatched, passed
+from nnspec.analysis.trace import FOLDER, Labels
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import Error, InvalidError, Location
+from nnspec.model.errors import Error, InvalidError
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 
 
-class Divergence(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Divergence(Differences):
+    """How the device's result of one operation differs from the reference's for the same inputs."""
+
+    operator: str
+    """For a part of a translation, the source's operator."""
+    location: str
+    certain: bool
+    """Whether the device gave all that the operation reads, so that the fault cannot lie before it."""
+    part: str | None = None
+    """The operator of that part."""
+
+
+@dataclass(frozen=True)
+class Diagnosis(Findings):
+    outputs: list[Differences]
+    divergences: list[Divergence] | None = None
+    conventions: list[str] | None = None
+
+
+class _Suspect(NamedTuple):
+    """The first operation that diverges, with what it was given and what the device made of that."""
+
     graph: Graph
     operation: Operation
     inputs: Sequence[Value]
     device: Array
-    differences: Differences
-    certain: bool
-    """Whether the device gave all that the operation reads, so that the fault cannot lie before it."""
 
 
 class _MismatchError(Exception):
@@ -43,44 +63,65 @@ class Comparison:
     device: DeviceResults
     exact: bool = False
     seed: int = 0
+    source: TestCase | None = None
+    """What the test was translated from, if anything. Outputs go by its names."""
+    _suspect: _Suspect | None = None
     _loaded: dict[str, Array | None] = field(default_factory=dict)
 
-    def outcome(self, results: Sequence[Array]) -> Outcome:
-        """`results` are the reference's."""
-        outcome, strangers = self._judged(results), Labels(self.test.graph).strangers(self.device.labels())
-        notes = (f"{label} is not compared: `run --trace` writes no file of that name" for label in strangers)
-        return replace(outcome, notes=(*outcome.notes, *notes))
+    def outcome(self, reference: Sequence[Array]) -> Outcome:
+        labels = self.device.labels()
+        outcome = self._judged(reference, is_traced=any(label.startswith(FOLDER) for label in labels))
+        strangers = self._labels().strangers(labels)
+        return outcome.noting(*(f"{label} is not compared: no tensor has a file of that name" for label in strangers))
 
-    def _judged(self, results: Sequence[Array]) -> Outcome:
+    @property
+    def diverging(self) -> Operation | None:
+        """Once there is an outcome: the first operation to diverge, or the source's of which that is a part."""
+        return _whole(self._suspect.operation) if self._suspect else None
+
+    def results(self, reference: Sequence[Array]) -> dict[int, Array]:
+        """The device's values of each output that counts, by its position."""
+        labels, found = self._labels().outputs, {}
+        for index, tensor in enumerate(self.test.graph.outputs):
+            if self.test.distribution_tolerance or not (index in self.test.ignored or tensor.omitted):
+                if (values := self._given(labels[index], Value(tensor, reference[index]))) is None:
+                    raise self.device.missing(labels[index])
+                found[index] = values
+        return found
+
+    def _judged(self, reference: Sequence[Array], is_traced: bool) -> Outcome:
+        results = self.results(reference)
         if self.test.distribution_tolerance:
-            problem = self._judge.distribution_problem(self._output(0, results[0]))
+            problem = self._judge.distribution_problem(results[0])
             return mismatched(self.test, problem) if problem else passed(self.test)
         outputs = [
-            self._output_differences(index, values) for index, values in enumerate(results) if self._counts(index)
+            self._named(self._judge.differences(tensor, results[index], reference[index]), tensor)
+            for index, tensor in enumerate(self.test.graph.outputs)
+            if index in results
         ]
-        divergences = self._divergences()
-        details: dict[str, Any] = {"outputs": [asdict(each) for each in outputs]}
         wrong = [str(each) for each in outputs if each.count]
-        if not divergences:
-            return mismatched(self.test, "; ".join(wrong), **details) if wrong else passed(self.test, **details)
-        first, everywhere = divergences[0], conventions.matching(self._explains_everything)
-        named = everywhere or _explaining(first, self.test.arithmetic)
-        details["divergences"] = [_described(each) for each in divergences]
-        details["conventions"] = [convention.name for convention in named]
-        reason = Error(
-            f"{self.test.name}: {_verdict(first, named, bool(everywhere))}",
-            first.operation.location or self.test.location,
-        )
-        return replace(passed(self.test, **details), status=Status.MISMATCH, error=reason)
+        divergences = self._divergences() if wrong or is_traced else []
+        if not self._suspect:
+            details = Diagnosis(outputs)
+            return mismatched(self.test, "; ".join(wrong), details) if wrong else passed(self.test, details)
+        everywhere = conventions.matching(self._explains_everything)
+        named = everywhere or _explaining(self._suspect, self.test.arithmetic)
+        details = Diagnosis(outputs, divergences, [convention.name for convention in named])
+        place = _whole(self._suspect.operation).location
+        return mismatched(self.test, _verdict(divergences[0], named, bool(everywhere)), details, place)
 
-    def _counts(self, index: int) -> bool:
-        return index not in self.test.ignored and not self.test.graph.outputs[index].omitted
+    def _labels(self) -> Labels:
+        return Labels(self.test.graph, self.test.output_numbers)
 
-    def _output(self, index: int, reference: Array) -> Array:
-        values = self._given(f"result-{index}", Value(self.test.graph.outputs[index], reference))
-        if values is None:
-            raise InvalidError(f"has no result-{index}.npy or result-{index}.bin", Location(self.device.folder))
-        return values
+    def _named(self, differences: Differences, tensor: Tensor) -> Differences:
+        return replace(differences, tensor=self._names[tensor]) if tensor in self._names else differences
+
+    @cached_property
+    def _names(self) -> dict[Tensor, str]:
+        if not (self.source and self.test.output_numbers):
+            return {}
+        names = (self.source.graph.outputs[number].name for number in self.test.output_numbers)
+        return dict(zip(self.test.graph.outputs, names, strict=True))
 
     def _given(self, label: str, like: Value) -> Array | None:
         if label not in self._loaded:
@@ -88,29 +129,30 @@ class Comparison:
         given = self._loaded[label]
         return given if given is None or given.shape == like.shape else None
 
-    def _output_differences(self, index: int, reference: Array) -> Differences:
-        tensor, device = self.test.graph.outputs[index], self._output(index, reference)
-        return self._judge.differences(tensor, device, reference)
-
     @cached_property
     def _judge(self) -> Judge:
         return Judge(self.test, self.exact, exact_integers=True)
 
     def _divergences(self) -> list[Divergence]:
         """Run each operation on the device's own inputs, where it gave them, so that errors do not pile up."""
-        labels, unseen, found = Labels(self.test.graph), set[Tensor](), list[Divergence]()
+        labels, found = self._labels(), list[Divergence]()
         ignored = {self.test.graph.outputs[index] for index in self.test.ignored}
+        unseen: dict[Tensor, Operation | None] = {}  # the one operation that could be to blame for each, if just one
 
         def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-            certain = unseen.isdisjoint(operation.inputs) if graph is self.test.graph else not unseen
+            whole = _whole(operation)
+            behind = operation.inputs if graph is self.test.graph else unseen
+            certain = all(unseen.get(tensor, whole) is whole for tensor in behind)
             for value in outputs:
                 label = labels.next(value.tensor)
                 if value.tensor in ignored or (given := self._given(label, value)) is None:
-                    unseen.add(value.tensor)
+                    if operation.origin or not self.source:  # at its edges, a translation only converts
+                        unseen[value.tensor] = whole if certain and operation.origin else None
                     continue
-                if (wrong := ~self._judge.acceptable(value.tensor, given, value.data)).any():
-                    differences = Differences.of(value.tensor, given, value.data, wrong)
-                    found.append(Divergence(graph, operation, [] if found else inputs, given, differences, certain))
+                differences = self._judge.differences(value.tensor, given, value.data)
+                if differences.count:
+                    self._suspect = self._suspect or _Suspect(graph, operation, inputs, given)
+                    found.append(_divergence(operation, self._named(differences, value.tensor), certain))
                 value.data = given
 
         try:
@@ -127,7 +169,7 @@ class Comparison:
 
     def _fits(self, arithmetic: Arithmetic) -> bool:
         """Whether a whole run in this arithmetic gives all that the device gave."""
-        labels = Labels(self.test.graph)
+        labels = self._labels()
 
         def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
             for value in outputs:
@@ -143,15 +185,19 @@ class Comparison:
         return False
 
 
-def _explaining(divergence: Divergence, arithmetic: Arithmetic) -> list[Convention]:
-    replay = Replay(divergence.graph, divergence.operation, divergence.inputs, arithmetic)
-    return conventions.matching(partial(replay.gives, divergence.device))
+def _whole(operation: Operation) -> Operation:
+    return operation.origin or operation
 
 
-def _described(divergence: Divergence) -> dict[str, Any]:
-    operation = divergence.operation
-    place = {"operator": operation.operator, "location": str(operation.location or ""), "certain": divergence.certain}
-    return place | asdict(divergence.differences)
+def _explaining(suspect: _Suspect, arithmetic: Arithmetic) -> list[Convention]:
+    replay = Replay(suspect.graph, suspect.operation, suspect.inputs, arithmetic)
+    return conventions.matching(partial(replay.gives, suspect.device))
+
+
+def _divergence(operation: Operation, differences: Differences, certain: bool) -> Divergence:
+    whole, part = _whole(operation), operation.operator if operation.origin else None
+    place = str(whole.location or "")
+    return Divergence(**vars(differences), operator=whole.operator, location=place, certain=certain, part=part)
 
 
 def _verdict(first: Divergence, named: Sequence[Convention], everywhere: bool) -> str:
@@ -160,4 +206,4 @@ def _verdict(first: Divergence, named: Sequence[Convention], everywhere: bool) -
     subject = f"each of {', '.join(others)} and {last}" if others else last
     values = "the device's values" if everywhere or not named else "the device's values for this operation"
     hint = "" if first.certain or named else "; with its intermediate tensors the fault could be placed"
-    return f"{first.operation.operator} {where}: {first.differences}; {subject} gives exactly {values}{hint}"
+    return f"{first.operator} {where}: {first}; {subject} gives exactly {values}{hint}"

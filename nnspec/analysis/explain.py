@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from nnspec.analysis import steps
 from nnspec.analysis.conventions import Replay
 from nnspec.analysis.differences import as_meant, plain
+from nnspec.analysis.findings import Findings
 from nnspec.analysis.summary import quantization_text
 from nnspec.analysis.trace import FOLDER, Labels
 from nnspec.model.dtypes import Shape
@@ -30,6 +30,42 @@ class Place:
     index: Shape
 
 
+@dataclass(frozen=True)
+class ExplainedOperand:
+    role: str
+    name: str
+    type: str
+    shape: list[int]
+    quantization: str
+    values: str
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """What a convention makes of the value."""
+
+    name: str
+    value: int
+    used_by: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    tensor: str
+    index: list[int]
+    value: str
+    operator: str
+    location: str
+    operands: list[ExplainedOperand]
+    steps: list[steps.Step]
+    conventions: list[Alternative]
+
+
+@dataclass(frozen=True)
+class Explained(Findings):
+    explanation: Explanation
+
+
 class _FoundError(Exception):
     """Ends the run at the operation that computes the value."""
 
@@ -37,8 +73,7 @@ class _FoundError(Exception):
         self.graph, self.operation, self.inputs, self.output = graph, operation, inputs, output
 
 
-def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
-    """Plain data, as it goes into the report."""
+def explain(test: TestCase, place: Place, seed: int = 0) -> Explanation:
     found = _find(test, place.tensor, seed)
     graph, operation, inputs, output = found.graph, found.operation, found.inputs, found.output
     with located(test.location):
@@ -47,23 +82,23 @@ def explain(test: TestCase, place: Place, seed: int = 0) -> dict[str, Any]:
         replay = Replay(graph, operation, inputs, test.arithmetic)
         roles, accumulation = replay.operator.roles(operation), replay.accumulation
         found_steps = steps.of(accumulation, test.arithmetic, output.shape, index) if accumulation else ()
-        return {
-            "tensor": output.name,
-            "index": list(index),
-            "value": str(plain(as_meant(output.tensor, output.data)[index])),
-            "operator": operation.operator,
-            "location": str(operation.location or test.location),
-            "operands": [
-                {"role": role, **_operand(value, output, index, Trait.ELEMENTWISE in replay.operator.traits)}
+        return Explanation(
+            tensor=output.name,
+            index=list(index),
+            value=str(plain(as_meant(output.tensor, output.data)[index])),
+            operator=operation.operator,
+            location=str(operation.location or test.location),
+            operands=[
+                _operand(role, value, output, index, Trait.ELEMENTWISE in replay.operator.traits)
                 for role, value in zip(roles, inputs, strict=True)
                 if not value.tensor.omitted
             ],
-            "steps": [step._asdict() for step in found_steps],
-            "conventions": [
-                {"name": each.name, "value": int(as_meant(output.tensor, values)[index]), "used_by": each.used_by}
+            steps=list(found_steps),
+            conventions=[
+                Alternative(each.name, int(as_meant(output.tensor, values)[index]), each.used_by)
                 for each, values in replay.alternatives()
             ],
-        }
+        )
 
 
 def _find(test: TestCase, name: str | None, seed: int) -> _FoundError:
@@ -96,7 +131,7 @@ def _checked_index(index: Shape, value: Value) -> Shape:
     return index
 
 
-def _operand(value: Value, output: Value, index: Shape, broadcasts: bool) -> dict[str, Any]:
+def _operand(role: str, value: Value, output: Value, index: Shape, broadcasts: bool) -> ExplainedOperand:
     data = as_meant(value.tensor, value.data)
     if value.size <= _SHOWN_VALUES:
         shown = ", ".join(str(plain(each)) for each in data.flat)
@@ -105,10 +140,5 @@ def _operand(value: Value, output: Value, index: Shape, broadcasts: bool) -> dic
         shown = f"{plain(data[own])} at {list(own)}"
     else:
         shown = f"{plain(data.min())} to {plain(data.max())}"
-    return {
-        "name": value.name,
-        "type": value.dtype.name,
-        "shape": [] if value.tensor.subgraph else list(value.shape),
-        "quantization": quantization_text(value.tensor),
-        "values": shown,
-    }
+    shape = [] if value.tensor.subgraph else list(value.shape)
+    return ExplainedOperand(role, value.name, value.dtype.name, shape, quantization_text(value.tensor), shown)

@@ -8,7 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from nnspec.model.errors import Error, InvalidError, Location, UnsupportedError
+from nnspec.analysis.findings import Findings
+from nnspec.model.errors import Error, InvalidError, LimitError, Location, UnsupportedError
 from nnspec.model.testcase import TestCase
 
 
@@ -18,6 +19,7 @@ class Status(StrEnum):
     MISMATCH = "mismatch"
     UNSUPPORTED = "unsupported"
     INVALID = "invalid"
+    CRASHED = "crashed"
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Outcome:
     status: Status = Status.OK
     error: Error | None = None
     notes: tuple[str, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)
-    """Further fields of the report."""
+    details: Mapping[str, Any] = field(default_factory=Findings)
+    """The command's own `Findings`."""
 
     def __bool__(self) -> bool:
         return self.status in (Status.OK, Status.REJECTED)
@@ -40,20 +42,33 @@ class Outcome:
         return self.error.message if self.error else ""
 
     def failed(self, error: Error, expected: bool = False) -> Outcome:
-        status = Status.REJECTED if expected and isinstance(error, InvalidError) else Status.INVALID
+        """`expected` says that the test is marked to fail, and that the error arose in checking or running it."""
+        status = Status.REJECTED if expected and is_refusal(error) else Status.INVALID
         # A copy, because the raised error's traceback would keep the whole run in memory.
         kept = type(error).__new__(type(error), error.message)
         vars(kept).update(vars(error), location=error.location or Location(self.source))
         return replace(self, status=Status.UNSUPPORTED if isinstance(error, UnsupportedError) else status, error=kept)
 
+    def mismatched(self, reason: str, place: Location | None = None) -> Outcome:
+        return replace(
+            self, status=Status.MISMATCH, error=Error(f"{self.name}: {reason}", place or Location(self.source))
+        )
 
-def passed(test: TestCase, **details: Any) -> Outcome:
-    return Outcome(test.name, test.source, notes=test.notes, details=details)
+    def noting(self, *notes: str) -> Outcome:
+        return replace(self, notes=(*self.notes, *notes))
 
 
-def mismatched(test: TestCase, reason: str, **details: Any) -> Outcome:
-    error = Error(f"{test.name}: {reason}", test.location)
-    return Outcome(test.name, test.source, Status.MISMATCH, error, test.notes, details)
+def is_refusal(error: Error) -> bool:
+    """Whether an error of a run says that the model breaks a rule. A limit says nothing about the model."""
+    return isinstance(error, InvalidError) and not isinstance(error, LimitError)
+
+
+def passed(test: TestCase, details: Findings | None = None) -> Outcome:
+    return Outcome(test.name, test.source, notes=test.notes, details=Findings() if details is None else details)
+
+
+def mismatched(test: TestCase, reason: str, details: Findings | None = None, place: Location | None = None) -> Outcome:
+    return passed(test, details).mismatched(reason, place or test.location)
 
 
 def attempt(test: TestCase, action: Callable[[], Outcome]) -> Outcome:

@@ -33,7 +33,8 @@ def _entry(test: TestCase, seed: int) -> Entry:
         outputs = execute(test, seed)
         judge = Judge(test)
         results.extend(_result(judge, index, actual) for index, actual in enumerate(outputs))
-        is_judged = any(check.expected_values(test, *output) is not None for output in enumerate(outputs))
+        expected = (check.expected_values(test, *output) for output in enumerate(outputs))
+        is_judged = bool(test.distribution_tolerance) or any(values is not None for values in expected)
         return check.verdict(test, outputs) if is_judged else passed(test)
 
     outcome = attempt(test, run)

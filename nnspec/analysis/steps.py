@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +35,8 @@ _FORMULAS = {
 }
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     step: str
     value: int | str
     how: str = ""

@@ -1,14 +1,15 @@
-"""Tests and results as plain data, for `inspect`, `run` and the report."""
+"""Tests and results as records, for `inspect`, `run` and the report."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from nnspec.analysis.differences import plain
+from nnspec.analysis.findings import Findings
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
@@ -16,45 +17,80 @@ from nnspec.model.testcase import TestCase
 _SHOWN_VALUES = 8
 
 
-def of_result(tensor: Tensor, values: Array) -> dict[str, Any]:
+@dataclass(frozen=True)
+class ResultSummary:
+    name: str
+    type: str
+    shape: list[int]
+    range: list[float | str]
+
+
+@dataclass(frozen=True)
+class RunSummary(Findings):
+    results: list[ResultSummary]
+
+
+@dataclass(frozen=True)
+class TensorSummary:
+    name: str
+    role: str
+    type: str
+    shape: list[int]
+    quantization: str
+    values: str
+
+
+@dataclass(frozen=True)
+class OperationSummary:
+    operator: str
+    inputs: list[str]
+    outputs: list[str]
+    attributes: dict[str, str]
+    line: int
+
+
+@dataclass(frozen=True)
+class GraphSummary:
+    name: str
+    tensors: list[TensorSummary]
+    operations: list[OperationSummary]
+
+
+@dataclass(frozen=True)
+class Inspection(Findings):
+    operator_set: str
+    expect_failure: bool
+    graphs: list[GraphSummary]
+
+
+def of_result(tensor: Tensor, values: Array) -> ResultSummary:
     with np.errstate(all="ignore"):
         bounds = [plain(values.min()), plain(values.max())] if values.size else []
-    return {
-        "name": tensor.name,
-        "type": tensor.dtype.name,
-        "shape": list(values.shape),
-        "range": [bound if math.isfinite(bound) else str(bound) for bound in bounds],  # JSON has no infinity
-    }
+    written = [bound if math.isfinite(bound) else str(bound) for bound in bounds]  # JSON has no infinity
+    return ResultSummary(tensor.name, tensor.dtype.name, list(values.shape), written)
 
 
-def of_test(test: TestCase) -> dict[str, Any]:
-    return {
-        "operator_set": str(test.graph.operator_set),
-        "expect_failure": test.expect_failure,
-        "graphs": [_of_graph(graph) for graph in test.graph.walk()],
-    }
+def of_test(test: TestCase) -> Inspection:
+    return Inspection(str(test.graph.operator_set), test.expect_failure, list(map(_of_graph, test.graph.walk())))
 
 
-def _of_graph(graph: Graph) -> dict[str, Any]:
+def _of_graph(graph: Graph) -> GraphSummary:
     roles = {tensor: f"output {index}" for index, tensor in enumerate(graph.outputs)}
     roles |= {tensor: f"input {index}" for index, tensor in enumerate(graph.inputs)}
-    return {
-        "name": graph.name,
-        "tensors": [_of_tensor(tensor, roles) for tensor in graph.tensors],
-        "operations": [_of_operation(operation) for operation in graph.operations],
-    }
+    tensors = [_of_tensor(tensor, roles) for tensor in graph.tensors]
+    return GraphSummary(graph.name, tensors, list(map(_of_operation, graph.operations)))
 
 
-def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str]) -> dict[str, Any]:
+def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str]) -> TensorSummary:
     data = tensor.data
-    return {
-        "name": tensor.name,
-        "role": "omitted" if tensor.omitted else roles.get(tensor, "" if data is None else "constant"),
-        "type": tensor.dtype.name,
-        "shape": list(tensor.shape),
-        "quantization": quantization_text(tensor),
-        "values": ", ".join(map(str, data.flat)) if data is not None and data.size <= _SHOWN_VALUES else "",
-    }
+    return TensorSummary(
+        name=tensor.name,
+        role="omitted" if tensor.omitted else roles.get(tensor, "" if data is None else "constant"),
+        type=tensor.dtype.name,
+        shape=list(tensor.shape),
+        quantization=quantization_text(tensor),
+        values=", ".join(map(str, data.flat)) if data is not None and data.size <= _SHOWN_VALUES else "",
+    )
 
 
 def quantization_text(tensor: Tensor) -> str:
@@ -66,12 +102,12 @@ def quantization_text(tensor: Tensor) -> str:
     return ""
 
 
-def _of_operation(operation: Operation) -> dict[str, Any]:
+def _of_operation(operation: Operation) -> OperationSummary:
     attributes = operation.attributes.items()
-    return {
-        "operator": operation.operator,
-        "inputs": [tensor.name for tensor in operation.inputs],
-        "outputs": [tensor.name for tensor in operation.outputs],
-        "attributes": {name: value.name if isinstance(value, Graph) else str(value) for name, value in attributes},
-        "line": operation.location.line if operation.location else 0,
-    }
+    return OperationSummary(
+        operator=operation.operator,
+        inputs=[tensor.name for tensor in operation.inputs],
+        outputs=[tensor.name for tensor in operation.outputs],
+        attributes={name: value.name if isinstance(value, Graph) else str(value) for name, value in attributes},
+        line=operation.location.line if operation.location else 0,
+    )

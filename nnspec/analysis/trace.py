@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from nnspec.formats import arrays
+from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 
 FOLDER = "trace"
@@ -21,8 +21,10 @@ class Labels:
     A name that is taken, in any case, gets `~2`, `~3` and so on. The later passes of a loop get `@2`, `@3` and so on.
     """
 
-    def __init__(self, graph: Graph) -> None:
-        self._stems = {tensor: f"result-{index}" for index, tensor in reversed(list(enumerate(graph.outputs)))}
+    def __init__(self, graph: Graph, output_numbers: Sequence[int] | None = None) -> None:
+        numbered = list(zip(output_numbers or range(len(graph.outputs)), graph.outputs, strict=True))
+        self.outputs = [f"result-{number}" for number, _ in numbered]
+        self._stems = {tensor: f"result-{number}" for number, tensor in reversed(numbered)}
         self._passes = Counter[Tensor]()
         uses = Counter[str]()
         for tensor in (out for below in graph.walk() for operation in below.operations for out in operation.outputs):
@@ -32,9 +34,17 @@ class Labels:
                 self._stems[tensor] = f"{FOLDER}/{_numbered(name, '~', uses[name.lower()])}"
 
     def strangers(self, labels: Iterable[str]) -> list[str]:
-        """Those that name no tensor of the graph, in any pass."""
-        stems = set(self._stems.values())
+        """The labels that name no tensor of the graph, in any pass."""
+        stems = {*self._stems.values(), *self.outputs}
         return [label for label in labels if label.partition("@")[0] not in stems]
+
+    def by_name(self) -> dict[str, str]:
+        """The label of each tensor's first pass, by the tensor's name. A name that is taken gets `~2` and so on."""
+        uses, found = Counter[str](), {}
+        for tensor, stem in self._stems.items():
+            uses[tensor.name] += 1
+            found[_numbered(tensor.name, "~", uses[tensor.name])] = stem
+        return found
 
     def next(self, tensor: Tensor) -> str:
         """Call this once each time that the tensor is computed."""
@@ -47,13 +57,18 @@ def _numbered(name: str, mark: str, number: int) -> str:
 
 
 class Trace:
-    """An observer that keeps every intermediate tensor as a `.npy` file."""
+    """An observer that keeps every tensor that is computed, by its label."""
 
     def __init__(self, graph: Graph) -> None:
         self._labels = Labels(graph)
-        self.files: list[tuple[str, bytes]] = []
+        self.values: dict[str, Value] = {}
 
     def __call__(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         for value in outputs:
-            if (label := self._labels.next(value.tensor)).startswith(FOLDER):
-                self.files.append((f"{label}.npy", arrays.to_npy(value.data, value.dtype)))
+            self.values[self._labels.next(value.tensor)] = Value(value.tensor, value.data)
+
+    def by_name(self) -> dict[str, Array]:
+        """The values by their tensors' names, with `@2` and so on for the later passes of a loop."""
+        names = {label: name for name, label in self._labels.by_name().items()}
+        parts = ((label.partition("@"), value) for label, value in self.values.items())
+        return {names[stem] + mark + number: value.data for (stem, mark, number), value in parts}

@@ -1,23 +1,22 @@
-"""Converting tests: translate where the target has the other operator set, fill in values, and render."""
+"""Converting tests: prepare each for its target, and render it."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from nnspec.analysis.outcome import Outcome, Status, passed
-from nnspec.analysis.translation import to_nnapi, to_tosa
+from nnspec.analysis.outcome import Outcome, Status
 from nnspec.api.outputs import Destination, Piece, Workspace
-from nnspec.api.running import checked, completed
+from nnspec.api.preparing import prepared
 from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
 from nnspec.formats.sources import Source
+from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import Error
-from nnspec.model.graph import OperatorSet
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
-from nnspec.operators.seeding import with_seeded_inputs
 
 
 def convert(
@@ -31,9 +30,14 @@ def convert(
     recompute: bool = False,
     seed: int = 0,
     skip_unsupported: bool = False,
+    profile: str | None = None,
+    extensions: str | None = None,
+    level: str | None = None,
 ) -> list[Outcome]:
     """Write the tests into the folder `out`. All that can be written is, before the first error is raised."""
-    options = Options(to, style, tosa_version, rounding, recompute, seed)
+    options = Options(
+        to, style, tosa_version, rounding, recompute, seed, Capabilities.stated(profile, extensions, level)
+    )
     by_source = defaultdict(list)
     for test in [tests] if isinstance(tests, TestCase) else tests:
         by_source[Source(test.source)].append(test)
@@ -72,9 +76,9 @@ def _draft_file(
 ) -> Iterator[Piece]:
     ready, outcomes = [], []
     for test in tests:
-        prepared, outcome = _prepare(test, target.operator_set, options)
-        if prepared:
-            ready.append(prepared)
+        written, outcome = prepared(test, target.operator_set, options)
+        if written:
+            ready.append(written)
             outcomes.append(outcome)
         else:
             yield Piece([outcome])
@@ -87,33 +91,10 @@ def _draft_file(
 
 
 def _draft_folder(test: TestCase, target: FolderTarget, options: Options, workspace: Workspace) -> Piece:
-    prepared, outcome = _prepare(test, target.operator_set, options)
-    if not prepared or (test.expect_failure and not target.holds_negative_tests):
+    written, outcome = prepared(test, target.operator_set, replace(options, recompute=True))
+    if not written or (test.expect_failure and not target.holds_negative_tests):
         return Piece([outcome])
     try:
-        return Piece([outcome], workspace.folder(test.name, target.render(prepared, options)))
+        return Piece([outcome], workspace.folder(test.name, target.render(written, options), target.own_files))
     except Error as error:
         return Piece([outcome.failed(error, expected=test.expect_failure)])
-
-
-def _prepare(test: TestCase, operator_set: OperatorSet | None, options: Options) -> tuple[TestCase | None, Outcome]:
-    """The test as the target needs it, or None if it is not to be written; and its outcome so far."""
-    native = operator_set is test.graph.operator_set
-    try:
-        if operator_set is None:
-            prepared = completed(test, options.seed, recompute=True) if options.recompute else test
-        elif test.expect_failure and not (native and operator_set is OperatorSet.NNAPI):
-            # A negative test has no meaning in the other operator set. Specs' own pass through unjudged.
-            outcome = checked(test, exact=False, seed=options.seed)
-            return with_seeded_inputs(test, options.seed) if native else None, outcome
-        elif native:
-            prepared = completed(test, options.seed, options.recompute or isinstance(TARGETS[options.to], FolderTarget))
-        else:
-            prepared = _translated(with_seeded_inputs(test, options.seed), operator_set, options)
-    except Error as error:
-        return None, passed(test).failed(error, expected=test.expect_failure)
-    return prepared, passed(prepared)
-
-
-def _translated(test: TestCase, operator_set: OperatorSet, options: Options) -> TestCase:
-    return to_tosa(test, options.rounding == "double") if operator_set is OperatorSet.TOSA else to_nnapi(test)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.formats import arrays
@@ -54,8 +53,5 @@ def _values(values: ArrayLike | Path, tensor: Tensor) -> Array:
     if isinstance(values, Path):
         return arrays.read(values, tensor, exactly=True)
     with located(tensor.location, f'input "{tensor.name}"'):
-        try:
-            array = np.asarray(values)
-        except ValueError as error:
-            raise InvalidError(f"not an array: {error}") from None
+        array = arrays.of(values)
         return arrays.conform(array, tensor)

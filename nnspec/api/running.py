@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,27 +22,35 @@ from nnspec.operators.inference import sized
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
 
+Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]
+
 
 def load(path: str | PathLike[str]) -> list[TestCase]:
     """The tests of a spec, a TOSA graph, a TOSA test folder, or a folder that holds specs and tests."""
     return [test for source in sources.find(Path(path)) for test in sources.read(source)]
 
 
-def run(
-    test: TestCase, inputs: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None, *, seed: int = 0
-) -> list[Array]:
+def run(test: TestCase, inputs: Inputs | None = None, *, seed: int = 0) -> list[Array]:
     """The test's outputs, for its own inputs or for these. Inputs that nothing supplies are random from `seed`."""
+    # Copies, because a result may be a view of an input or a constant.
+    return [np.array(result) for result in execute(supplied(test, inputs, seed), seed)]
+
+
+def supplied(test: TestCase, inputs: Inputs | None, seed: int) -> TestCase:
     if isinstance(inputs, np.ndarray):
         raise InvalidError("inputs must be a list of arrays or a dict by name, not one array", test.location)
     if inputs is not None:
         test = with_inputs(test, inputs.items() if isinstance(inputs, Mapping) else [(None, each) for each in inputs])
-    # Copies, because a result may be a view of an input or a constant.
-    return [np.array(result) for result in execute(with_seeded_inputs(test, seed), seed)]
+    return with_seeded_inputs(test, seed)
 
 
 def check(test: TestCase, *, exact: bool = False, seed: int = 0) -> Outcome:
     """Run the test and compare with its expected values. `exact` allows no tolerance."""
-    outcome = checked(test, exact, seed)
+    return raising(checked(test, exact, seed))
+
+
+def raising(outcome: Outcome) -> Outcome:
+    """The outcome, if it is a verdict on the test's values. Otherwise its error is raised."""
     if outcome.error and outcome.status in (Status.INVALID, Status.UNSUPPORTED):
         raise outcome.error
     return outcome

@@ -32,6 +32,8 @@ class FolderTarget:
 
     render: Callable[[TestCase, Options], Members]
     holds_negative_tests: bool
+    own_files: str = ""
+    """A pattern for the names that it may have written before, and does not always write."""
     operator_set: OperatorSet = OperatorSet.TOSA
 
 
@@ -80,7 +82,7 @@ def _mlir(test: TestCase, options: Options) -> Members:
 
 TARGETS: dict[str, FileTarget | FolderTarget] = {
     "vts": FileTarget(OperatorSet.NNAPI, ".example.cpp", _vts),
-    "tosa": FolderTarget(_tosa, holds_negative_tests=True),
+    "tosa": FolderTarget(_tosa, holds_negative_tests=True, own_files=r"(input|expected)-[0-9]+\.npy|test\.json"),
     "mlir": FolderTarget(_mlir, holds_negative_tests=False),
     "gtest": FileTarget(OperatorSet.TOSA, ".test.cpp", _gtest, _gtest_support),
     "spec": FileTarget(OperatorSet.NNAPI, ".mod.py", _spec),

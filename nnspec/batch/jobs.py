@@ -8,16 +8,19 @@ from typing import Protocol
 
 from nnspec.analysis import summary
 from nnspec.analysis.outcome import Outcome, Status, attempt, passed
-from nnspec.analysis.trace import Trace
+from nnspec.analysis.trace import FOLDER, Trace
 from nnspec.api import converting
 from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace
 from nnspec.api.running import checked
 from nnspec.formats import arrays
 from nnspec.formats.sources import Source
+from nnspec.model.graph import Value
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
+
+_RESULTS = rf"(result-[0-9]+|{FOLDER}/.+)\.npy"
 
 
 class Job(Protocol):
@@ -45,16 +48,17 @@ class Run(Job):
             seeded = with_seeded_inputs(test, self.seed)
             trace = Trace(seeded.graph) if self.trace else None
             results = list(zip(seeded.graph.outputs, execute(seeded, self.seed, trace), strict=True))
-            members = trace.files if trace else []
-            members += [
-                (f"result-{index}.npy", arrays.to_npy(values, tensor.dtype))
-                for index, (tensor, values) in enumerate(results)
-                if not tensor.omitted
-            ]
-            draft = workspace.folder(test.name, members)
-            return passed(seeded, results=[summary.of_result(*result) for result in results])
+            values = {label: value for label, value in trace.values.items() if "/" in label} if trace else {}
+            values |= {
+                f"result-{index}": Value(*result) for index, result in enumerate(results) if not result[0].omitted
+            }
+            members = ((f"{label}.npy", arrays.to_npy(value.data, value.dtype)) for label, value in values.items())
+            draft = workspace.folder(test.name, members, _RESULTS)
+            return passed(seeded, summary.RunSummary([summary.of_result(*result) for result in results]))
 
         outcome = attempt(test, action)
+        if outcome.status is Status.REJECTED:  # earlier results would say that it was accepted
+            return Piece([outcome], workspace.withdrawal(test.name, _RESULTS))
         return Piece([outcome], draft if outcome.status in (Status.OK, Status.MISMATCH) else None)
 
 
@@ -80,4 +84,4 @@ class Convert(Job):
 
 class Inspect(Job):
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
-        yield Piece([passed(test, **summary.of_test(test)) for test in tests])
+        yield Piece([passed(test, summary.of_test(test)) for test in tests])

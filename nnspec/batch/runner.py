@@ -18,7 +18,7 @@ from nnspec.batch.selection import Selection
 from nnspec.formats import sources
 from nnspec.formats.sources import Source
 from nnspec.model import limits
-from nnspec.model.errors import Error, SourceWarning, unforeseen
+from nnspec.model.errors import Error, RefusedGraphError, SourceWarning, unforeseen
 
 
 class Finished(NamedTuple):
@@ -78,7 +78,7 @@ class _Work:
             try:
                 pieces = list(self._pieces(source))
             except Error as error:
-                pieces = [Piece([_failure(source, error, sources.marked_to_fail(source))])]
+                pieces = [Piece([_failure(source, error, isinstance(error, RefusedGraphError))])]
             except Exception as exception:
                 pieces = [Piece([_failure(source, unforeseen(exception))])]
         return pieces, [each.message for each in caught if isinstance(each.message, SourceWarning)]

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from nnspec.cli import options
-from nnspec.model.options import CHOICES, Options
+from nnspec.model.options import CHOICES
 
 
 @click.command()
@@ -15,18 +15,18 @@ from nnspec.model.options import CHOICES, Options
 @options.out
 @options.choice("style", "Field order of VTS C++.")
 @options.choice("tosa_version", "Version of the TOSA that is written; 1.1 is a draft.")
-@options.choice("rounding", "Rounding of RESCALE in graphs made from specs.")
+@options.device_has
 @click.option("--recompute", is_flag=True, help="Write computed expected values in place of the source's.")
 @options.inputs
 @options.seed
 @options.batch
-def convert(to: str, style: str, tosa_version: str, rounding: str, recompute: bool, seed: int, **batch: Any) -> int:
+def convert(to: str, **batch: Any) -> int:
     """Write tests in another format."""
     from nnspec.batch.jobs import Convert
     from nnspec.cli.driver import drive
 
-    recompute = recompute or bool(batch["inputs"])  # what the source expects is for its own inputs
-    return drive(Convert(Options(to, style, tosa_version, rounding, recompute, seed)), **batch)
+    job = Convert(options.chosen(to, batch))
+    return drive(job, **batch)
 
 
 @click.command()
@@ -65,8 +65,9 @@ def inspect(**batch: Any) -> int:
     """Show tests, tensors, quantization and operations."""
     from nnspec.batch.jobs import Inspect
     from nnspec.cli.driver import drive
+    from nnspec.cli.findings import show_inspection
 
-    return drive(Inspect(), **batch)
+    return drive(Inspect(), present=show_inspection, **batch)
 
 
 @click.command()

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import click
 
 from nnspec.model import limits
+from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import suggestion
-from nnspec.model.options import CHOICES
+from nnspec.model.options import CHOICES, Options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -90,8 +91,10 @@ limit = click.option(
     expose_value=False,
     help=f"Change a limit: {', '.join(_LIMIT_NAMES)}.",
 )
-batch = combined(
-    click.argument("paths", nargs=-1, required=True, type=PATH, metavar="SOURCE..."),
+source = click.argument("source", type=PATH)
+sources = click.argument("paths", nargs=-1, required=True, type=PATH, metavar="SOURCE...")
+single = combined(pattern, report, limit)
+many = combined(
     pattern,
     report,
     click.option("-j", "processes", type=click.IntRange(min=1), metavar="N", help="Processes [default: all cores]."),
@@ -99,3 +102,19 @@ batch = combined(
     click.option("--skip-unsupported", is_flag=True, help="Do not count unsupported tests as failures."),
     limit,
 )
+batch = combined(sources, many)
+device_has = combined(
+    choice("rounding", "Rounding of RESCALE in graphs made from specs."),
+    click.option("--profile", metavar="int,fp", help="The TOSA profiles that the device has [default: both]."),
+    click.option("--extensions", metavar="A,B|none", help="The TOSA extensions that it has [default: all]."),
+    click.option("--level", metavar="8k|none", help="Its TOSA level."),
+)
+
+
+def chosen(to: str, arguments: dict[str, Any]) -> Options:
+    """Take what says how tests are written out of a command's arguments."""
+    capabilities = Capabilities.stated(*map(arguments.pop, ("profile", "extensions", "level")))
+    names = [field.name for field in dataclasses.fields(Options) if field.name in arguments]
+    options = Options(to, capabilities=capabilities, **{name: arguments.pop(name) for name in names})
+    # What the source expects is for its own inputs.
+    return dataclasses.replace(options, recompute=True) if arguments.get("inputs") else options

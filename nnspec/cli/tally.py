@@ -9,10 +9,18 @@ from dataclasses import dataclass, field
 import click
 
 from nnspec.analysis.outcome import Outcome, Status
-from nnspec.cli import messages, tables
+from nnspec.analysis.summary import RunSummary
+from nnspec.cli import findings, messages, tables
 from nnspec.model.errors import Error
 
-_EXIT_STATUS = {Status.OK: 0, Status.REJECTED: 0, Status.MISMATCH: 1, Status.UNSUPPORTED: 1, Status.INVALID: 2}
+_EXIT_STATUS = {
+    Status.OK: 0,
+    Status.REJECTED: 0,
+    Status.MISMATCH: 1,
+    Status.CRASHED: 1,
+    Status.UNSUPPORTED: 1,
+    Status.INVALID: 2,
+}
 _SHOWN_ROWS = 20
 _SHOWN_NOTES = 10
 
@@ -42,17 +50,15 @@ class Tally:
                 self._unsupported_counts[outcome.reason] += 1
             if outcome.status is Status.REJECTED:
                 self._rejection = outcome.error
-            if "graphs" in outcome.details:
-                click.echo(tables.inspection(outcome.name, outcome.details))
-            results = outcome.details.get("results", [])
-            self._rows += [tables.result_row(outcome.name, each) for each in results[: _SHOWN_ROWS - len(self._rows)]]
+            results = outcome.details.results if isinstance(outcome.details, RunSummary) else []
+            self._rows += [findings.result_row(outcome.name, each) for each in results[: _SHOWN_ROWS - len(self._rows)]]
             self._row_count += len(results)
             self._notes += [f"{outcome.name}: {note}" for note in outcome.notes[: _SHOWN_NOTES - len(self._notes)]]
             self._note_count += len(outcome.notes)
 
     def conclude(self, ending: str) -> None:
         if self._rows:
-            click.echo(tables.aligned(tables.RESULT_HEADER, self._rows))
+            click.echo(tables.aligned(findings.RESULT_HEADER, self._rows))
         if more := self._row_count - len(self._rows):
             click.echo(f"and {counted(more, 'more result')}")
         for note in self._notes:

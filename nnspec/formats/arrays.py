@@ -12,6 +12,7 @@ from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnspec.formats import files
 from nnspec.model import limits
@@ -57,6 +58,14 @@ def load(path: Path) -> Array:
     """A `.npy` file, or JSON5: nested lists, bare or as the `data` of an object. The content tells which."""
     with located(Location(path)):
         return _parse(files.read_bytes(path), path)
+
+
+def of(values: ArrayLike) -> Array:
+    """Values that a program gave, as an array."""
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise InvalidError(f"not an array: {error}") from None
 
 
 def _parse(content: bytes, path: Path) -> Array:

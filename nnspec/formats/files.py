@@ -46,6 +46,16 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
 
 
+def names_in(folder: Path) -> list[str]:
+    """The names in a folder, or none if there is no such folder."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - names, not paths
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise InvalidError(f"cannot read it: {error.strerror}", Location(folder)) from None
+
+
 def safe_name(text: str) -> str:
     """Any text as one part of a path. Different texts stay different."""
     return _UNSAFE_IN_PATH.sub(lambda match: f"%{ord(match[0]):02X}", text) or "%"

@@ -67,10 +67,3 @@ def read(source: Source) -> list[TestCase]:
         searched = (f"no {reader.noun} ({reader.searched})" for reader in reversed(READERS) if reader.searched)
         raise InvalidError(f"{' and '.join(searched)} in this folder", Location(path))
     return reader_of(path).read(path)
-
-
-def marked_to_fail(source: Source) -> bool:
-    """Whether a source that cannot be read says that it is meant to be refused."""
-    from nnspec.formats import tosa
-
-    return source.is_test_folder and tosa.marked_to_fail(source.path)

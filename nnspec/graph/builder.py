@@ -27,6 +27,8 @@ class GraphBuilder:
         """Where the operation now being translated stands in its source."""
         self.subject = ""
         """The name of that operation's result, which new tensors are named after."""
+        self.origin: Operation | None = None
+        """That operation."""
         self.producers: dict[Tensor, Operation] = {}
         self._made: dict[Hashable, Tensor] = {}
         self._names: Counter[str] = Counter()
@@ -77,7 +79,9 @@ class GraphBuilder:
         outputs: Sequence[Tensor],
         attributes: Mapping[str, Any] | None = None,
     ) -> None:
-        operation = Operation(operator, tuple(inputs), tuple(outputs), attributes or {}, self.location)
+        operation = Operation(
+            operator, tuple(inputs), tuple(outputs), attributes or {}, self.location, origin=self.origin
+        )
         self.producers.update(dict.fromkeys(outputs, operation))
 
     def graph(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]]) -> Graph:

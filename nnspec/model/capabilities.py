@@ -65,6 +65,12 @@ class Capabilities:
             None if level is None else level.strip().lower(),
         )
 
+    @classmethod
+    def stated(cls, profiles: str | None, extensions: str | None, level: str | None) -> Capabilities | None:
+        """What the user says that a device has, or None if the user says nothing."""
+        said = profiles, extensions, level
+        return None if said == (None, None, None) else cls.named(cls.version, *said)
+
 
 def _names(listing: str, prefix: str) -> frozenset[str]:
     words = listing.lower().replace("_", "-").replace(",", " ").split()

@@ -43,6 +43,10 @@ class LimitError(InvalidError):
     """The input is past one of the limits."""
 
 
+class RefusedGraphError(InvalidError):
+    """The graph of a test that is marked to fail was read, and breaks a rule so badly that it gives no test."""
+
+
 class UnsupportedError(Error):
     """The input is valid, but cannot be run, or has no faithful form in the target."""
 

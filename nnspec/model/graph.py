@@ -227,6 +227,8 @@ class Operation:
     upgrade: Upgrade | None = None
     draft: bool = False
     """TOSA: it comes from a graph of the 1.1 draft, so it may use what that adds."""
+    origin: Operation | None = field(default=None, repr=False)
+    """In a translation, the source's operation of which this one is a part."""
 
     def __post_init__(self) -> None:
         if type(self.attributes) is not Attributes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import require
 
 CHOICES = {
@@ -12,16 +13,20 @@ CHOICES = {
     "tosa_version": ("1.0", "1.1", "0.80", "0.60"),
     "rounding": ("double", "single"),
 }
+TIMEOUT = 600.0
+"""The seconds that a device has for one test, unless the user says otherwise."""
 
 
 @dataclass(frozen=True)
 class Options:
     to: str
-    style: str
-    tosa_version: str
-    rounding: str
-    recompute: bool
-    seed: int
+    style: str = CHOICES["style"][0]
+    tosa_version: str = CHOICES["tosa_version"][0]
+    rounding: str = CHOICES["rounding"][0]
+    recompute: bool = False
+    seed: int = 0
+    capabilities: Capabilities | None = None
+    """What the TOSA device that the tests are for has, if the user said."""
 
     def __post_init__(self) -> None:
         for name, valid in CHOICES.items():

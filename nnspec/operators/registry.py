@@ -38,6 +38,8 @@ class Trait(Flag):
     """Each value of the result is a sum over many of the operands' values."""
     MOVES = auto()
     """The result holds the operands' own values, only picked, padded, repeated or laid out anew."""
+    FINISHES = auto()
+    """It scales or bounds the result of the operation before it, with which it makes one layer."""
     MEASURES = auto()
     """The result depends on the operands' shapes alone."""
 

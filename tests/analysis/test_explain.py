@@ -3,9 +3,15 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.analysis.explain import Place, explain
+from nnspec.analysis import explain as explaining
+from nnspec.analysis.explain import Explained, Place
 from nnspec.operators.interpreter import execute
 from tests.support.nnapi import case, per_channel, random_tensor, result, tensor
+
+
+def explain(test, place):
+    """The explanation as the report has it."""
+    return Explained(explaining.explain(test, place))["explanation"]
 
 
 def steps(explanation):

@@ -1,10 +1,10 @@
 """TOSA graphs and test folders, of every version from 0.50 to the 1.1 draft."""
 
 from nnspec.formats.files import Content
-from nnspec.formats.tosa.folder import marked_to_fail, read_folder, read_graph
+from nnspec.formats.tosa.folder import read_folder, read_graph
 from nnspec.model.testcase import AllowedErrors, TestCase
 
-__all__ = ["folder_files", "marked_to_fail", "read_folder", "read_graph"]
+__all__ = ["folder_files", "read_folder", "read_graph"]
 
 
 def folder_files(test: TestCase, allowed_errors: AllowedErrors, version: str = "1.0") -> list[tuple[str, Content]]:

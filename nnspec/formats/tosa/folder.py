@@ -14,7 +14,7 @@ from nnspec.formats import arrays, files
 from nnspec.formats.tosa import decoder, reader
 from nnspec.model import limits
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import Error, InvalidError, Location, located, require, suggestion
+from nnspec.model.errors import InvalidError, Location, located, require, suggestion
 from nnspec.model.graph import Graph, Tensor
 from nnspec.model.testcase import TestCase, TosaTest
 
@@ -52,13 +52,6 @@ def read_folder(desc: Path) -> TestCase:
         expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
     name = folder.name if folder.name not in ("", "..") else folder.resolve().name
     return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=TosaTest(description))
-
-
-def marked_to_fail(desc: Path) -> bool:
-    try:
-        return bool(_description(desc).get("expected_failure"))
-    except Error:
-        return False
 
 
 def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:

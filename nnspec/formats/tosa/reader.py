@@ -13,7 +13,15 @@ from nnspec.formats.tosa.schema import Schema
 from nnspec.formats.tosa.versions import BLOCK_SCALED, SCALE_FIELDS
 from nnspec.model import limits
 from nnspec.model.dtypes import TosaType
-from nnspec.model.errors import InvalidError, UnsupportedError, located, require, suggestion
+from nnspec.model.errors import (
+    InvalidError,
+    LimitError,
+    RefusedGraphError,
+    UnsupportedError,
+    located,
+    require,
+    suggestion,
+)
 from nnspec.model.graph import DYNAMIC, Graph, Operation, OperatorSet, Tensor, TosaTensor
 from nnspec.operators.tosa.profiles import DRAFT
 
@@ -37,7 +45,12 @@ def read(root: Table, schema: Schema, expect_failure: bool = False, binary: byte
         blocks = regions[0]["blocks"]
         entries = [block for block in blocks if block["name"] == "main" or len(blocks) == 1]
         require(entries, 'the first region has no block named "main"')
-    return _Reader(schema, regions, expect_failure, binary).graph(entries[0], 0, ChainMap())
+    try:
+        return _Reader(schema, regions, expect_failure, binary).graph(entries[0], 0, ChainMap())
+    except InvalidError as error:
+        if expect_failure and not isinstance(error, LimitError):
+            raise RefusedGraphError(error.message, error.location) from None
+        raise
 
 
 class _Reader:

@@ -134,7 +134,7 @@ def _verify_zero_point(role: str, zero_point: Value, unsigned: bool) -> None:
     types=type_table(_RESCALE_TYPES, columns="In Out Mul"),
     verify=_verify_rescale,
     extension=lambda rounding_mode: _ROUNDING_EXTENSIONS.get(rounding_mode),
-    traits=Trait.ELEMENTWISE,
+    traits=Trait.ELEMENTWISE | Trait.FINISHES,
 )
 def requantize(
     input: Value,

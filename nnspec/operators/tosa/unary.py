@@ -107,6 +107,7 @@ def _verify_clamp(min_val: float, max_val: float, output: Tensor) -> None:
     attributes="min_val max_val nan_mode",
     types=type_table({"INT8": INT, "INT16": INT16} | FLOATS),
     verify=_verify_clamp,
+    traits=Trait.ELEMENTWISE | Trait.FINISHES,
 )
 def clamp(input: Value, min_val: float, max_val: float, nan_mode: str) -> Array:
     low, high = input.dtype.narrow(np.array([min_val, max_val]))

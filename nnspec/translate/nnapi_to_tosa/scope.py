@@ -98,7 +98,7 @@ class Scope:
         """The interpreter's observer."""
         if graph is self.source:
             self.builder.location, self.builder.subject = operation.location, operation.outputs[0].name
-            self.operands = inputs
+            self.builder.origin, self.operands = operation, inputs
             with located(operation.location, operation.operator), refused_as("TOSA cannot hold its operands"):
                 self._lower(operation, inputs, outputs)
 

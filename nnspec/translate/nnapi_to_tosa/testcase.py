@@ -76,6 +76,8 @@ def _enter(scope: Scope, number: int, tensor: Tensor) -> Tensor:
 
 def _leave(scope: Scope, value: Value) -> Tensor:
     scope.builder.location, scope.builder.subject = value.tensor.location, value.name
+    made = scope.builder.producers.get(scope[value].tensor)
+    scope.builder.origin = made.origin if made else None
     node = scope[value].reshape(*folded(value.shape))
     return (storage.to_unsigned(node) if storage.offset(value.dtype) else node).tensor
 

@@ -110,10 +110,9 @@ def test_a_test_that_is_meant_to_fail_keeps_its_mark(folder, tmp_path, version):
     text.write_text(text.read_text().replace('["a", "b"], "outputs"', '["a", "nowhere"], "outputs"'))
     with pytest.raises(InvalidError, match="not declared"):
         tosa.read_folder(described(folder, tosa_file="test.json"))
-    assert not tosa.marked_to_fail(folder / "desc.json")
     test = tosa.read_folder(described(folder, expected_failure=True))
     assert status(arm.write_folder(test, tmp_path / "again", version)) == "rejected"
-    assert tosa.marked_to_fail(tmp_path / "again/desc.json")
+    assert json.loads((tmp_path / "again/desc.json").read_text())["expected_failure"]
 
 
 def test_names_are_made_unique_and_stay_text(tmp_path):

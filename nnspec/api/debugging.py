@@ -1,0 +1,121 @@
+"""Looking inside a test: its layers, its intermediate tensors, and where a device's results go wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnspec.analysis.compare import Comparison
+from nnspec.analysis.device import DeviceResults, FolderResults, GivenResults, MissingResultsError
+from nnspec.analysis.layers import Cutter, layers_of
+from nnspec.analysis.outcome import Outcome, Status, passed
+from nnspec.analysis.trace import FOLDER, Labels, Trace
+from nnspec.analysis.translation import to_tosa
+from nnspec.api.running import Inputs, checked, raising, supplied
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import Error, InvalidError, UnsupportedError, located, require, suggestion
+from nnspec.model.graph import OperatorSet
+from nnspec.model.options import CHOICES
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.seeding import with_seeded_inputs
+
+
+def layers(test: TestCase, *, seed: int = 0) -> list[TestCase]:
+    """A test for each layer, in the order in which they run, with the reference's values as inputs and answers."""
+    cutter = Cutter(test, seed)
+    return [cutter.layer(layer) for layer in layers_of(cutter.test)]
+
+
+def trace(test: TestCase, inputs: Inputs | None = None, *, seed: int = 0) -> dict[str, Array]:
+    """Every tensor that a run computes, by name and in order. `inputs` and `seed` are as for `run`."""
+    ready = supplied(test, inputs, seed)
+    observer = Trace(ready.graph)
+    execute(ready, seed, observer)
+    return {name: np.array(values) for name, values in observer.by_name().items()}
+
+
+def compare(
+    test: TestCase,
+    results: str | PathLike[str] | Inputs,
+    *,
+    exact: bool = False,
+    rounding: str | None = None,
+    seed: int = 0,
+) -> Outcome:
+    """Judge a device's results: a folder as `run` writes it, a list of the outputs, or a dict as `trace` gives it."""
+    require(rounding in (None, *CHOICES["rounding"]), f"{rounding=} is not one of {', '.join(CHOICES['rounding'])}")
+    if isinstance(results, str | PathLike):
+        found = partial(FolderResults.of_test, Path(results), test.name, alone=True)
+        return raising(compared(test, found, exact, rounding, seed))
+    with located(test.location):
+        given = GivenResults(_by_label(test, results))
+    return raising(compared(test, lambda: given, exact, rounding, seed))
+
+
+def compared(
+    test: TestCase, find_results: Callable[[], DeviceResults], exact: bool, rounding: str | None, seed: int
+) -> Outcome:
+    """Every error becomes an outcome. With `rounding`, a spec's reference is its translation."""
+    try:
+        if test.expect_failure:
+            return unless_accepted(checked(test, exact, seed), find_results)
+        seeded = with_seeded_inputs(test, seed)
+        reference = execute(seeded, seed)
+        try:
+            device = find_results()
+        except MissingResultsError:
+            _translation(seeded, rounding)  # what has no TOSA form could not reach a TOSA device
+            raise
+        if translated := _as_the_device_ran_it(seeded, device, rounding):
+            return Comparison(translated, device, exact, seed, seeded).outcome(execute(translated, seed))
+        return Comparison(seeded, device, exact, seed).outcome(reference)
+    except Error as error:
+        return passed(test).failed(error)
+
+
+def unless_accepted(outcome: Outcome, find_results: Callable[[], DeviceResults]) -> Outcome:
+    """A test that the reference rejects, unless the device gave results for it."""
+    with suppress(MissingResultsError):
+        if outcome.status is Status.REJECTED and any(not each.startswith(FOLDER) for each in find_results().labels()):
+            return outcome.mismatched(f"the device gave results for a test that must be refused: {outcome.reason}")
+    return outcome
+
+
+def _as_the_device_ran_it(test: TestCase, device: DeviceResults, rounding: str | None) -> TestCase | None:
+    """A spec's translation, if the user names its rounding, or if the device's trace has that graph's tensors."""
+    if rounding:
+        return _translation(test, rounding)
+    labels = device.labels()
+    if strangers := Labels(test.graph).strangers(labels):
+        with suppress(UnsupportedError):
+            translated = _translation(test, rounding)
+            if translated and len(Labels(translated.graph).strangers(labels)) < len(strangers):
+                return translated
+    return None
+
+
+def _translation(test: TestCase, rounding: str | None) -> TestCase | None:
+    return to_tosa(test, rounding != "single") if test.graph.operator_set is OperatorSet.NNAPI else None
+
+
+def _by_label(test: TestCase, results: Sequence[ArrayLike] | Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+    labels = Labels(test.graph)
+    require(not isinstance(results, np.ndarray), "results must be a list of arrays or a dict by name, not one array")
+    if not isinstance(results, Mapping):
+        count = len(labels.outputs)
+        require(len(results) <= count, f"{len(results)} results are given, but {test.name} has {count} outputs")
+        return dict(zip(labels.outputs, results, strict=False))
+    known, found = labels.by_name(), {}
+    for name, values in results.items():
+        stem, mark, number = (name, "", "") if name in known else name.rpartition("@")
+        if stem not in known:
+            raise InvalidError(f'{test.name} computes no tensor "{name}"{suggestion(name, known)}')
+        found[known[stem] + mark + number] = values
+    return found

@@ -1,0 +1,81 @@
+"""A test as a target needs it: in the target's operator set, with values, and within what the device has."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from nnspec.analysis.outcome import Outcome, Status, passed
+from nnspec.analysis.translation import to_nnapi, to_tosa
+from nnspec.api.running import checked, completed
+from nnspec.model.errors import Error
+from nnspec.model.graph import OperatorSet
+from nnspec.model.options import Options
+from nnspec.model.testcase import TestCase
+from nnspec.operators.seeding import with_seeded_inputs
+
+
+class Prepared(NamedTuple):
+    test: TestCase | None
+    """None if it is not to be written."""
+    outcome: Outcome
+    """What has become of it so far."""
+
+
+def prepared(test: TestCase, operator_set: OperatorSet | None, options: Options) -> Prepared:
+    """`operator_set` is the target's, or None for a target that shows either."""
+    try:
+        if operator_set is None:
+            ready = _shown(test, options)
+        elif test.expect_failure:
+            ready = _negative(test, operator_set, options)
+        else:
+            ready = _positive(test, operator_set, options)
+        return _within_capabilities(ready, options)
+    except Error as error:
+        return Prepared(None, passed(test).failed(error))
+
+
+def _shown(test: TestCase, options: Options) -> Prepared:
+    """A test is shown as it is written, however it fails."""
+    return _ready(completed(test, options.seed, recompute=True) if options.recompute else test)
+
+
+def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
+    """A negative test has no meaning in the other operator set. A spec's own passes through unjudged, as in AOSP."""
+    is_native = operator_set is test.graph.operator_set
+    if is_native and operator_set is OperatorSet.NNAPI:
+        return _ready(with_seeded_inputs(test, options.seed))
+    outcome = checked(test, exact=False, seed=options.seed)
+    is_written = is_native and outcome.status is not Status.INVALID
+    return Prepared(with_seeded_inputs(test, options.seed) if is_written else None, outcome)
+
+
+def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
+    if operator_set is test.graph.operator_set:
+        return _ready(completed(test, options.seed, options.recompute))
+    return _ready(_translated(test, options))
+
+
+def _translated(test: TestCase, options: Options) -> TestCase:
+    seeded = with_seeded_inputs(test, options.seed)
+    if test.graph.operator_set is OperatorSet.TOSA:
+        return to_nnapi(seeded)
+    return to_tosa(seeded, options.rounding == "double")
+
+
+def _within_capabilities(ready: Prepared, options: Options) -> Prepared:
+    """What a spec needs of a device is what its translation needs."""
+    test = ready.test
+    if test and test.graph.operator_set is OperatorSet.NNAPI:
+        test = _translated(test, options) if options.capabilities and not test.expect_failure else None
+    if not test:
+        return ready
+    from nnspec.operators.tosa import requirements
+
+    if options.capabilities:
+        requirements.require_capable(test.graph, options.capabilities)
+    return Prepared(test, ready.outcome.noting(*requirements.cautions(test.graph))) if test is ready.test else ready
+
+
+def _ready(test: TestCase) -> Prepared:
+    return Prepared(test, passed(test))

@@ -1,0 +1,97 @@
+"""What the commands find out about a test, as people read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
+import click
+
+from nnspec.analysis.outcome import Outcome
+from nnspec.analysis.summary import Inspection, OperationSummary, ResultSummary
+from nnspec.cli import tables
+from nnspec.cli.messages import printable
+
+if TYPE_CHECKING:
+    from nnspec.analysis.differences import Differences
+
+RESULT_HEADER = ("test", "result", "type", "shape", "range")
+
+_BAR_WIDTH = 40
+_SHOWN_DIVERGENCES = 10
+
+
+def heading(text: str) -> None:
+    click.echo(click.style(printable(text), bold=True))
+
+
+def table(header: tables.Row, rows: Iterable[tables.Row]) -> None:
+    if rows := list(rows):
+        click.echo(tables.aligned(header, rows, "  ") + "\n")
+
+
+def result_row(test: str, result: ResultSummary) -> tables.Row:
+    return test, result.name, result.type, result.shape, " to ".join(map(str, result.range))
+
+
+def show_inspection(outcome: Outcome) -> None:
+    if not isinstance(found := outcome.details, Inspection):
+        return
+    mark = ", expected to fail" if found.expect_failure else ""
+    parts = [f"{click.style(printable(outcome.name), bold=True)} ({found.operator_set}{mark})"]
+    for number, graph in enumerate(found.graphs):
+        if number:
+            parts.append(f'  subgraph "{printable(graph.name)}"')
+        tensors = map(astuple, graph.tensors)
+        parts.append(tables.aligned(("tensor", "role", "type", "shape", "quantization", "values"), tensors, "  "))
+        operations = map(_operation_row, graph.operations)
+        parts.append(tables.aligned(("line", "operation", "outputs", "inputs", "attributes"), operations, "  "))
+    click.echo("\n\n".join(parts) + "\n")
+
+
+def _operation_row(operation: OperationSummary) -> tables.Row:
+    attributes = ", ".join(f"{name}={value}" for name, value in operation.attributes.items())
+    outputs, inputs = ", ".join(operation.outputs), ", ".join(operation.inputs)
+    return operation.line or "", operation.operator, outputs, inputs, attributes
+
+
+def show_diagnosis(outcome: Outcome) -> None:
+    from nnspec.analysis.compare import Diagnosis
+
+    if outcome or not isinstance(found := outcome.details, Diagnosis):
+        return
+    for output in found.outputs:
+        heading(f'{outcome.name}: output "{output.tensor}": {output.share} values differ')
+        if output.count:
+            click.echo(f"  {output.worst}")
+            table(("difference", "count", ""), _bars(output.histogram))
+    divergences = [each for each in found.divergences or () if each.certain]
+    if divergences:
+        heading(f"{outcome.name}: operations that diverge on the device's own inputs")
+        shown = divergences[:_SHOWN_DIVERGENCES]
+        rows = [(each.location, each.operator, each.tensor, each.share, _worst(each)) for each in shown]
+        more = [(f"and {len(divergences) - len(shown):,} more", "", "", "", "")] if shown != divergences else []
+        table(("place", "operation", "tensor", "differ", "worst"), [*rows, *more])
+
+
+def _worst(differences: Differences) -> str:
+    return differences.worst.removeprefix("the worst is ")
+
+
+def _bars(histogram: Mapping[str, int]) -> list[tables.Row]:
+    most = max(histogram.values())
+    return [(label, f"{count:,}", "#" * max(1, count * _BAR_WIDTH // most)) for label, count in histogram.items()]
+
+
+def show_explanation(outcome: Outcome) -> None:
+    from nnspec.analysis.explain import Explained
+
+    if not isinstance(outcome.details, Explained):
+        return
+    found = outcome.details.explanation
+    heading(f'"{found.tensor}"{found.index} = {found.value}, from {found.operator} at {found.location}')
+    click.echo()
+    table(("operand", "name", "type", "shape", "quantization", "values"), map(astuple, found.operands))
+    table(("step", "value", "how"), map(astuple, found.steps))
+    table(("convention", "gives", "used by"), map(astuple, found.conventions))
