@@ -42,6 +42,8 @@ class Trait(Flag):
     """It scales or bounds the result of the operation before it, with which it makes one layer."""
     MEASURES = auto()
     """The result depends on the operands' shapes alone."""
+    RANKS = auto()
+    """A result says where the greatest or least values are, and the specification leaves ties open."""
 
 
 class Span(NamedTuple):

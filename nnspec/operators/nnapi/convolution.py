@@ -65,7 +65,7 @@ def _transposed_shape(x: Value, filter: Value, padding: Padding, stride: Shape, 
 
 def _a_filter(draw: Draw, groups: int = 1) -> Shape:
     size = [draw.size(f"filter {side}") for side in SIDES]
-    return draw.size("output channels") * groups, *size, draw.size("input channels", summed=True)
+    return draw.size("output channels", biased=True) * groups, *size, draw.size("input channels", summed=True)
 
 
 def _convolution_example(draw: Draw) -> Example:
@@ -75,7 +75,7 @@ def _convolution_example(draw: Draw) -> Example:
 
 
 def _depthwise_example(draw: Draw) -> Example:
-    size, depth = tuple(draw.size(f"filter {side}") for side in SIDES), draw.size("input channels")
+    size, depth = tuple(draw.size(f"filter {side}") for side in SIDES), draw.size("input channels", biased=True)
     channels = depth * draw.setting("multiplier")
     return {"filter": (1, *size, channels), "bias": (channels,), **under_a_window(draw, size, depth)}
 

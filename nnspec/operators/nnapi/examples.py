@@ -29,8 +29,11 @@ class Draw(Protocol):
 
     def choice(self, name: str, options: Sequence[T]) -> T: ...
 
-    def size(self, axis: str, summed: bool = False) -> int:
-        """The length of an axis: small, but for one axis of a test. One that is `summed` over may be very long."""
+    def size(self, axis: str, summed: bool = False, biased: bool = False) -> int:
+        """The length of an axis: small, but for one axis of a test.
+
+        One that is `summed` over may be very long. One that is `biased` has a bias for each position.
+        """
 
     def shape(self, role: str, least_rank: int = 1) -> Shape:
         """Any shape that the operand's slot allows."""

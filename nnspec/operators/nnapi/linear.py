@@ -37,7 +37,7 @@ def has_gain(x: Tensor, weights: Tensor, out: Tensor) -> bool:
 
 
 def _dense_example(draw: Draw) -> Example:
-    batch, units, depth = draw.size("batch"), draw.size("units"), draw.size("depth", summed=True)
+    batch, units, depth = draw.size("batch"), draw.size("units", biased=True), draw.size("depth", summed=True)
     shapes = {2: (batch, depth), 3: (1, batch, depth), 4: (batch, depth, 1, 1)}
     return {"x": shapes[draw.choice("rank", list(shapes))], "weights": (units, depth), "bias": (units,)}
 

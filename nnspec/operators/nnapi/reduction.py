@@ -92,6 +92,7 @@ def _position(name: str, function: Callable[[Array, int], Array]) -> None:
         name,
         NUMERIC,
         INDICES,
+        traits=Trait.RANKS,
         shape=lambda x, axis: without_axes(x.shape, [normalized_axis(axis, x.rank)]),
         example=along_an_axis,
     )
@@ -114,6 +115,7 @@ def _ranking_example(draw: Draw) -> Example:
     NUMERIC,
     SAME_QUANTIZATION,
     INDICES,
+    traits=Trait.RANKS,
     shape=lambda x, k: [(*x.shape[:-1], k)] * 2,
     example=_ranking_example,
 )

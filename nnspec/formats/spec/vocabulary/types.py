@@ -74,7 +74,7 @@ class OperandType(Exposed):
     @classmethod
     def from_text(cls, name: str, text: Any, extraParams: Any) -> OperandType:
         """The older spelling, such as `"{1, 8, 8, 3}, 0.5f, 128"`."""
-        match = _SHAPE_TEXT.fullmatch(text or "{}") if type(text) is str else None
+        match = _SHAPE_TEXT.fullmatch(text or "{}") if type(text) is str or text is None else None
         try:
             if not match:
                 raise ValueError
