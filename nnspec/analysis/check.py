@@ -42,7 +42,8 @@ def verdict(test: TestCase, results: list[Array], exact: bool = False) -> Outcom
         for index, (actual, expected) in pairs.items()
         if (problem := _problem(judge, index, actual, expected))
     ]
-    return mismatched(test, "; ".join(problems)) if problems else passed(test)
+    outcome = mismatched(test, "; ".join(problems)) if problems else passed(test)
+    return outcome.noting(*judge.cautions(results))
 
 
 def _problem(judge: Judge, index: int, actual: Array, expected: Array) -> str | None:

@@ -71,6 +71,7 @@ class Comparison:
     def outcome(self, reference: Sequence[Array]) -> Outcome:
         labels = self.device.labels()
         outcome = self._judged(reference, is_traced=any(label.startswith(FOLDER) for label in labels))
+        outcome = outcome.noting(*self._judge.cautions(reference))
         strangers = self._labels().strangers(labels)
         return outcome.noting(*(f"{label} is not compared: no tensor has a file of that name" for label in strangers))
 

@@ -25,9 +25,13 @@ class Differences:
     """Of the worst one."""
     device: str
     reference: str
+    allowed: str = ""
+    """How far that one may be off, if it is a float."""
 
     @classmethod
-    def of(cls, tensor: Tensor, device: Array, reference: Array, wrong: Array) -> Differences:
+    def of(
+        cls, tensor: Tensor, device: Array, reference: Array, wrong: Array, allowed: Array | None = None
+    ) -> Differences:
         if not wrong.any():
             return cls(tensor.name, wrong.size, 0, {}, [], "", "")
         device, reference = as_meant(tensor, device), as_meant(tensor, reference)
@@ -36,8 +40,9 @@ class Differences:
         worst = np.flatnonzero(wrong)[np.argmax(np.nan_to_num(np.abs(errors), nan=np.inf))]
         histogram = _by_magnitude(errors) if tensor.dtype.is_float else _by_value(errors)
         index = [int(at) for at in np.unravel_index(worst, wrong.shape)]
-        values = (str(plain(each.flat[worst])) for each in (device, reference))
-        return cls(tensor.name, wrong.size, errors.size, histogram, index, *values)
+        found, wanted = (str(plain(each.flat[worst])) for each in (device, reference))
+        allowance = "" if allowed is None else f"{allowed.flat[worst]:.3g}"
+        return cls(tensor.name, wrong.size, errors.size, histogram, index, found, wanted, allowance)
 
     @property
     def share(self) -> str:
@@ -45,7 +50,8 @@ class Differences:
 
     @property
     def worst(self) -> str:
-        return f"the worst is {self.device} at {self.index}, expected {self.reference}"
+        within = f" within {self.allowed}" if self.allowed else ""
+        return f"the worst is {self.device} at {self.index}, expected {self.reference}{within}"
 
     def __str__(self) -> str:
         return f'{self.share} values of "{self.tensor}" differ; {self.worst}'

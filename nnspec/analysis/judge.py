@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,9 @@ from nnspec.model.testcase import TestCase, Tolerance
 # What NNAPI's test harness allows.
 _SINGLE = Tolerance(absolute=1e-5, relative=5 * 2.0**-23)
 _HALF = Tolerance(absolute=5 * 2.0**-10, relative=5 * 2.0**-10)
+_MOST_IN_SUBGRAPH = 2.0**-6
+_TELLING = 0.1
+"""A value that may be off by more than this share of itself tells little."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,10 @@ class Judge:
     """Do not let the integers of an NNAPI test be one off, as its harness does. TOSA's never may be."""
 
     def differences(self, tensor: Tensor, actual: Array, expected: Array) -> Differences:
-        return Differences.of(tensor, actual, expected, ~self.acceptable(tensor, actual, expected))
+        wrong = ~self.acceptable(tensor, actual, expected)
+        is_allowed_some = tensor.dtype.is_float and not self.exact and wrong.any()
+        allowed = self.allowed_error(tensor, expected.astype(np.float64)) if is_allowed_some else None
+        return Differences.of(tensor, actual, expected, wrong, allowed)
 
     def acceptable(self, tensor: Tensor, actual: Array, expected: Array) -> Array:
         """For each element, whether it is near enough. Both arrays have one type and shape."""
@@ -52,8 +59,27 @@ class Judge:
             return np.asarray(self.tolerance.absolute + self.tolerance.relative * sizes)
         if tensor in self._outputs:
             return self._spreads[self._outputs[tensor]].reshape(expected.shape)
-        share = max(1e-5, 5 * float(ml_dtypes.finfo(tensor.dtype.storage).eps))
+        if tensor in self._inner_spreads:
+            return self._inner_spreads[tensor].reshape(expected.shape)
+        # A subgraph's tensor has other values on each pass.
+        share = np.clip(5 * float(ml_dtypes.finfo(tensor.dtype.storage).eps), 1e-5, _MOST_IN_SUBGRAPH)
         return np.full(expected.shape, share * sizes.max(initial=0))
+
+    def cautions(self, results: Sequence[Array | None]) -> list[str]:
+        """A note for each float output of a TOSA graph that is allowed so much that it tells little."""
+        notes = []
+        for tensor, values in zip(self.test.graph.outputs, results, strict=True):
+            if values is None or not tensor.dtype.is_float or self.tolerance or self.exact:
+                continue
+            expected = tensor.fit(values).astype(np.float64)
+            counted = np.isfinite(expected)
+            size, allowed = np.abs(expected[counted]), self.allowed_error(tensor, expected)[counted]
+            if size.any() and np.mean(allowed > _TELLING * size, where=size > 0) > 0.5:
+                typical = (
+                    f"{np.median(allowed[size > 0]):.3g}, where its values are about {np.median(size[size > 0]):.3g}"
+                )
+                notes.append(f'output "{tensor.name}" tells little: rounding lets it be off by about {typical}')
+        return notes
 
     @cached_property
     def tolerance(self) -> Tolerance | None:
@@ -103,8 +129,13 @@ class Judge:
     def _spreads(self) -> list[Array]:
         from nnspec.analysis import allowance
 
-        with np.errstate(all="ignore"):
-            return allowance.spreads(self.test)
+        return allowance.spreads(self.test)
+
+    @cached_property
+    def _inner_spreads(self) -> dict[Tensor, Array]:
+        from nnspec.analysis import allowance
+
+        return allowance.inner_spreads(self.test)
 
 
 def allowed_errors(test: TestCase) -> list[Array | None]:

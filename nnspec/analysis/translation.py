@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -24,7 +25,27 @@ def to_tosa(test: TestCase, double_round: bool = True) -> TestCase:
 def to_nnapi(test: TestCase) -> TestCase:
     from nnspec.translate import tosa_to_nnapi
 
-    return tosa_to_nnapi.translate(test, lambda translated: partial(_deviations, Judge(translated)))
+    translated = tosa_to_nnapi.translate(test, lambda translated: partial(_deviations, Judge(translated)))
+    return replace(translated, notes=(*translated.notes, *_fragile_sums(test, translated)))
+
+
+def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:
+    """A note for each output whose float sums a sound driver may round past NNAPI's tolerance."""
+    from nnspec.analysis.allowance import spreads
+    from nnspec.operators.tosa.accuracy import plain_sum_bound
+
+    if not any(tensor.dtype.is_float for tensor in source.graph.outputs):
+        return
+    judge = Judge(translated)
+    rows = zip(translated.graph.outputs, translated.expected, spreads(source, plain_sum_bound), strict=True)
+    for tensor, values, errors in rows:
+        if values is not None and tensor.dtype.is_float:
+            allowed = judge.allowed_error(tensor, values.astype(np.float64))
+            if count := np.count_nonzero(errors.reshape(values.shape) > allowed):
+                yield (
+                    f'a correct driver may fail: the float sums behind output "{tensor.name}" cancel, and added up in '
+                    f"their own type, {count:,} of {values.size:,} values can miss NNAPI's tolerance"
+                )
 
 
 def _deviations(judge: Judge, number: int, values: Array, source: Array, strict: bool = True) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, passed
 from nnspec.analysis.translation import to_nnapi, to_tosa
 from nnspec.api.running import checked, completed
@@ -74,7 +75,10 @@ def _within_capabilities(ready: Prepared, options: Options) -> Prepared:
 
     if options.capabilities:
         requirements.require_capable(test.graph, options.capabilities)
-    return Prepared(test, ready.outcome.noting(*requirements.cautions(test.graph))) if test is ready.test else ready
+    if test is not ready.test:
+        return ready
+    allowances = Judge(test).cautions(test.expected) if options.to in ("tosa", "gtest") else []
+    return Prepared(test, ready.outcome.noting(*requirements.cautions(test.graph), *allowances))
 
 
 def _ready(test: TestCase) -> Prepared:

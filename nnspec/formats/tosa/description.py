@@ -65,11 +65,12 @@ def _verdict(test: TestCase, outputs: Sequence[str], allowed_errors: AllowedErro
 
 
 def _own_rules(test: TestCase, outputs: Sequence[str]) -> Fields:
-    """The rules that a 1.0 test came with. They may rest on its data, so not once that has been made up."""
+    """The rules that a 1.0 test of one operation came with, unless the data that they may rest on was made up."""
     compliance = _entry(test.description, "meta", "compliance")
     rules = {name: _entry(compliance, "tensors", name) for name in outputs}
     is_current = str(_entry(compliance, "version")).startswith("1.")
-    return rules if is_current and not test.notes and all(_entry(rule, "mode") for rule in rules.values()) else {}
+    still_hold = is_current and not test.notes and len(test.graph.operations) <= 1
+    return rules if still_hold and all(_entry(rule, "mode") for rule in rules.values()) else {}
 
 
 def _entry(document: Any, *path: str) -> Any:

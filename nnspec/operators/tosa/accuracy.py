@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -19,6 +20,7 @@ import numpy as np
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Operation, Value
 from nnspec.operators.calling import Rule, call
+from nnspec.operators.registry import Trait
 from nnspec.operators.tosa.declaration import OPERATORS
 from nnspec.operators.tosa.rules import real
 
@@ -36,17 +38,32 @@ def error_bound(operation: Operation, operands: Sequence[Value], result: Value) 
     declaration = OPERATORS[operation.operator]
     if declaration.error is None or not result.dtype.is_float:
         return None
-    arguments = declaration.bind(operation, operands)
-
-    def recompute(**values: Array) -> Array:
-        others = {name: Value(arguments[name].tensor, data) for name, data in values.items()}
-        output = replace(result.tensor, dtype=TosaType.FP32)
-        return np.asarray(call(declaration.compute, arguments | others | {"output": output}), np.float64)
-
-    terms = declaration.terms(operation, operands)
+    terms, recompute = declaration.terms(operation, operands), partial(_recomputed, operation, operands, result)
     context = {"result": real(result), "dtype": result.dtype, "terms": terms, "recompute": recompute}
-    bound = call(declaration.error, arguments | context)
+    bound = call(declaration.error, declaration.bind(operation, operands) | context)
     return None if bound is None else np.broadcast_to(finite(bound), result.shape)
+
+
+def plain_sum_bound(operation: Operation, operands: Sequence[Value], result: Value) -> Array | None:
+    """The bound of a sum that is added up term by term in its result's type. Any other result counts as exact."""
+    if Trait.ACCUMULATES not in OPERATORS[operation.operator].traits:
+        return None
+    plain = replace(operation, attributes={**operation.attributes, "acc_type": result.dtype, "local_bound": True})
+    bound = error_bound(plain, operands, result)
+    return bound / _FP32_SLACK if bound is not None and result.dtype is TosaType.FP32 else bound
+
+
+def origin(operation: Operation, operands: Sequence[Value], result: Value) -> Array:
+    """What a bound is measured from. FP8's has no last rounding in it, so that is the value before it was rounded."""
+    return real(result) if result.dtype.bits > 8 else _recomputed(operation, operands, result)
+
+
+def _recomputed(operation: Operation, operands: Sequence[Value], result: Value, /, **values: Array) -> Array:
+    declaration = OPERATORS[operation.operator]
+    arguments = declaration.bind(operation, operands)
+    others = {name: Value(arguments[name].tensor, data) for name, data in values.items()}
+    output = replace(result.tensor, dtype=TosaType.FP32)
+    return np.asarray(call(declaration.compute, arguments | others | {"output": output}), np.float64)
 
 
 def smallest_normal(dtype: DType) -> float:

@@ -61,14 +61,13 @@ def _shape(input: Tensor, scale: Shape, offset: Shape, border: Shape) -> Shape:
 
 
 def _error(input: Value, mode: str, result: Array, dtype: DType, recompute: Rule) -> Array | None:
-    """Each of the four products has rounded weights, and is rounded. FP8 is computed in FP32."""
+    """The four weighted terms are rounded, and together err as two whole values would. FP8 is computed in FP32."""
     if mode == "NEAREST":
         return None
     sizes = np.abs(accuracy.finite(rules.real(input)))
     scale = recompute(input=sizes) + sizes.mean((1, 2), keepdims=True) / 2
-    return accuracy.accumulation(scale, 8, dtype if dtype.bits > 8 else TosaType.FP32) + accuracy.rounding(
-        result, dtype
-    )
+    rounded_in = dtype if dtype.bits > 8 else TosaType.FP32
+    return np.asarray(accuracy.accumulation(scale, 2, rounded_in) + accuracy.rounding(result, dtype))
 
 
 @operator(
