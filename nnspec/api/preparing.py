@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, passed
 from nnspec.analysis.translation import to_nnapi, to_tosa
-from nnspec.api.running import checked, completed
+from nnspec.api.running import checked, completed, quirk_notes
 from nnspec.model.errors import Error
 from nnspec.model.graph import OperatorSet
 from nnspec.model.options import Options
@@ -53,8 +53,10 @@ def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
 
 def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
     if operator_set is test.graph.operator_set:
-        return _ready(completed(test, options.seed, options.recompute))
-    return _ready(_translated(test, options))
+        written = completed(test, options.seed, options.recompute)
+    else:
+        written = _translated(test, options)
+    return Prepared(written, passed(written).noting(*quirk_notes(written, written.expected, options.seed)))
 
 
 def _translated(test: TestCase, options: Options) -> TestCase:

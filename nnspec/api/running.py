@@ -16,7 +16,8 @@ from nnspec.analysis.outcome import Outcome, Status, attempt
 from nnspec.api.inputs import with_inputs
 from nnspec.formats import sources
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import Error, InvalidError
+from nnspec.model.graph import OperatorSet
 from nnspec.model.testcase import TestCase
 from nnspec.operators.inference import sized
 from nnspec.operators.interpreter import execute
@@ -61,10 +62,25 @@ def checked(test: TestCase, exact: bool, seed: int) -> Outcome:
 
     def action() -> Outcome:
         fixed = sized(test)
-        results = execute(with_seeded_inputs(fixed, seed), seed)
-        return Outcome(test.name, test.source) if test.expect_failure else verdict(fixed, results, exact)
+        seeded = with_seeded_inputs(fixed, seed)
+        results = execute(seeded, seed)
+        if test.expect_failure:
+            return Outcome(test.name, test.source)
+        return verdict(fixed, results, exact).noting(*quirk_notes(seeded, results, seed))
 
     return attempt(test, action)
+
+
+def quirk_notes(test: TestCase, outputs: Sequence[Array | None], seed: int) -> list[str]:
+    """Where Android's CPU executor would not give these outputs of a test that has all its inputs."""
+    if test.graph.operator_set is not OperatorSet.NNAPI:
+        return []
+    from nnspec.operators.nnapi import quirks
+
+    try:
+        return quirks.notes(test, seed) if quirks.are_possible(test, outputs) else []
+    except Error:  # a spec that does not run may still be converted
+        return []
 
 
 def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCase:

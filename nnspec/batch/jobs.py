@@ -11,7 +11,7 @@ from nnspec.analysis.outcome import Outcome, Status, attempt, passed
 from nnspec.analysis.trace import FOLDER, Trace
 from nnspec.api import converting
 from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace
-from nnspec.api.running import checked
+from nnspec.api.running import checked, quirk_notes
 from nnspec.formats import arrays
 from nnspec.formats.sources import Source
 from nnspec.model.graph import Value
@@ -54,7 +54,8 @@ class Run(Job):
             }
             members = ((f"{label}.npy", arrays.to_npy(value.data, value.dtype)) for label, value in values.items())
             draft = workspace.folder(test.name, members, _RESULTS)
-            return passed(seeded, summary.RunSummary([summary.of_result(*result) for result in results]))
+            outcome = passed(seeded, summary.RunSummary([summary.of_result(*result) for result in results]))
+            return outcome.noting(*quirk_notes(seeded, [values for _, values in results], self.seed))
 
         outcome = attempt(test, action)
         if outcome.status is Status.REJECTED:  # earlier results would say that it was accepted

@@ -244,3 +244,16 @@ def test_sub_rounds_the_negated_second_input(tmp_path, kind):
     test = with_inputs(case("SUB", a, b, 0, out=result(kind, 0.2, zero)), every=True)
     _, [(found, wanted)] = on_arm(test, tmp_path)
     assert np.array_equal(found, wanted)
+
+
+def test_a_bias_that_stays_an_input_may_take_any_value(tmp_path):
+    spec = """
+x, b = Input("x", ("TENSOR_QUANT8_ASYMM", [1, 1], 1.0, 0)), Input("b", ("TENSOR_INT32", [1], 1.0, 0))
+w = Parameter("w", ("TENSOR_QUANT8_ASYMM", [1, 1], 1.0, 0), [1])
+y = Output("y", ("TENSOR_QUANT8_ASYMM", [1, 1], 0.25, 0))
+Model().Operation("FULLY_CONNECTED", x, w, b, 0).To(y)
+Example({x: [1], b: [1], y: [8]})
+"""
+    translated = to_tosa(loaded(tmp_path, spec))
+    arm.write_folder(replace(translated, inputs=(translated.inputs[0], np.array([2**30], np.int32))), tmp_path)
+    assert arm.results(tmp_path)[0].view(np.uint8).tolist() == [[255]]

@@ -14,6 +14,7 @@ from nnspec.operators.accumulation import Accumulation, Addend, Addends, Product
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import Data, MaybeEmpty4, Slot
 from nnspec.operators.nnapi.quantization import (
+    OVERFLOW,
     Activation,
     Fused,
     centred,
@@ -61,7 +62,7 @@ _INT32_CAME_LATER = {"V1_3": lambda a: a.dtype in INT32}
 
 
 def _sum(name: str, combine: np.ufunc, **facts: Unpack[Facts]) -> None:
-    @operator(name, NUMERIC, **Facts(traits=Trait.ELEMENTWISE) | facts)
+    @operator(name, NUMERIC, **Facts(traits=Trait.ELEMENTWISE, quirks=[OVERFLOW]) | facts)
     def evaluate(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Array | Accumulation:
         if a.dtype not in QUANT8:
             return _plain(combine, a, b, activation)
@@ -82,7 +83,7 @@ _sum("ADD", np.add, since="V1_0", later=_INT32_CAME_LATER)
 _sum("SUB", np.subtract, since="V1_1", later={"V1_2": lambda a: a.dtype in UINT8, **_INT32_CAME_LATER})
 
 
-@operator("MUL", NUMERIC, traits=Trait.ELEMENTWISE, since="V1_0", later=_INT32_CAME_LATER)
+@operator("MUL", NUMERIC, traits=Trait.ELEMENTWISE, since="V1_0", later=_INT32_CAME_LATER, quirks=[OVERFLOW])
 def mul(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Array | Accumulation:
     if a.dtype not in QUANT8:
         return _plain(np.multiply, a, b, activation)
@@ -102,6 +103,7 @@ def mul(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor) -> Ar
     spans={"b": lambda b: positive(b)},
     since="V1_1",
     later=_INT32_CAME_LATER,
+    quirks=[OVERFLOW],
 )
 def div(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused) -> Array:
     # numpy and NNAPI both give 0 for an integer divided by 0.

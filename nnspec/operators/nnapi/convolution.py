@@ -27,7 +27,7 @@ from nnspec.operators.nnapi.padding import (
     TransposedPadding,
     under_a_window,
 )
-from nnspec.operators.nnapi.quantization import Fused
+from nnspec.operators.nnapi.quantization import OVERFLOW, Fused
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     laid_out,
@@ -94,7 +94,7 @@ def _transposed_example(draw: Draw) -> Example:
     return example | {"padding.output_shape": list(an_image(draw, wanted, shape[0]))}
 
 
-_LAYER = Facts(traits=Trait.ACCUMULATES, count_terms=lambda filter, bias: filter.size // bias.size)
+_LAYER = Facts(traits=Trait.ACCUMULATES, count_terms=lambda filter, bias: filter.size // bias.size, quirks=[OVERFLOW])
 _FIRST_LAYER = _LAYER | Facts(
     shape=_convolved_shape, since="V1_0", later={"V1_2": lambda x, filter, out: has_gain(x, filter, out)}
 )
@@ -201,6 +201,8 @@ def transposed_pads(x: Value, filter: Value, padding: Padding, stride: Shape, nc
     if (needed := forward.output_shape(wanted)) != spatial:
         found = f'input "{x.name}" has height and width {list(spatial)}'
         raise InvalidError(f"{found}, expected {list(needed)} for an output of shape {padding.output_shape}")
+    if padding.scheme is Scheme.VALID:  # the cells that no window reaches are left out, whatever shape is asked for
+        return forward.pads
     full = transposed_shape(spatial, forward.size, stride, ((0, 0), (0, 0)))
     axes = zip(forward.pads, wanted, full, strict=True)
     return tuple((-before, size - whole + before) for (before, _), size, whole in axes)

@@ -7,7 +7,7 @@ when a function has them: `out` (the first output), `outs` (all of them), `runti
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any, TypedDict, TypeVar, Unpack
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -33,6 +33,15 @@ _REFERENCE = "https://developer.android.com/ndk/reference/group/neural-networks"
 _KEYWORDS = {"out", "outs", "runtime", "arithmetic"}
 
 
+class Quirk(NamedTuple):
+    """A case in which Android's CPU executor contradicts NNAPI's header, or crashes. nnspec follows the header."""
+
+    behaviour: str
+    """What the executor does, as the end of a sentence about it."""
+    applies: Rule
+    """From the function's arguments, and from `result`, the values of the first output."""
+
+
 class Facts(TypedDict, total=False):
     """The optional parts of a declaration, which its fields describe."""
 
@@ -45,6 +54,7 @@ class Facts(TypedDict, total=False):
     since: str
     later: Mapping[str, Rule]
     example: Recipe
+    quirks: Sequence[Quirk]
 
 
 @dataclass(eq=False)
@@ -71,6 +81,7 @@ class Declaration:
     """For a later version, whether the tensors make an operation need it. What their types need is in `versions`."""
     example: Recipe | None = None
     """Draws operands that go together. Tests can be generated for an operator that has one, or is elementwise."""
+    quirks: Sequence[Quirk] = ()
     parameters: Parameters = field(init=False)
     _signatures: dict[tuple[DType, ...], Signature] = field(default_factory=dict)
 
@@ -86,6 +97,8 @@ class Declaration:
             raise ValueError(f"{self.name}: {mistyped[0]} is no annotated operand, keyword or version")
         for rule in (self.shape, self.count_terms, *self.spans.values(), *self.later.values()):
             require_offered(self.name, rule, [*forms, "out", "outs"])
+        for quirk in self.quirks:
+            require_offered(self.name, quirk.applies, [*forms, "result"])
         if not (self.shape or self.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.MEASURES)):
             raise ValueError(f"{self.name}: its traits do not give the result's shape, so it needs a rule")
 
@@ -153,6 +166,11 @@ class Declaration:
             return {}
         tensors = dict(zip(self.parameters.forms, operation.inputs, strict=True))
         return {at: call(self.spans[name], tensors) for at, name in enumerate(tensors) if name in self.spans}
+
+    def quirks_in(self, operation: Operation, inputs: Sequence[Value], result: Value) -> list[Quirk]:
+        """The quirks that one run of the operation meets."""
+        arguments = self.bind(operation, inputs) | {"result": result} if self.quirks else {}
+        return [quirk for quirk in self.quirks if call(quirk.applies, arguments)]
 
     def version(self, operation: Operation) -> str:
         """The first version that has the operator in this form, leaving aside the types of its operands."""

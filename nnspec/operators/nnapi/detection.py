@@ -9,7 +9,7 @@ from nnspec.kernels.boxes import Suppression, around, best_first, grown, hard_su
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.operands import (
     INDICES,
     POSITIVE_REAL,
@@ -79,7 +79,29 @@ def axis_aligned_bbox_transform(
     return encode(boxes.reshape(count, width), out)
 
 
-@operator("BOX_WITH_NMS_LIMIT", FLOAT | QUANT8, SAME_QUANTIZATION, COORDINATES, INDICES, INDICES, shape=from_the_data)
+def _has_ties(scores: Array) -> bool:
+    return np.unique(scores).size < scores.size
+
+
+def _has_tied_candidates(scores: Value, score_threshold: float) -> bool:
+    real = dequantize(scores)[..., 1:]
+    return _has_ties(real[real > score_threshold])
+
+
+_TIES = "orders boxes of equal score by its own swaps, so it may keep others, or list them in another order"
+_TIED_CANDIDATES = (Quirk(_TIES, _has_tied_candidates),)
+
+
+@operator(
+    "BOX_WITH_NMS_LIMIT",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    COORDINATES,
+    INDICES,
+    INDICES,
+    shape=from_the_data,
+    quirks=_TIED_CANDIDATES,
+)
 def box_with_nms_limit(
     scores: Annotated[Value, Slot(ranks=rank(2), empty_axes=1)],
     boxes: Boxes,
@@ -134,7 +156,15 @@ def _require_classes(scores: Value) -> None:
     require(scores.shape[-1] > 1, f'scores "{scores.name}" have 1 class, expected the background and at least 1 more')
 
 
-@operator("GENERATE_PROPOSALS", FLOAT | QUANT8, SAME_QUANTIZATION, COORDINATES, INDICES, shape=from_the_data)
+@operator(
+    "GENERATE_PROPOSALS",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    COORDINATES,
+    INDICES,
+    shape=from_the_data,
+    quirks=[Quirk(_TIES, lambda scores: any(map(_has_ties, scores.data)))],
+)
 def generate_proposals(
     scores: FullImage,
     deltas: FullImage,
@@ -161,7 +191,7 @@ def generate_proposals(
         boxes = refined(placed, all_deltas[index].reshape(-1, 4), limits)
         usable = ((sizes(boxes) > least_size) & (boxes[:, :2] + sizes(boxes) / 2 < limits)).all(axis=1)
         best = best_first(all_scores[index])[: most_before if most_before > 0 else None]
-        rows, kept_scores = suppress(boxes, all_scores[index], best[usable[best]], most_after or -1, rule)
+        rows, kept_scores = suppress(boxes, all_scores[index], best[usable[best]], most_after, rule)
         found.append((kept_scores, boxes[rows], np.full_like(rows, index)))
     final_scores, final_boxes, batches = map(np.concatenate, zip(*found, strict=True))
     return encode(final_scores, outs[0]), encode(final_boxes, outs[1]), batches
@@ -178,7 +208,16 @@ def _detections_shapes(scores: Value, by_class: bool, most: int, classes_of_dete
     return [rows, (*rows, 4), rows, rows[:1]]
 
 
-@operator("DETECTION_POSTPROCESSING", FLOAT, SAME_TYPE, SAME_TYPE, INDICES, INDICES, shape=_detections_shapes)
+@operator(
+    "DETECTION_POSTPROCESSING",
+    FLOAT,
+    SAME_TYPE,
+    SAME_TYPE,
+    INDICES,
+    INDICES,
+    shape=_detections_shapes,
+    quirks=_TIED_CANDIDATES,
+)
 def detection_postprocessing(
     scores: Stack,
     deltas: Stack,

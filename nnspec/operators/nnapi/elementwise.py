@@ -105,7 +105,12 @@ def _quantized_hard_swish(x: Value, out: Tensor) -> Array:
     to_ramp, exponent = _multiplier_16(fine_scale / np.float32(3 / 32768))
     ramp = Q15.shift(Q15.multiply(Q15.shift(fine, max(exponent - 1, 0)), to_ramp), min(exponent, 1))
     product = ((ramp + (1 << 15)) >> 1) * Q15.multiply(fine, to_output)
-    return saturate(shift_right(truncate(product, 1 << 15), -output_exponent) + out.zero_point, out)
+    return saturate(_shift_right_16(truncate(product, 1 << 15), -output_exponent) + out.zero_point, out)
+
+
+def _shift_right_16(values: Array, shift: int) -> Array:
+    """From 16 places on, the kernel's 16-bit rounding mask overflows, and every value becomes 1 or -1."""
+    return shift_right(values, shift) if shift < 16 else np.where(values < 0, -1, 1)
 
 
 def _multiplier_16(scale: np.floating[Any]) -> tuple[int, int]:

@@ -18,7 +18,7 @@ from nnspec.operators.nnapi.examples import (
     Example,
 )
 from nnspec.operators.nnapi.operands import Bias, Flag, Matrix, Slot
-from nnspec.operators.nnapi.quantization import Activation, Fused, check_bias, requantizer, scale_ratio
+from nnspec.operators.nnapi.quantization import OVERFLOW, Activation, Fused, check_bias, requantizer, scale_ratio
 from nnspec.operators.nnapi.shapes import (
     require_multiple,
     require_shape,
@@ -51,6 +51,7 @@ def _dense_example(draw: Draw) -> Example:
     since="V1_0",
     later={"V1_2": has_gain},
     example=_dense_example,
+    quirks=[OVERFLOW],
 )
 def fully_connected(x: Rows, weights: Matrix, bias: Bias, activation: Fused, *, out: Tensor) -> Array | Accumulation:
     units, depth = weights.shape
@@ -87,7 +88,7 @@ def _product_example(draw: Draw) -> Example:
     example=_product_example,
 )
 def batch_matmul(
-    a: Matrices, b: Matrices, transpose_a: Flag = False, transpose_b: Flag = False, *, out: Tensor
+    a: Matrices, b: Matrices, transpose_a: Flag, transpose_b: Flag, *, out: Tensor
 ) -> Array | Accumulation:
     left, right = a.data.mT if transpose_a else a.data, b.data.mT if transpose_b else b.data
     reserve(_product_shape(a, b, transpose_a, transpose_b))

@@ -6,8 +6,9 @@ from typing import Annotated, NamedTuple, TypeAlias
 import numpy as np
 
 from nnspec.model.dtypes import Array, Shape
+from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -28,6 +29,7 @@ from nnspec.operators.nnapi.sequences import (
     unroll,
     unrolled_shapes,
 )
+from nnspec.operators.nnapi.shapes import require_shape
 from nnspec.operators.nnapi.types import FLOAT
 
 NORM_EPSILON = 1e-8
@@ -93,13 +95,30 @@ class LstmCell(NamedTuple):
     ) -> list[Array]:
         self.weights.check(batch_size(x, time_major), x.shape[2], state, self.norms)
         if auxiliary:
-            shape = (state.cell.shape[1], auxiliary.shape[2])
-            self.auxiliary_weights.check("auxiliary weights", self.weights.coupled, shape)
+            require(not self.weights.coupled, "a cell with no input gate may not have auxiliary weights")
+            require_shape("auxiliary input", auxiliary, *x.shape)
+            self.auxiliary_weights.check("auxiliary weights", False, (state.cell.shape[1], x.shape[2]))
         return unroll(self.step, x, auxiliary, [wide(value) for value in state], time_major, backward)
 
 
 def _clipped(values: Array, limit: float) -> Array:
     return np.clip(values, -limit, limit) if limit else values
+
+
+_NO_ACTIVATION = Quirk(
+    "multiplies the output gate by the cell gate, not by the new cell state, when there is no activation",
+    lambda activation: activation is Activation.NONE,
+)
+_LONE_BIASES = (
+    Quirk(
+        "does not add the forward projection bias when the backward cell has none",
+        lambda forward, backward: forward.projection_bias and not backward.projection_bias,
+    ),
+    Quirk(
+        "crashes when only the backward cell has a projection bias",
+        lambda forward, backward: backward.projection_bias and not forward.projection_bias,
+    ),
+)
 
 
 def _step_shapes(weights: LstmWeights, state: LstmState) -> list[Shape]:
@@ -128,6 +147,7 @@ def _cell_example(draw: Draw) -> Example:
     count_terms=lambda weights: weights.terms // 3,
     since="V1_0",
     later={"V1_2": lambda norms: norms},
+    quirks=[_NO_ACTIVATION],
     example=_cell_example,
 )
 def lstm(
@@ -153,6 +173,7 @@ def lstm(
     shape=lambda x, state: unrolled_shapes(x, state),
     count_terms=lambda weights: weights.terms,
     later={"V1_3": lambda outs: len(outs) > 1},
+    quirks=[_NO_ACTIVATION],
     example=_cell_example,
 )
 def unidirectional_sequence_lstm(
@@ -175,6 +196,7 @@ def unidirectional_sequence_lstm(
     shape=lambda x, forward_state, backward_state, merge: bidirectional_shapes(x, forward_state, backward_state, merge),
     count_terms=lambda forward, backward: forward.terms + backward.terms,
     later={"V1_3": lambda outs: len(outs) > 2},
+    quirks=[_NO_ACTIVATION, *_LONE_BIASES],
 )
 def bidirectional_sequence_lstm(
     x: Series,

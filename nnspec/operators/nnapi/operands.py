@@ -20,6 +20,7 @@ from nnspec.operators.nnapi.types import INT32, SCALED, TypeRule, only
 MAX_RANK = 32  # numpy has 64 axes, and GATHER adds two ranks up
 ANY_RANK = range(1, MAX_RANK + 1)
 UP_TO_4 = range(1, 5)
+_MAY_HAVE_A_SCALE = SCALED | INT32
 
 QuantizationRule: TypeAlias = Callable[[Tensor, Tensor], tuple[float, int]]
 """The scale and zero point that a quantized operand must have, given it and the main operand."""
@@ -64,7 +65,7 @@ class Slot:
         if tensor.shape:  # no dimensions stand for an unknown rank
             self._check_rank(len(tensor.shape))
         types.check_quantization(tensor)
-        if self.quantization and tensor.dtype in SCALED:
+        if self.quantization and tensor.dtype in _MAY_HAVE_A_SCALE:
             scale, zero_point = self.quantization(tensor, main)
             if (tensor.scale, tensor.zero_point) != (scale, zero_point):
                 found = f"has scale {tensor.scale:.9g} and zero point {tensor.zero_point}"
@@ -164,6 +165,10 @@ def like_main(_: Tensor, main: Tensor) -> tuple[float, int]:
     return main.scale, main.zero_point
 
 
+def _like_quantized_main(tensor: Tensor, main: Tensor) -> tuple[float, int]:
+    return like_main(tensor, tensor if main.dtype in INT32 else main)
+
+
 def unit_interval(tensor: Tensor, _: Tensor) -> tuple[float, int]:
     """The 256 steps cover 0 to 1."""
     return 1 / 256, tensor.dtype.range[0]
@@ -183,7 +188,10 @@ NON_NEGATIVE_REAL = scalar(types.real_scalar, _such_that(lambda number: number >
 # Outputs.
 SAME_TYPE = Slot()
 SAME_QUANTIZATION = Slot(quantization=like_main)
+SAME_IF_QUANTIZED = Slot(quantization=_like_quantized_main)
+"""The scale of a TENSOR_INT32 is free."""
 INDICES = Slot(only(INT32))
+UNSCALED_INDICES = Slot(only(INT32), quantization=lambda *_: (0.0, 0))
 
 # Parameters. A tensor has the main operand's type, and is not empty, unless its kind says otherwise.
 Data: TypeAlias = Annotated[Value, Slot()]

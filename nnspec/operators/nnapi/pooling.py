@@ -17,7 +17,7 @@ from nnspec.operators.nnapi.examples import (
 )
 from nnspec.operators.nnapi.operands import SAME_QUANTIZATION, Flag, Image
 from nnspec.operators.nnapi.padding import SIDES, AnyPadding, Padding, Steps, under_a_window
-from nnspec.operators.nnapi.quantization import Fused, wide
+from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, wide
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     laid_out,
@@ -39,7 +39,9 @@ def _example(draw: Draw) -> Example:
     return size | under_a_window(draw, tuple(size.values()), draw.size("channels"))
 
 
-_POOL = Facts(shape=_pooled_shape, count_terms=lambda size: math.prod(size), since="V1_0", example=_example)
+_POOL = Facts(
+    shape=_pooled_shape, count_terms=lambda size: math.prod(size), since="V1_0", example=_example, quirks=[OVERFLOW]
+)
 _SUMMING_POOL = _POOL | Facts(traits=Trait.ACCUMULATES)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.requantize import Requantizer, ScaleRatio
 from nnspec.model.arithmetic import Precision
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.operands import choice
 from nnspec.operators.nnapi.types import PER_CHANNEL, QUANT8
 from nnspec.operators.registry import Span
@@ -49,6 +50,12 @@ _BOUNDS = {
 
 Fused: TypeAlias = Annotated[Activation, choice(_BOUNDS)]
 AnyActivation: TypeAlias = Annotated[Activation, choice(Activation)]
+
+OVERFLOW = Quirk(
+    "clamps an infinite result to the greatest finite float",
+    lambda result: result.dtype is NnapiType.TENSOR_FLOAT32 and np.isinf(result.data).any(),
+)
+"""Of every operator with a fused activation."""
 
 
 def wide(value: Value) -> Array:

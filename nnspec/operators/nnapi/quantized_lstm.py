@@ -1,6 +1,7 @@
 """The two quantized LSTMs. Their gates work on 16-bit numbers with 3 integer bits."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from nnspec.kernels.matmul import Weights, matmul
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights, gates, lstm_state, lstm_weights
 from nnspec.operators.nnapi.linear import times_weights
 from nnspec.operators.nnapi.operands import (
@@ -77,7 +78,7 @@ def quantized_16bit_lstm(
     return cell, saturate(shift_right(output, 8) + 128, outs[1])
 
 
-def _shared_quantization(values: list[Value | None], role: str) -> tuple[float, int]:
+def _shared_quantization(values: Sequence[Value | Tensor | None], role: str) -> tuple[float, int]:
     kinds = sorted({(value.scale, value.zero_point) for value in values if value})
     require(len(kinds) == 1, f"the {role} have scales and zero points {kinds}, expected the same for all")
     return kinds[0]
@@ -157,6 +158,27 @@ def _clipped(values: Array, limit: float | None, scale: float, most: int) -> Arr
     return np.clip(values, -steps, steps) if steps else values
 
 
+def _any_nonzero(*operands: Value | None) -> bool:
+    return any(operand.data.any() for operand in operands if operand)
+
+
+_QUIRKS = (
+    Quirk(
+        "does not add the gates' biases without layer normalization",
+        lambda weights, norms: not any(norms) and _any_nonzero(*weights.bias),
+    ),
+    Quirk(
+        "gives the peepholes of the input and forget gates an unwritten buffer, not the previous cell state",
+        lambda weights: _any_nonzero(weights.peephole.input, weights.peephole.forget),
+    ),
+    Quirk(
+        "runs the peepholes over the output's size, not the number of cells",
+        lambda weights, state: any(weights.peephole) and state.output.shape != state.cell.shape,
+    ),
+    Quirk("crashes on a projection with no bias", lambda weights: weights.projection and not weights.projection_bias),
+)
+
+
 @operator(
     "QUANTIZED_LSTM",
     INT8,
@@ -166,6 +188,7 @@ def _clipped(values: Array, limit: float | None, scale: float, most: int) -> Arr
     shape=lambda state: [state.output.shape, state.cell.shape, state.output.shape],
     count_terms=lambda weights: weights.terms,
     since="V1_3",
+    quirks=_QUIRKS,
 )
 def quantized_lstm(
     x: Matrix,
@@ -177,9 +200,12 @@ def quantized_lstm(
     scales: Annotated[GateScales, Group(GateScales, input=REAL, forget=REAL, cell=REAL, output=REAL)],
     hidden_zero_point: Integer,
     hidden_scale: PositiveReal,
+    *,
+    outs: tuple[Tensor, ...],
 ) -> tuple[Array, Array, Array]:
     batch, depth = x.shape
     weights.check(batch, depth, state, norms)
+    _shared_quantization([outs[0], outs[2]], "output and the output state")
     require(-128 <= hidden_zero_point <= 127, f"hidden zero point is {hidden_zero_point}, expected -128 to 127")
     step, cell = QuantizedCell(x, weights, state, norms, scales), wide(state.cell)
     forget = Q15.logistic(step.gate("forget", cell), GATE_BITS)

@@ -21,6 +21,7 @@ from nnspec.operators.nnapi.examples import (
 from nnspec.operators.nnapi.operands import (
     INDICES,
     SAME_QUANTIZATION,
+    UNSCALED_INDICES,
     Count,
     Data,
     Data4,
@@ -114,7 +115,7 @@ def _ranking_example(draw: Draw) -> Example:
     "TOPK_V2",
     NUMERIC,
     SAME_QUANTIZATION,
-    INDICES,
+    UNSCALED_INDICES,
     traits=Trait.RANKS,
     shape=lambda x, k: [(*x.shape[:-1], k)] * 2,
     example=_ranking_example,

@@ -110,6 +110,7 @@ def _transpose_example(draw: Draw) -> Example:
 
 @operator("TRANSPOSE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_transpose_example, since="V1_1")
 def transpose(x: MaybeEmpty4, permutation: OptionalIntegers) -> Array:
+    require(permutation or x.rank == 2, f'input "{x.name}" has rank {x.rank}; only rank 2 needs no permutation')
     return x.data.transpose(axis_order(x.rank, permutation))
 
 

@@ -118,6 +118,7 @@ def resize_nearest_neighbor(
 def resize_bilinear(
     x: Image, size: Size, nchw: Flag = False, align_corners: Flag = False, half_pixel: Flag = False
 ) -> Array:
+    """Integers gain a half and are cut toward zero, so most negative ones end one above the nearest."""
     vertical, horizontal = samplings(x, size, nchw, align_corners, half_pixel)
     (top, bottom, down), (left, right, across) = vertical.neighbours(), horizontal.neighbours()
     image = to_nhwc(x.data, nchw).astype(np.float32)
@@ -127,4 +128,4 @@ def resize_bilinear(
         for rows, row_weights in ((top, 1 - down), (bottom, down))
     )
     blended = sum(corners, np.float32(0))
-    return from_nhwc(np.asarray(blended) if x.dtype.is_float else round_away(blended), nchw)
+    return from_nhwc(np.asarray(blended) if x.dtype.is_float else np.trunc(blended + np.float32(0.5)), nchw)

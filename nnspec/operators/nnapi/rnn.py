@@ -8,7 +8,7 @@ import numpy as np
 
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -76,6 +76,9 @@ Cell: TypeAlias = Annotated[
 OptionalMatrix: TypeAlias = Annotated[Value | None, Slot(ranks=rank(2), optional=True)]
 
 
+_CRASH = (Quirk("crashes on the activation RELU1", lambda activation: activation is Activation.RELU1),)
+
+
 def _cell_example(draw: Draw) -> Example:
     batch, units, depth = draw.size("batch"), draw.size("units"), draw.size("depth", summed=True)
     cell = {"weights": (units, depth), "recurrent_weights": (units, units), "bias": (units,), "state": (batch, units)}
@@ -90,6 +93,7 @@ def _cell_example(draw: Draw) -> Example:
     count_terms=lambda cell: cell.terms,
     since="V1_0",
     example=_cell_example,
+    quirks=_CRASH,
 )
 def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]:
     batch, depth = x.shape
@@ -105,6 +109,7 @@ def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]
     count_terms=lambda cell: cell.terms,
     later={"V1_3": lambda outs: len(outs) > 1},
     example=_cell_example,
+    quirks=_CRASH,
 )
 def unidirectional_sequence_rnn(
     x: Series, cell: Cell, activation: AnyActivation, time_major: Annotated[bool, choice(Order)]
@@ -120,6 +125,7 @@ def unidirectional_sequence_rnn(
     shape=lambda x, forward, backward, merge: bidirectional_shapes(x, [forward.state], [backward.state], merge),
     count_terms=lambda forward, backward: forward.terms + backward.terms,
     later={"V1_3": lambda outs: len(outs) > 2},
+    quirks=_CRASH,
 )
 def bidirectional_sequence_rnn(
     x: Series,

@@ -10,7 +10,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
-from nnspec.operators.nnapi.operands import INDICES, Count, Integers, Matrix, Slot, choice, rank
+from nnspec.operators.nnapi.operands import UNSCALED_INDICES, Count, Integers, Matrix, Slot, choice, rank
 from nnspec.operators.nnapi.shapes import (
     require_length,
     require_shape,
@@ -26,7 +26,7 @@ class Projection(IntEnum):
     SPARSE = 3
 
 
-@operator("RANDOM_MULTINOMIAL", FLOAT, INDICES, shape=lambda logits, samples: (logits.shape[0], samples))
+@operator("RANDOM_MULTINOMIAL", FLOAT, UNSCALED_INDICES, shape=lambda logits, samples: (logits.shape[0], samples))
 def random_multinomial(logits: Matrix, samples: Count, seeds: Integers, *, runtime: Runtime) -> Array:
     """The samples are evenly spread over the distribution and then shuffled, so that few already follow it closely."""
     require_length("seeds", seeds, 2)
@@ -48,7 +48,7 @@ def probabilities(logits: Array) -> Array:
 @operator(
     "LSH_PROJECTION",
     FLOAT,
-    INDICES,
+    UNSCALED_INDICES,
     shape=lambda seeds, projection: (seeds.size if projection is Projection.DENSE else seeds.shape[0],),
     since="V1_0",
 )
@@ -60,6 +60,8 @@ def lsh_projection(
 ) -> Array:
     functions, width = seeds.shape
     require(width <= 32, f'seeds "{seeds.name}" give {width} bits for each hash function, expected at most 32')
+    require(weights or projection is not Projection.DENSE, "a dense projection needs weights")
+    require(not weights or projection is Projection.DENSE, "a sparse projection takes no weights")
     require_shape("weights", weights, x.shape[0])
     limits.check("tensor_elements", seeds.size * x.shape[0], "the number of hashes")
     factors = np.ones(x.shape[0]) if weights is None else weights.data

@@ -18,6 +18,7 @@ from nnspec.operators.nnapi.examples import (
 from nnspec.operators.nnapi.operands import (
     INDICES,
     MAX_RANK,
+    SAME_IF_QUANTIZED,
     SAME_QUANTIZATION,
     Count,
     Data,
@@ -80,7 +81,7 @@ def _strided_example(draw: Draw) -> Example:
     return {"x": shape, "begin": begin, "end": end, "strides": strides, "shrink_mask": shrink_mask, **masks}
 
 
-@operator("SLICE", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_slice_example)
+@operator("SLICE", NUMERIC, SAME_IF_QUANTIZED, traits=Trait.MOVES, example=_slice_example)
 def slice_(x: MaybeEmpty, begin: Integers, size: Integers) -> Array:
     return _picked(x, slice_ranges(x.shape, begin, size))
 
@@ -162,7 +163,7 @@ def _gather_example(draw: Draw) -> Example:
 @operator(
     "GATHER",
     NUMERIC,
-    SAME_QUANTIZATION,
+    SAME_IF_QUANTIZED,
     traits=Trait.MOVES,
     example=_gather_example,
     spans={"indices": lambda x: _any_index(x.shape)},

@@ -26,7 +26,7 @@ class _Passed(NamedTuple):
 
     @classmethod
     def of(cls, scope: Scope, value: Value) -> _Passed:
-        return cls(value, scope[value], scope.origins_of(value.tensor))
+        return cls(scope.sample(value), scope[value], scope.origins_of(value.tensor))
 
 
 @lowers("IF")
@@ -38,9 +38,10 @@ def if_(scope: Scope, condition: Value, then_model: Graph, else_model: Graph, in
     except UnsupportedError:
         if scope.origins_of(condition.tensor) is None:
             raise
-        # The condition goes unused, which binds it.
         passed = [_Passed.of(scope, value) for value in inputs]
-        return [result.node for result in _inline(scope, then_model if condition.data[0] else else_model, passed)]
+        return [
+            result.node for result in _inline(scope, then_model if scope.constant(condition)[0] else else_model, passed)
+        ]
     operands = [scope[value] for value in (condition, *inputs)]
     return _emit(scope, "COND_IF", operands, then_graph.outputs, then_graph=then_graph, else_graph=else_graph)
 
@@ -87,7 +88,7 @@ def _graph(outer: Scope, role: str, model: Graph, inputs: Sequence[Value], passe
     pairs = enumerate(zip(model.inputs, inputs, strict=True))
     edges = [scope.enter(f"{name}.input-{index}", tensor, value.shape) for index, (tensor, value) in pairs]
     with refused_as(f"its {role} model cannot run on these values"):
-        results = [result.node.tensor for result in _run(scope, inputs)]
+        results = [result.node.tensor for result in _run(scope, list(map(outer.sample, inputs)))]
     results += edges[len(results) :] if passes_on_the_rest else []
     return scope.builder.graph(name, edges, [(f"{name}.result-{index}", each) for index, each in enumerate(results)])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.kernels.fixed_functions import Q31
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Tensor, Value
@@ -171,7 +172,8 @@ def _finish(
 ) -> Node:
     if x.dtype.is_float:
         return activate(sums, activation)
-    largest = weights.size // bias.size * _LARGEST_PRODUCT + int(np.abs(bias.data, dtype=np.int64).max())
+    largest_bias = int(np.abs(scope.constant(bias), dtype=np.int64).max()) if scope.is_constant(bias) else Q31.one
+    largest = weights.size // bias.size * _LARGEST_PRODUCT + largest_bias
     finishing = requantizer(scale_ratio(x.tensor, weights.tensor, out), out, activation)
     return requantize(scope, sums, finishing, out, largest)
 

@@ -109,6 +109,8 @@ def _blend(image: Node, axis: int, sampling: Sampling) -> Node:
 
 
 def _divided(sums: Node, unit: int, offset: int) -> Node:
-    """The stored value `sums / unit`, with ties away from zero: the multiplier is a little more than 1 / unit."""
-    value, shift = Multiplier.of(1 / unit)
+    """The stored value `sums / unit + 1/2`, cut toward zero."""
+    if not offset:
+        return (sums * 2 + unit).binary("INTDIV", 2 * unit).cast(TosaType.INT8)
+    value, shift = Multiplier.of(1 / unit)  # one more in the multiplier takes the ties upward
     return storage.rescale(sums + offset * unit, Multiplier(value + 1, shift), TosaType.INT8, output_zp=-offset)

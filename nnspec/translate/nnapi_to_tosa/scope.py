@@ -11,10 +11,10 @@ import numpy as np
 
 from nnspec.graph.builder import GraphBuilder
 from nnspec.kernels.fixed_point import Multiplier
-from nnspec.model.dtypes import DType, Shape, TosaType
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
-from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor, Value
-from nnspec.operators.registry import find
+from nnspec.model.graph import Graph, Operation, Tensor, TosaTensor, Value
+from nnspec.operators.nnapi import OPERATORS
 from nnspec.translate.fidelity import refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import Node, require_rank
@@ -45,7 +45,7 @@ Origins: TypeAlias = frozenset[Tensor] | None
 
 def lowers(*names: str, only_moves: bool = False) -> Callable[[Function], Function]:
     """Register a lowering. It gets the scope, and by name whichever it asks for of the operator's own arguments,
-    `name` (the operator) and `shape` (of the first result).
+    `name` (the operator) and `shape` (of the first result). Operands that are no settings come as placeholders.
 
     One that `only_moves` the values of `x` gets their node in place of the scope, and they may be unsigned.
     """
@@ -71,6 +71,7 @@ class Scope:
         self.origins: dict[Tensor, Origins] = {}
         self.operands: Sequence[Value] = ()
         """Those of the operation that is being lowered."""
+        self._values: dict[Tensor, Value] = {}
         self._used: set[Tensor] = set()
 
     def __getitem__(self, value: Value) -> Node:
@@ -78,8 +79,21 @@ class Scope:
         self._used.add(value.tensor)
         if value.tensor in self.nodes:
             return self.nodes[value.tensor]
-        data, dtype = storage.inside(value.data, value.dtype), storage.tosa_type(value.dtype)
+        data, dtype = storage.inside(self.sample(value).data, value.dtype), storage.tosa_type(value.dtype)
         return Node(self.builder, self.builder.constant(data, dtype, name=value.name))
+
+    def constant(self, value: Value) -> Array:
+        """An operand's data. Asking binds the inputs that it comes from."""
+        self.bind(value.tensor)
+        return self.sample(value).data
+
+    def is_constant(self, value: Value) -> bool:
+        """Whether an operand's data can be had without binding an input."""
+        return self.origins_of(value.tensor) == frozenset()
+
+    def sample(self, value: Value) -> Value:
+        """An operand as it is in this run, to run a subgraph on. The graph must not depend on its data."""
+        return value if value.is_known else self._values[value.tensor]
 
     def real(self, value: Value) -> Node:
         """An operand's real numbers in float32, which is how NNAPI computes with float16 too."""
@@ -98,7 +112,7 @@ class Scope:
         """The interpreter's observer."""
         if graph is self.source:
             self.builder.location, self.builder.subject = operation.location, operation.outputs[0].name
-            self.builder.origin, self.operands = operation, inputs
+            self.builder.origin = operation
             with located(operation.location, operation.operator), refused_as("TOSA cannot hold its operands"):
                 self._lower(operation, inputs, outputs)
 
@@ -126,8 +140,13 @@ class Scope:
         present = [value for value in inputs if not value.tensor.omitted and value.tensor.subgraph is None]
         if any(value.size == 0 for value in (*present, *outputs)):
             raise UnsupportedError("it has a zero-sized tensor, and TOSA has none")
-        self._used = set()
-        offered = find(OperatorSet.NNAPI, name).bind(operation, inputs)
+        declaration, self._used = OPERATORS[name], set()
+        self._values = {value.tensor: value for value in inputs}
+        self.operands = [
+            value if slot.is_setting else Value.placeholder(value.tensor, value.shape)
+            for (_, slot), value in zip(declaration.signature(operation).slots, inputs, strict=True)
+        ]
+        offered = declaration.bind(operation, self.operands)
         offered |= {"name": name, "shape": outputs[0].shape, "out": outputs[0].tensor}
         results = self._call(LOWERINGS[name], offered)
         for value in present:

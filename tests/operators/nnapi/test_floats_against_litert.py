@@ -122,8 +122,13 @@ def test_strided_slice():
 
 @pytest.mark.parametrize(("kind", "their_kind"), [(3, 1), (2, 2)])
 def test_lsh_projection(kind, their_kind):
-    inputs, out = (normal(3, 5), tensor(RANDOM.integers(0, 999, (4, 2)), "int32"), normal(4)), result("int32")
-    expected = litert.run("LSH_PROJECTION", *inputs, out=out, options="LSHProjection", type=their_kind)
+    inputs, out = (
+        (normal(3, 5), tensor(RANDOM.integers(0, 999, (4, 2)), "int32"), normal(4) if kind == 2 else omitted()),
+        result("int32"),
+    )
+    expected = litert.run(
+        "LSH_PROJECTION", *inputs[: 2 + (kind == 2)], out=out, options="LSHProjection", type=their_kind
+    )
     assert_close(run("LSH_PROJECTION", *inputs, kind, out=out), expected)
 
 

@@ -28,7 +28,7 @@ def test_every_operation_of_android_13_is_declared():
         ("ARGMIN", [tensor([[1, 0], [1, 2]]), -1], result(INDICES), [1, 0]),
         ("CHANNEL_SHUFFLE", [tensor(range(6)), 2, 0], None, [0, 3, 1, 4, 2, 5]),
         ("FILL", [[2, 1], 7], result("int32"), [[7], [7]]),
-        ("TRANSPOSE", [tensor([[[1, 2]], [[3, 4]]]), omitted("int32")], None, [[[1, 3]], [[2, 4]]]),
+        ("TRANSPOSE", [tensor([[1, 2], [3, 4]]), omitted("int32")], None, [[1, 3], [2, 4]]),
         ("STRIDED_SLICE", [tensor([[1, 2], [3, 4]]), [1, 0], [2, 2], [1, 1], 0, 0, 1], None, [3, 4]),
         ("PAD", [tensor([9], "uint8", 1, 5), [[1, 0]]], None, [5, 9]),
         ("MAXIMUM", [tensor([3, 9], "uint8", 0.5), tensor([1], "uint8", 2)], result("uint8", 1, 10), [12, 15]),
@@ -116,7 +116,7 @@ def test_box_with_nms_limit(kernel, weakened):
 
 def test_generate_proposals_places_anchors_at_each_cell():
     scores, deltas = tensor([[[[0.2, 0.1, 0.3], [0.9, 0.8, 0.7]]]]), tensor(np.zeros((1, 1, 2, 12)))
-    inputs = scores, deltas, tensor(BOXES), tensor([[50, 50]]), 1.0, 10.0, 0, 0, 0.5, 1.0, False
+    inputs = scores, deltas, tensor(BOXES), tensor([[50, 50]]), 1.0, 10.0, 0, -1, 0.5, 1.0, False
     found = run("GENERATE_PROPOSALS", *inputs, out=several("float32", "float32", INDICES))
     assert_all_close(found, [0.9, 0.2], [[10, 0, 14, 4], [0, 0, 4, 4]], 0)
 
