@@ -1,0 +1,128 @@
+"""Giving a sketch its values, scales and zero points."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nnspec.analysis.calibration import fitted, real_results
+from nnspec.generator import rescaling, scales, values
+from nnspec.generator.choices import Choices
+from nnspec.generator.sketch import Sketch
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import require
+from nnspec.model.graph import Quantization
+from nnspec.operators.nnapi.types import PER_CHANNEL, SCALED
+from nnspec.operators.registry import Span, Trait
+
+_INT32_REACHES = (100, 40_000, 3, 1 << 30)
+
+
+def filled(sketch: Sketch, draw: Choices, caution: int) -> Sketch:
+    """`caution` counts the attempts whose float results were too sensitive to rounding."""
+    sketch, declaration = sketch.copy(), sketch.declaration
+    terms, spans = declaration.terms(sketch.operation, sketch.inputs), declaration.domains(sketch.operation)
+    open_roles = [role for role, value in sketch.operands.items() if not value.is_known]
+    for position, (role, value) in enumerate(sketch.operands.items()):
+        if role not in open_roles:
+            continue
+        is_weights = role != sketch.main and value.rank > 1 and declaration.count_terms is not None
+        shares = _shares(sketch, role, draw, terms, is_weights)
+        size = terms**-0.5 if is_weights else _magnitude(sketch, draw) / 2 ** (caution * value.dtype.is_float)
+        if value.dtype.is_float:
+            sketch.fill(role, values.reals(shares, *spans.get(position, (-2 * size, 2 * size))[:2]))
+        elif value.dtype in SCALED | PER_CHANNEL:
+            _quantized(sketch, role, draw, shares, size, spans.get(position))
+        else:
+            reach = draw.choice("reach", _INT32_REACHES) if value.dtype.is_integer else 1
+            low, high = np.clip(spans.get(position, (-reach, reach))[:2], *value.dtype.range).tolist()
+            sketch.fill(role, values.integers(shares, low, high))
+    _derive(sketch)
+    if bias := next((role for role in open_roles if sketch.slots[role].is_bias), None):
+        if not sketch.operands[bias].dtype.is_float:
+            rescaling.aim_layer(sketch, bias, draw)
+    elif free := [number for number, out in enumerate(sketch.results) if out.dtype in SCALED and not out.scale]:
+        _fit_results(sketch, free, draw)
+        rescaling.aim_pairs(sketch, draw)
+    _derive(sketch)
+    return sketch
+
+
+def _magnitude(sketch: Sketch, draw: Choices) -> float:
+    """How large the real values typically are. A clamp shows best on values that lie on both sides of it."""
+    if reach := scales.activation_reach(sketch):
+        return 0.7 * reach
+    is_float = any(
+        value.dtype.is_float and not sketch.slots[role].is_setting for role, value in sketch.operands.items()
+    )
+    return draw.choice("magnitude", (1, 4, 0.25) if is_float else (1, 4, 0.25, 30))
+
+
+def _shares(sketch: Sketch, role: str, draw: Choices, terms: int, is_weights: bool) -> Array:
+    value, traits = sketch.operands[role], sketch.declaration.traits
+    if Trait.RANKS in traits:
+        steps = 1000 if value.dtype.is_float else 256 if value.dtype.bits == 8 else 2 * draw.choice("reach", (40_000,))
+        return values.without_ties(draw.random, value.shape, sketch.settings.get("axis", -1), steps)
+    names = list(values.PATTERNS)
+    is_table = Trait.ELEMENTWISE in traits and len(sketch.operands) == 1 and value.size >= 256
+    if is_table or Trait.MOVES in traits or (value.dtype.is_float and Trait.ELEMENTWISE not in traits):
+        names = names[:1]
+    elif Trait.ELEMENTWISE in traits:
+        names = [*names[:2], names[-1]]
+    elif is_weights or sketch.slots[role].is_bias or any(slot.is_bias for slot in sketch.slots.values()):
+        names = names[:2]
+    name = draw.choice("weights" if is_weights else "values", names)
+    if role == sketch.main and not value.dtype.is_float and value.dtype.bits == 8 and is_table:
+        draw.aims.append("every 8-bit input")
+    elif name != names[0] and not sketch.slots[role].is_bias:
+        draw.aims.append(f"{name} in {value.name}")
+    return values.PATTERNS[name](draw.random, value.shape, terms)
+
+
+def _quantized(sketch: Sketch, role: str, draw: Choices, shares: Array, size: float, span: Span | None) -> None:
+    tensor, (low, high) = sketch.operands[role].tensor, sketch.operands[role].dtype.range
+    main = sketch.operands[sketch.main or role].tensor
+    is_like_main = tensor is not main and tensor.dtype is main.dtype and sketch.declaration.count_terms is None
+    if is_like_main and draw.choice("inputs share a scale", (False, True)):
+        sketch.fill(role, values.integers(shares, low, high), main.quantization)
+        return
+    zero_point = scales.zero_point(tensor, draw)
+    if span and span.low > 0:
+        require(zero_point < high, "no value is positive")
+        low = zero_point + 1
+    stored = values.integers(shares, low, high)
+    typical = max(math.sqrt(np.mean(np.square(stored - zero_point, dtype=np.float64))), 1)
+    sketch.fill(role, stored, Quantization(scales.styled(size / typical, draw), zero_point))
+
+
+def _derive(sketch: Sketch) -> None:
+    """Give the operands that are not free to choose their quantization the one that they must have."""
+    derived = sketch.declaration.quantizations(sketch.operation)
+    main = sketch.operands[sketch.main].tensor if sketch.main else None
+
+    def as_written(scale: float, zero_point: int) -> Quantization:
+        is_main = main and (main.scale, main.zero_point) == (scale, zero_point)
+        return main.quantization if main and is_main else Quantization(scale, zero_point)
+
+    for role, value in sketch.operands.items():
+        if value.tensor in derived:
+            sketch.fill(role, None, as_written(*derived[value.tensor]))
+    for number, out in enumerate(sketch.results):
+        if out in derived:
+            sketch.quantize_result(number, as_written(*derived[out]))
+
+
+def _fit_results(sketch: Sketch, numbers: list[int], draw: Choices) -> None:
+    reals = real_results(sketch.declaration, sketch.operation, sketch.inputs)
+    for number in numbers:
+        out, real = sketch.results[number], reals[number]
+        main, snug = sketch.operands[sketch.main].tensor if sketch.main else out, fitted(out.dtype, real)
+        margin = draw.choice("margin", (1, 1.5, 0.6, None) if main.dtype is out.dtype else (1, 1.5, 0.6))
+        if margin is None:
+            sketch.quantize_result(number, main.quantization)
+            continue
+        zero_point, (low, high) = scales.zero_point(out, draw, snug.zero_point), out.dtype.range
+        sides = (real.max() / (high - zero_point or math.inf), real.min() / (low - zero_point or -math.inf))
+        require(max(sides) > 0 and np.isfinite(sides).all(), "the zero point leaves no room for the results")
+        sketch.quantize_result(number, Quantization(scales.styled(margin * max(sides), draw, True), zero_point))

@@ -1,0 +1,63 @@
+"""Whether a test would show a fault, and whether a sound device is sure to pass it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nnspec.analysis.judge import Judge
+from nnspec.generator.sketch import Sketch
+from nnspec.model.dtypes import Array
+from nnspec.model.graph import Value
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import Interpreter
+from nnspec.operators.registry import Trait
+
+_ENOUGH_DIFFERENT = 24
+_GREATEST_SHARE = 0.55
+"""Of the results that have one value. A ReLU alone gives half of them one."""
+
+
+def spread(results: Sequence[Array]) -> float:
+    """From 0 for results that are all the same up to 1, which is varied enough."""
+
+    def of(values: Array) -> float:
+        counts = np.unique(values, return_counts=True)[1]
+        if values.dtype == bool:
+            return min(float(counts.min()) * (len(counts) - 1) / max(values.size // 5, 1), 1)
+        variety = (len(counts) - 1) / min(math.ceil(values.size / 3), _ENOUGH_DIFFERENT)
+        return min(variety, (1 - float(counts.max()) / values.size) / (1 - _GREATEST_SHARE), 1)
+
+    return max((of(values) for values in results if values.size > 1), default=1)
+
+
+def is_well_conditioned(sketch: Sketch, test: TestCase, results: Sequence[Array], random: np.random.Generator) -> bool:
+    """Whether float results stay within NNAPI's tolerance if a device rounds each step to the test's own type.
+
+    The operands are moved by one unit in the last place. A long sum gathers more error than that shows.
+    """
+    declaration, operation = sketch.declaration, sketch.operation
+    floats = [number for number, out in enumerate(sketch.results) if out.dtype.is_float]
+    if not all(np.isfinite(results[number]).all() for number in floats):
+        return False
+    if not floats or declaration.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.RANKS):
+        return True
+
+    def moved(value: Value) -> Value:
+        toward = random.choice([-np.inf, np.inf], value.shape).astype(value.data.dtype)
+        return Value(value.tensor, np.nextafter(value.data, toward))
+
+    inputs = [
+        moved(value) if value.dtype.is_float and not sketch.slots[role].is_setting else value
+        for role, value in sketch.operands.items()
+    ]
+    others, judge = declaration.evaluate(operation, inputs, Interpreter()), Judge(test)
+    sums = declaration.terms(operation, inputs) if Trait.ACCUMULATES in declaration.traits else 1
+    for number in floats:
+        exact = results[number].astype(np.float64)
+        errors = np.abs(others[number] - exact) * max(1.5, math.sqrt(sums) / 3)
+        if not (errors <= judge.allowed_error(test.graph.outputs[number], exact)).all():
+            return False
+    return True
