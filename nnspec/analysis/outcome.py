@@ -54,6 +54,11 @@ class Outcome:
             self, status=Status.MISMATCH, error=Error(f"{self.name}: {reason}", place or Location(self.source))
         )
 
+    def unpublished(self, error: Error) -> Outcome:
+        """Its files cannot be written. That does not hide a verdict."""
+        is_verdict = self.status in (Status.MISMATCH, Status.CRASHED)
+        return self.noting(f"it is not kept: {error}") if is_verdict else self.failed(error)
+
     def noting(self, *notes: str) -> Outcome:
         return replace(self, notes=(*self.notes, *notes))
 

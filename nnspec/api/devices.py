@@ -67,6 +67,9 @@ class Command(Device):
     tosa_version: str = "1.0"
     environment: Mapping[str, str] | None = None
 
+    def __post_init__(self) -> None:
+        require(self.timeout > 0, f"the timeout is {self.timeout:g}, expected a positive number of seconds")
+
     @staticmethod
     def split(text: str) -> tuple[str, ...]:
         try:
@@ -133,7 +136,8 @@ def _status(process: subprocess.Popen[bytes], timeout: float) -> int | None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
 
-    timer = threading.Timer(timeout, end)  # a wait with a timeout polls, which would add milliseconds to each test
+    # A wait with a timeout polls, which would add milliseconds to each test.
+    timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), end)
     try:
         timer.start()
         status = process.wait()

@@ -7,13 +7,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from nnspec.analysis.outcome import Outcome, Status
+from nnspec.analysis.outcome import Outcome
 from nnspec.formats import files
 from nnspec.formats.sources import Source
 from nnspec.model.errors import Error, Location, OutputError
@@ -53,6 +53,10 @@ class Workspace:
     out: Path
     root: Path
 
+    def place_of(self, name: str) -> Path:
+        """Where a test's folder is published."""
+        return self.out / files.safe_name(name)
+
     def file(self, folder: Path, name: str, content: files.Content) -> PendingOutput:
         draft = self._draft(self.out / folder / files.safe_name(name))
         with files.writing(draft.target):
@@ -61,7 +65,7 @@ class Workspace:
         return draft
 
     def folder(self, name: str, members: Iterable[tuple[str, files.Content]], own_files: str = "") -> PendingOutput:
-        draft, names = self._draft(self.out / files.safe_name(name)), []
+        draft, names = self._draft(self.place_of(name)), []
         with files.writing(draft.target):
             draft.hidden.mkdir(parents=True)
             for member, content in members:
@@ -72,7 +76,7 @@ class Workspace:
         return draft._replace(members=tuple(names), own_files=own_files)
 
     def withdrawal(self, name: str, own_files: str, marker: str = "") -> Withdrawal:
-        return Withdrawal(self.out / files.safe_name(name), own_files, marker)
+        return Withdrawal(self.place_of(name), own_files, marker)
 
     def scratch(self) -> Path:
         """A path that nothing else uses, for a folder that is never published."""
@@ -90,11 +94,16 @@ class Destination:
         self._sources, self._inputs = list(sources), list(inputs)
         self._writers: dict[str, str] = {}
         self._is_new = not os.path.lexists(out)
+        self._exits = ExitStack()
 
     def __enter__(self) -> Self:
+        self._exits.enter_context(files.discarding(self._discard))
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    def _discard(self) -> None:
         shutil.rmtree(self.workspace.root, ignore_errors=True)
         if self._is_new:
             with suppress(OSError):  # it holds something
@@ -115,7 +124,7 @@ class Destination:
             else:
                 self.move(draft, str(outcomes[0].source))
         except Error as error:
-            return [_unpublished(outcome, error) for outcome in outcomes]
+            return [outcome.unpublished(error) for outcome in outcomes]
         return outcomes
 
     def move(self, draft: PendingOutput, writer: str) -> None:
@@ -172,9 +181,3 @@ class Destination:
     def _protected(self) -> set[Path]:
         own = (source.path.parent if source.is_test_folder else source.path for source in self._sources)
         return {path.resolve() for path in (*own, *self._inputs)}
-
-
-def _unpublished(outcome: Outcome, error: Error) -> Outcome:
-    """A device's failure is not hidden by ours to keep the evidence."""
-    is_verdict = outcome.status in (Status.MISMATCH, Status.CRASHED)
-    return outcome.noting(f"it is not kept: {error}") if is_verdict else outcome.failed(error)

@@ -43,6 +43,8 @@ class DeviceRun(Diagnosis):
     """If it failed: the operator of the first layer that diverges, or else of the last layer."""
     crash: str | None = None
     """How the device failed to give results, in words that are the same for all such tests."""
+    problem: str = field(default="", metadata=UNREPORTED)
+    """For a mismatch with no `outputs` to show it: what is wrong, in such words."""
     known: bool | None = None
     """True if it is listed as a known failure."""
     command: str | None = None
@@ -127,7 +129,8 @@ class Tester:
         run = DeviceRun(**vars(diagnosis), seconds=reply.seconds, results=results)
         run = replace(run, reference={index: reference[index] for index in results})
         if not outcome:
-            run = _blaming(replace(run, messages=reply.messages), source, comparison.diverging)
+            problem = "" if run.outputs else "the samples are not distributed as they should be"
+            run = _blaming(replace(run, problem=problem, messages=reply.messages), source, comparison.diverging)
         return replace(outcome, details=run)
 
 
@@ -138,7 +141,8 @@ def _of_negative(outcome: Outcome, test: TestCase, reply: Reply) -> Outcome:
     if reply.ending is Ending.REFUSED:
         return replace(outcome, status=Status.REJECTED, details=run)
     why = f": {outcome.reason}" if outcome.reason else ""
-    return mismatched(test, f"the device accepts a test that must be refused{why}", _blaming(run, test))
+    run = replace(run, problem="the device accepts a test that must be refused")
+    return mismatched(test, f"{run.problem}{why}", _blaming(run, test))
 
 
 def _crashed(test: TestCase, reply: Reply, crash: str, detail: str = "") -> Outcome:

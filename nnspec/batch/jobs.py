@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from nnspec.analysis import summary
 from nnspec.analysis.outcome import Outcome, Status, attempt, passed
@@ -24,6 +24,9 @@ _RESULTS = rf"(result-[0-9]+|{FOLDER}/.+)\.npy"
 
 
 class Job(Protocol):
+    is_divisible: ClassVar[bool] = False
+    """Its tests are slow and stand alone, so those of one source may go to several workers."""
+
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         """Runs in a worker."""
 

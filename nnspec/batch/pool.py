@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import multiprocessing
 import signal
+import sys
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
@@ -14,6 +16,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MANY, _RUN = 1000, 32
+_FROM_THE_TERMINAL = [number for number in signal.Signals if number.name in ("SIGINT", "SIGHUP")]
+_SECONDS_TO_UNWIND = 0.5
 
 
 class Died(NamedTuple):
@@ -50,11 +54,18 @@ class _Worker(Generic[Item, Result]):
 
 def _serve(work: Callable[[Any], Any], connection: Connection, parent_end: Connection) -> None:
     parent_end.close()  # or the pipe would outlive the parent
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in _FROM_THE_TERMINAL:  # the parent decides what these end; a device would inherit SIG_IGN
+        signal.signal(number, lambda *_: None)
+    signal.signal(signal.SIGTERM, _unwind)
     with suppress(EOFError, ConnectionError):
         while True:
             connection.send([work(item) for item in connection.recv()])
+
+
+def _unwind(number: int, frame: object) -> None:
+    """Exit in a way that ends a device that is running."""
+    signal.signal(number, lambda *_: None)
+    sys.exit(128 + number)
 
 
 def _shares(weights: Sequence[int], processes: int) -> list[list[int]]:
@@ -104,5 +115,9 @@ def in_order(
                         employ(_Worker(work))
             yield done.pop(position)
     finally:
+        deadline = time.monotonic() + _SECONDS_TO_UNWIND
         for worker in busy.values():
+            worker.process.terminate()
+        for worker in busy.values():
+            worker.process.join(max(deadline - time.monotonic(), 0))
             worker.stop()

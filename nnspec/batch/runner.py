@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +14,29 @@ from nnspec.analysis.outcome import Outcome, passed
 from nnspec.api.outputs import Destination, Piece, Workspace
 from nnspec.batch import pool
 from nnspec.batch.jobs import Job
+from nnspec.batch.pool import Item
 from nnspec.batch.selection import Selection
 from nnspec.formats import sources
 from nnspec.formats.sources import Source
 from nnspec.model import limits
 from nnspec.model.errors import Error, RefusedGraphError, SourceWarning, unforeseen
+from nnspec.model.testcase import TestCase
+
+_FEW_FOR_EACH = 4  # with fewer sources for each worker, some workers would wait long for the others
 
 
 class Finished(NamedTuple):
-    """All that came of one source."""
+    """All that came of one source, or of one test."""
 
     outcomes: list[Outcome]
+    warnings: list[SourceWarning]
+    total: int
+    """How many such there are in all."""
+    unit: str
+
+
+class _Drafted(NamedTuple):
+    pieces: list[Piece]
     warnings: list[SourceWarning]
 
 
@@ -41,28 +53,38 @@ def process(
     job: Job, chosen: Sequence[Source], selection: Selection, destination: Destination, processes: int
 ) -> Generator[Finished]:
     work = _Work(job, selection, destination.workspace, limits.current())
-    if len(chosen) > 1:
-        results = pool.in_order(work, chosen, [_size(source) for source in chosen], processes)
+    if job.is_divisible and len(chosen) < _FEW_FOR_EACH * processes:
+        found = [(source, work.read(source)) for source in chosen]
+        parts = [(source, [test]) for source, (tests, _) in found for test in tests]
+        for _, (_, drafted) in found:
+            yield Finished(_published(drafted, destination), drafted.warnings, 0, "tests")
+        unit, blamed = "tests", [passed(test) for _, [test] in parts]
+        results = _each(_Parts(work, parts), range(len(parts)), [1] * len(parts), processes)
     else:
-        results = (work(source) for source in chosen)
+        unit, blamed = "files", [Outcome(source.stem, source.path) for source in chosen]
+        results = _each(work, chosen, [_size(source) for source in chosen], processes)
     with closing(results):
-        for source, result in zip(chosen, results, strict=True):
+        for outcome, result in zip(blamed, results, strict=True):
             if isinstance(result, pool.Died):
-                yield Finished([_failure(source, Error(f"the worker process died ({result.cause})"))], [])
-            else:
-                pieces, noticed = result
-                yield Finished([outcome for piece in pieces for outcome in destination.publish(piece)], noticed)
+                result = _Drafted([Piece([outcome.failed(Error(f"the worker process died ({result.cause})"))])], [])
+            yield Finished(_published(result, destination), result.warnings, len(blamed), unit)
     job.finish(destination)
+
+
+def _each(
+    work: Callable[[Item], _Drafted], items: Sequence[Item], weights: Sequence[int], processes: int
+) -> Generator[_Drafted | pool.Died]:
+    return pool.in_order(work, items, weights, processes) if len(items) > 1 else (work(item) for item in items)
+
+
+def _published(drafted: _Drafted, destination: Destination) -> list[Outcome]:
+    return [outcome for piece in drafted.pieces for outcome in destination.publish(piece)]
 
 
 def _size(source: Source) -> int:
     with suppress(OSError):
         return source.path.stat().st_size
     return 0
-
-
-def _failure(source: Source, error: Error, expected: bool = False) -> Outcome:
-    return Outcome(source.stem, source.path).failed(error, expected)
 
 
 @dataclass(frozen=True)
@@ -72,22 +94,46 @@ class _Work:
     workspace: Workspace
     limits: limits.Limits
 
-    def __call__(self, source: Source) -> tuple[list[Piece], list[SourceWarning]]:
+    def __call__(self, source: Source) -> _Drafted:
+        tests, first = self.read(source)
+        second = self.do(source, tests) if tests else _Drafted([], [])
+        return _Drafted(first.pieces + second.pieces, first.warnings + second.warnings)
+
+    def read(self, source: Source) -> tuple[list[TestCase], _Drafted]:
+        """The chosen tests, and what is to be said of those that cannot be made."""
+        tests = []
+
+        def failures() -> Iterator[Piece]:
+            for found in self.selection.of(sources.read(source)):
+                if isinstance(found, Outcome):
+                    yield Piece([found])
+                else:
+                    tests.append(found)
+
+        return tests, self._guarded(Outcome(source.stem, source.path), failures)
+
+    def do(self, source: Source, tests: Sequence[TestCase]) -> _Drafted:
+        blamed = Outcome(source.stem if tests[1:] else tests[0].name, source.path)
+        return self._guarded(blamed, lambda: self.job(source, tests, self.workspace))
+
+    def _guarded(self, blamed: Outcome, draft: Callable[[], Iterator[Piece]]) -> _Drafted:
         with limits.applied(self.limits), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", SourceWarning)
             try:
-                pieces = list(self._pieces(source))
+                pieces = list(draft())
             except Error as error:
-                pieces = [Piece([_failure(source, error, isinstance(error, RefusedGraphError))])]
+                pieces = [Piece([blamed.failed(error, expected=isinstance(error, RefusedGraphError))])]
             except Exception as exception:
-                pieces = [Piece([_failure(source, unforeseen(exception))])]
-        return pieces, [each.message for each in caught if isinstance(each.message, SourceWarning)]
+                pieces = [Piece([blamed.failed(unforeseen(exception))])]
+        return _Drafted(pieces, [each.message for each in caught if isinstance(each.message, SourceWarning)])
 
-    def _pieces(self, source: Source) -> Iterator[Piece]:
-        tests = []
-        for test in filter(self.selection.includes, sources.read(source)):
-            try:
-                tests.append(self.selection.supplied(test))
-            except Error as error:
-                yield Piece([passed(test).failed(error)])
-        yield from self.job(source, tests, self.workspace)
+
+@dataclass(frozen=True)
+class _Parts:
+    """Work on tests that are already read, which workers inherit."""
+
+    work: _Work
+    parts: list[tuple[Source, list[TestCase]]]
+
+    def __call__(self, position: int) -> _Drafted:
+        return self.work.do(*self.parts[position])

@@ -3,20 +3,86 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from nnspec.analysis.outcome import Outcome, passed
 from nnspec.api.inputs import with_inputs
+from nnspec.model.errors import Error, InvalidError
+from nnspec.model.graph import Operation
 from nnspec.model.testcase import TestCase
+from nnspec.operators.inference import sized
+
+
+@dataclass(frozen=True)
+class Layering:
+    """Tests are cut into their layers."""
+
+    tensors: tuple[str, ...]
+    """Only the layers that compute these, if any are named."""
+    seed: int
 
 
 @dataclass(frozen=True)
 class Selection:
     pattern: re.Pattern[str] | None = None
+    names: frozenset[str] | None = None
+    operators: frozenset[str] = frozenset()
+    """Only tests that have one of these, if any are named."""
     inputs: tuple[tuple[str | None, Path], ...] = ()
+    layering: Layering | None = None
 
-    def includes(self, test: TestCase) -> bool:
-        return self.pattern is None or self.pattern.search(test.name) is not None
+    def of(self, tests: Iterable[TestCase]) -> Iterator[TestCase | Outcome]:
+        """The chosen tests. An outcome stands for one that cannot be made."""
+        for test in tests:
+            try:
+                if self.layering and not test.expect_failure:
+                    yield from self._layers(test, self.layering)
+                elif self._includes([test.name], test.graph.operations) and not (
+                    self.layering and self.layering.tensors
+                ):
+                    yield self._supplied(test)
+            except Error as error:
+                if self._includes([test.name], test.graph.operations):
+                    yield passed(test).failed(error)
 
-    def supplied(self, test: TestCase) -> TestCase:
+    def require_some(self) -> None:
+        """Call this when no test was chosen."""
+        tensors = self.layering.tensors if self.layering else ()
+        conditions = {
+            f'name matches "{self.pattern and self.pattern.pattern}"': self.pattern,
+            "name is on the list": self.names is not None,
+            f"operations include {' or '.join(sorted(self.operators))}": self.operators,
+            f"layers compute {' or '.join(map(_quoted, tensors))}": tensors,
+        }
+        if unmet := [words for words, is_given in conditions.items() if is_given]:
+            raise InvalidError(f"no test's {' while its '.join(unmet)}; `nnspec inspect` lists the tests")
+
+    def _layers(self, test: TestCase, layering: Layering) -> Iterator[TestCase]:
+        from nnspec.analysis.layers import Cutter, layers_of
+
+        cutter, test = None, sized(self._supplied(test))
+        for layer in layers_of(test):
+            is_named = not layering.tensors or any(map(layer.computes, layering.tensors))
+            if is_named and self._includes([test.name, layer.name], layer.operations):
+                cutter = cutter or Cutter(test, layering.seed)
+                yield cutter.layer(layer)
+
+    def _includes(self, names: list[str], operations: Iterable[Operation]) -> bool:
+        return (
+            (self.pattern is None or any(map(self.pattern.search, names)))
+            and (self.names is None or not self.names.isdisjoint(names))
+            and (not self.operators or any(map(self._has_operator, operations)))
+        )
+
+    def _has_operator(self, operation: Operation) -> bool:
+        below = (each for graph in operation.subgraphs for inner in graph.walk() for each in inner.operations)
+        return any(each.operator in self.operators for each in (operation, *below))
+
+    def _supplied(self, test: TestCase) -> TestCase:
         return with_inputs(test, self.inputs) if self.inputs else test
+
+
+def _quoted(name: str) -> str:
+    return f'"{name}"'

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import gc
-import io
-import os
-import signal
 import sys
 
 import click
 
-from nnspec.cli import commands, debugging, example_generator, messages
+from nnspec.cli import commands, debugging, devices, example_generator, messages, process
 from nnspec.model.errors import Error, unforeseen
-
-_THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 @click.group(
@@ -21,6 +16,7 @@ _THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS
         commands.convert,
         commands.run,
         commands.check,
+        devices.test,
         debugging.compare,
         debugging.explain,
         commands.inspect,
@@ -38,13 +34,8 @@ def nnspec() -> None:
 
 
 def main() -> None:
-    # Processes give the parallelism, and the order of a float sum must not depend on the number of cores.
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    process.prepare()
     gc.set_threshold(50_000)  # a spec makes millions of small objects, and few cycles
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     try:
         status = nnspec.main(prog_name="nnspec", standalone_mode=False)
     except click.ClickException as error:
@@ -52,7 +43,7 @@ def main() -> None:
         status = 2
     except click.Abort:
         click.echo("interrupted", err=True)
-        status = 130
+        status = process.INTERRUPTED
     except Exception as exception:
         messages.show(exception if isinstance(exception, Error) else unforeseen(exception))
         status = 2

@@ -17,6 +17,7 @@ from nnspec.model.options import CHOICES
 @options.choice("tosa_version", "Version of the TOSA that is written; 1.1 is a draft.")
 @options.device_has
 @click.option("--recompute", is_flag=True, help="Write computed expected values in place of the source's.")
+@options.layers
 @options.inputs
 @options.seed
 @options.batch
@@ -26,7 +27,7 @@ def convert(to: str, **batch: Any) -> int:
     from nnspec.cli.driver import drive
 
     job = Convert(options.chosen(to, batch))
-    return drive(job, **batch)
+    return drive(job, seed=job.options.seed, **batch)
 
 
 @click.command()

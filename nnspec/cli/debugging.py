@@ -15,7 +15,7 @@ from nnspec.model.options import CHOICES
 @click.command()
 @options.sources
 @click.argument("results", type=click.Path(path_type=Path, exists=True, file_okay=False))
-@click.option("--exact", is_flag=True, help="Allow floats no tolerance. Integers never have any.")
+@options.exact_floats
 @click.option(
     "--rounding",
     type=click.Choice(CHOICES["rounding"]),

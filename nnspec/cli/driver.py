@@ -3,94 +3,97 @@
 from __future__ import annotations
 
 import os
-import re
-import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from nnspec.analysis.outcome import Outcome
 from nnspec.api.outputs import Destination
 from nnspec.batch import report as reporting
 from nnspec.batch import runner
 from nnspec.batch.jobs import Job
-from nnspec.batch.selection import Selection
-from nnspec.cli import messages
+from nnspec.batch.selection import Layering, Selection
+from nnspec.cli import messages, progress
 from nnspec.cli.tally import Tally
 from nnspec.formats import files
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import Error, Location, require
+
+Document: TypeAlias = tuple[Path, Callable[[Sequence[Outcome]], files.Content]]
+"""A file, and what renders it from all the outcomes."""
+
+_NOT_JSON = (".xml", ".html", ".htm", ".csv", ".tsv", ".md", ".yaml", ".yml")
 
 
 def drive(
     job: Job,
     paths: Sequence[Path],
-    pattern: re.Pattern[str] | None,
     report: Path | None,
     processes: int | None = 1,
     shard: slice = slice(None),
     skip_unsupported: bool = False,
     out: Path | None = None,
-    inputs: tuple[tuple[str | None, Path], ...] = (),
     present: Callable[[Outcome], None] = lambda outcome: None,
+    tally: Tally | None = None,
+    documents: Sequence[Document] = (),
+    **selecting: Any,
 ) -> int:
     """Returns the exit status. `present` prints what a command has to show of each test."""
-    started, tally = time.perf_counter(), Tally()
+    started, tally, selection = time.perf_counter(), tally or Tally(), _selection(**selecting)
     sources = runner.gather(paths, out)
-    chosen = sources[shard]
+    chosen, kept, unseen = sources[shard], list[Outcome](), set(selection.names or ())
 
     def outcomes(destination: Destination) -> Generator[Outcome]:
-        finished = runner.process(job, chosen, Selection(pattern, inputs), destination, processes or _cores())
-        with closing(finished), _progress(len(chosen)) as advance:
-            for own, warnings in finished:
+        finished = runner.process(job, chosen, selection, destination, processes or _cores())
+        with closing(finished), progress.bar(ticks=len(chosen) == 1 and not job.is_divisible) as bar:
+            for own, warnings, total, unit in finished:
                 for warning in warnings:
                     messages.show(warning, "warning")
                 for outcome in own:
                     present(outcome)
+                    unseen.discard(outcome.name)
                 tally.add(own)
-                advance()
+                kept.extend(own if documents else ())
+                bar.update(unit, total, advance=bool(total))
                 yield from own
 
-    with Destination(out or Path(), sources, [path for _, path in inputs]) as destination:
-        if report:
-            destination.require_expendable(report)
+    with Destination(out or Path(), sources, [path for _, path in selection.inputs]) as destination:
+        _check_places(report, [path for path, _ in documents], destination)
         with closing(outcomes(destination)) as stream:
             if report:
                 files.write(report, reporting.render(stream))
             for _ in stream:
                 pass
-    if pattern and not tally.statuses and len(chosen) == len(sources):
-        raise InvalidError(f'no test\'s name matches "{pattern.pattern}"; `nnspec inspect` lists the tests')
+        for path, render in documents:
+            files.write(path, render(kept))
+    if len(chosen) == len(sources):
+        if not tally.statuses:
+            selection.require_some()
+        if unseen and not (selection.pattern or selection.operators or selection.layering):
+            messages.show(
+                Error(f'of the listed tests, {len(unseen):,} were not found, such as "{min(unseen)}"'), "warning"
+            )
     written = f"; written to {out}" if destination.published else ""
     tally.conclude(f"{written} ({time.perf_counter() - started:.1f} s)")
     return tally.exit_status(skip_unsupported)
 
 
+def _selection(per_layer: bool = False, layer: tuple[str, ...] = (), seed: int = 0, **chosen: Any) -> Selection:
+    return Selection(**chosen, layering=Layering(layer, seed) if per_layer or layer else None)
+
+
+def _check_places(report: Path | None, others: Sequence[Path], destination: Destination) -> None:
+    """Say what is wrong with the names of reports before the work, not after it."""
+    places = [report, *others] if report else others
+    for path in places:
+        destination.require_expendable(path)
+        files.require_writable(path)
+    require(len(set(map(os.path.realpath, places))) == len(places), "two reports would be written to one file")
+    if report and report.suffix.lower() in _NOT_JSON:
+        hint = "; `nnspec test --junit` writes XML for CI servers" if report.suffix.lower() == ".xml" else ""
+        messages.show(Error(f"--report writes JSON, whatever the file's name{hint}", Location(report)), "warning")
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[], None]]:
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = Console(stderr=True, soft_wrap=True)
-    # Workers are forked, and a thread that refreshes the bar could be holding a lock just then.
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, auto_refresh=total == 1, redirect_stdout=sys.stdout.isatty()
-    ) as bar:
-        task, shown = bar.add_task("files", total=total if total > 1 else None), 0.0
-
-        def advance() -> None:
-            nonlocal shown
-            bar.advance(task)
-            if time.perf_counter() - shown > 0.1:
-                bar.refresh()
-                shown = time.perf_counter()
-
-        yield advance

@@ -36,6 +36,7 @@ def command(spec: Path, example: Path | None, hook: bool, style: str) -> None:
             _generated(source, style)
         elif output == _STANDARD_OUTPUT:
             sys.stdout.buffer.writelines(map(str.encode, _generated(source, style)))
+            sys.stdout.flush()
         elif not _is_fresh(output, source):
             _update(output, _generated(source, style), hook)
 

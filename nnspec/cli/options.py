@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
+from nnspec.formats import files
 from nnspec.model import limits
 from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import suggestion
@@ -23,7 +24,7 @@ _LIMIT_NAMES = [field.name.replace("_", "-") for field in dataclasses.fields(lim
 def _pattern(context: click.Context, option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
     try:
         return None if text is None else re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise click.BadParameter(f"not a regular expression: {error}") from None
 
 
@@ -33,6 +34,22 @@ def _inputs(context: click.Context, option: click.Parameter, words: tuple[str, .
         return (name, Path(file)) if equals and not Path(word).exists() else (None, Path(word))
 
     return tuple(map(split, words))
+
+
+def _names(context: click.Context, option: click.Parameter, path: Path | None) -> frozenset[str] | None:
+    return frozenset(files.read_list(path)) if path else None
+
+
+def _operators(context: click.Context, option: click.Parameter, listings: tuple[str, ...]) -> frozenset[str]:
+    names = frozenset(" ".join(listings).replace(",", " ").upper().split())
+    if listings:
+        from nnspec.model.graph import OperatorSet
+        from nnspec.operators.registry import operators
+
+        known = {name for operator_set in OperatorSet for name in operators(operator_set)}
+        for name in sorted(names - known) if names else [""]:
+            raise click.BadParameter(f'no operator "{name}"{suggestion(name, known)}')
+    return names
 
 
 def _shard(context: click.Context, option: click.Parameter, text: str) -> slice:
@@ -59,6 +76,10 @@ def choice(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(flag, type=click.Choice(valid), default=valid[0], show_default=True, help=help)
 
 
+def name_list(flag: str, help: str, *name: str) -> Callable[[Command], Command]:
+    return click.option(flag, *name, type=PATH, metavar="FILE", callback=_names, help=help)
+
+
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
@@ -82,6 +103,11 @@ seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of inputs that nothing supplies."
 )
 exact = click.option("--exact", is_flag=True, help="Allow no tolerance.")
+exact_floats = click.option("--exact", is_flag=True, help="Allow floats no tolerance. Integers never have any.")
+layers = combined(
+    click.option("--per-layer", is_flag=True, help="Make a test of each layer, fed with the reference's values."),
+    click.option("--layer", multiple=True, metavar="TENSOR", help="The same, for only the layer that computes this."),
+)
 report = click.option("--report", type=PATH, metavar="FILE", help="Write a JSON report.")
 limit = click.option(
     "--limit",
@@ -96,6 +122,15 @@ sources = click.argument("paths", nargs=-1, required=True, type=PATH, metavar="S
 single = combined(pattern, report, limit)
 many = combined(
     pattern,
+    name_list("--tests-from", "Only the tests that a file lists, a name on each line.", "names"),
+    click.option(
+        "--op",
+        "operators",
+        multiple=True,
+        metavar="A,B",
+        callback=_operators,
+        help="Only tests that have such an operator.",
+    ),
     report,
     click.option("-j", "processes", type=click.IntRange(min=1), metavar="N", help="Processes [default: all cores]."),
     click.option("--shard", default="1/1", metavar="I/N", callback=_shard, help="This machine's share of the files."),

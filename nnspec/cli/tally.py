@@ -32,6 +32,8 @@ def counted(count: int, noun: str) -> str:
 @dataclass
 class Tally:
     statuses: Counter[Status] = field(default_factory=Counter)
+    _against: set[Status] = field(default_factory=set)
+    """The statuses that decide the exit status."""
     _rows: list[tables.Row] = field(default_factory=list)
     _row_count: int = 0
     _notes: list[str] = field(default_factory=list)
@@ -43,7 +45,7 @@ class Tally:
     def add(self, outcomes: Sequence[Outcome]) -> None:
         """Take in the outcomes of one source."""
         self.statuses.update(outcome.status for outcome in outcomes)
-        _show_failures([outcome for outcome in outcomes if outcome.status in (Status.INVALID, Status.MISMATCH)])
+        self._count_against(outcomes)
         for outcome in outcomes:
             if outcome.error and outcome.status is Status.UNSUPPORTED:
                 self._unsupported.setdefault(outcome.reason, outcome.error)
@@ -69,12 +71,20 @@ class Tally:
             messages.show(self._rejection, "rejected as expected")
         for reason, count in self._unsupported_counts.most_common():
             messages.show(self._unsupported[reason], "unsupported", f" ({count:,} tests)" if count > 1 else "")
+        self._summarize()
         counts = ", ".join(f"{self.statuses[status]:,} {status}" for status in Status if self.statuses[status])
         click.echo(f"{counted(self.statuses.total(), 'test')}{counts and ': '}{counts}{ending}", err=True)
 
     def exit_status(self, skip_unsupported: bool = False) -> int:
         skipped = Status.UNSUPPORTED if skip_unsupported else None
-        return max((_EXIT_STATUS[status] for status in self.statuses if status is not skipped), default=0)
+        return max((_EXIT_STATUS[status] for status in self._against if status is not skipped), default=0)
+
+    def _count_against(self, outcomes: Sequence[Outcome]) -> None:
+        self._against.update(outcome.status for outcome in outcomes)
+        _show_failures([outcome for outcome in outcomes if not outcome and outcome.status is not Status.UNSUPPORTED])
+
+    def _summarize(self) -> None:
+        """Print what a command has to say of all its tests together."""
 
 
 def _show_failures(failures: Sequence[Outcome]) -> None:

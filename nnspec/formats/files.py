@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,7 +18,10 @@ from nnspec.model.errors import InvalidError, Location, OutputError
 Content: TypeAlias = bytes | Iterable[str]
 """A file's bytes, or its text in pieces so that it never has to be in memory whole."""
 
-_UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%]')
+# The other surrogates stand for the bytes of a file's name.
+_UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%\ud800-\udc7f\udd00-\udfff]')
+_COMMENT = re.compile(r"(^|\s)#.*")
+_discards: list[Callable[[], object]] = []
 
 
 def read_bytes(path: Path) -> bytes:
@@ -46,6 +50,11 @@ def read_text(path: Path) -> str:
     return decode(read_bytes(path), path)
 
 
+def read_list(path: Path) -> list[str]:
+    """A file with an entry on each line. `#` begins a comment."""
+    return [entry for line in read_text(path).split("\n") if (entry := _COMMENT.sub("", line).strip())]
+
+
 def names_in(folder: Path) -> list[str]:
     """The names in a folder, or none if there is no such folder."""
     try:
@@ -72,6 +81,16 @@ def writing(path: Path) -> Iterator[None]:
         raise OutputError(f"cannot write it: {error.strerror}", Location(path)) from None
 
 
+def require_writable(path: Path) -> None:
+    """Refuse now what `write` would refuse after a long run."""
+    with writing(path):
+        nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
+        if nearest.is_dir() == (nearest is path):
+            raise OSError(0, os.strerror(errno.EISDIR if nearest is path else errno.ENOTDIR))
+        if not os.access(nearest.resolve().parent if nearest.is_file() else nearest, os.W_OK):
+            raise OSError(0, os.strerror(errno.EACCES))
+
+
 def write_directly(path: Path, content: Content) -> None:
     with path.open("wb") as file:
         if isinstance(content, bytes):
@@ -89,8 +108,24 @@ def write(path: Path, content: Content) -> None:
         target = Path(os.path.realpath(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".nnspec-{os.getpid()}.partial")
-        try:
+        with discarding(lambda: partial.unlink(missing_ok=True)):
             write_directly(partial, content)
             partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def discarding(discard: Callable[[], object]) -> Iterator[None]:
+    """`discard` removes the drafts of a block of code. It is called when the block ends, or by `discard_all`."""
+    _discards.append(discard)
+    try:
+        yield
+    finally:
+        discard()
+        _discards.remove(discard)
+
+
+def discard_all() -> None:
+    """Remove all drafts, for a process that is about to end in the middle of its work."""
+    for discard in _discards[::-1]:
+        with suppress(OSError):
+            discard()

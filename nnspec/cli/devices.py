@@ -1,0 +1,67 @@
+"""The commands that run a device."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nnspec.cli import options
+from nnspec.cli.process import USERS_ENVIRONMENT
+from nnspec.model.options import TIMEOUT
+
+if TYPE_CHECKING:
+    from nnspec.api.testing import Tester
+
+_device = options.combined(
+    click.option(
+        "--device",
+        required=True,
+        metavar="COMMAND",
+        help="Runs one test. {desc} stands for its desc.json, {graph} for its graph, {out} for a folder for results.",
+    ),
+    click.option(
+        "--timeout", type=float, default=TIMEOUT, show_default=True, metavar="S", help="Seconds for one test."
+    ),
+    options.exact_floats,
+    options.choice("tosa_version", "Version of the TOSA that the device reads; 1.1 is a draft."),
+    options.device_has,
+    options.inputs,
+    options.seed,
+    options.out,
+)
+
+
+def _tester(arguments: dict[str, Any]) -> Tester:
+    """Take what describes the device out of a command's arguments."""
+    from nnspec.api.devices import Command
+    from nnspec.api.testing import Tester
+
+    chosen = options.chosen("tosa", arguments)
+    words, timeout = Command.split(arguments.pop("device")), arguments.pop("timeout")
+    return Tester(Command(words, timeout, chosen.tosa_version, USERS_ENVIRONMENT), chosen, arguments.pop("exact"))
+
+
+@click.command()
+@_device
+@options.layers
+@click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
+@options.name_list("--known-failures", "Tests that may fail, a name on each line.")
+@options.batch
+def test(junit: Path | None, known_failures: frozenset[str] | None, **batch: Any) -> int:
+    """Run tests on a device, and judge its results.
+
+    The device writes the files that desc.json's ofm_file names into {out}, as .npy or raw .bin, and exits with 0.
+    Each test that fails is kept in DIR/<test>/.
+    """
+    from nnspec.batch import junit as junit_report
+    from nnspec.batch.testing import TestDevice
+    from nnspec.cli.driver import drive
+    from nnspec.cli.faults import DeviceTally
+
+    tester = _tester(batch)
+    documents = [(junit, partial(junit_report.render, skip_unsupported=batch["skip_unsupported"]))] if junit else []
+    job = TestDevice(tester, known_failures or frozenset())
+    return drive(job, seed=tester.options.seed, tally=DeviceTally(), documents=documents, **batch)
