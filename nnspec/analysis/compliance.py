@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from nnspec.model.graph import Graph
+import numpy as np
+
+from nnspec.model.errors import InvalidError, SourceWarning, suggestion
+from nnspec.model.graph import Graph, Operation
+from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.versions import VERSIONS, version_of
 
@@ -19,6 +23,44 @@ class Need(NamedTuple):
 def needed_version(graph: Graph) -> Need:
     """The first version that can run a valid graph, and the first thing in it that asks for no less."""
     return max(_needs(graph), key=lambda need: VERSIONS.index(need.version), default=Need(VERSIONS[0], ""))
+
+
+def version_notes(test: TestCase) -> list[str]:
+    """A note if a valid test claims a version that cannot run it."""
+    if test.min_version not in VERSIONS:
+        return []
+    version, cause = needed_version(test.graph)
+    is_early = VERSIONS.index(test.min_version) < VERSIONS.index(version)
+    return [f"it claims version {test.min_version}, but {cause} needs {version}"] if is_early else []
+
+
+def non_finite_notes(test: TestCase) -> list[str]:
+    """A note if a spec of this test would make AOSP's generator write C++ that does not compile."""
+    constants = ((tensor, tensor.data) for graph in test.graph.walk() for tensor in graph.tensors)
+    fed = zip(test.graph.inputs + test.graph.outputs, test.inputs + test.expected, strict=True)
+    for tensor, values in (*fed, *constants):
+        if values is not None and values.dtype.kind == "f" and not np.isfinite(values).all():
+            problem = "which AOSP's generator prints as inf.0f or nan.0f; nnspec's --to vts writes C++ that compiles"
+            return [f'"{tensor.name}" holds an infinity or NaN, {problem}']
+    return []
+
+
+def doubts(tests: Iterable[TestCase]) -> list[SourceWarning]:
+    """Operations that no driver would accept, once for each place. A negative test is meant to have them."""
+    graphs = (graph for test in tests if not test.expect_failure for graph in test.graph.walk())
+    found = {(doubt, each.location): None for graph in graphs for each in graph.operations if (doubt := _doubt(each))}
+    return [SourceWarning(f"written as it is, although {doubt}", place) for doubt, place in found]
+
+
+def _doubt(operation: Operation) -> str | None:
+    name = operation.operator
+    if name not in OPERATORS:
+        return f"{name} is not a standard NNAPI operation{suggestion(name, OPERATORS)}"
+    try:
+        OPERATORS[name].signature(operation)
+    except InvalidError as error:
+        return f"{name} {error.message}"
+    return None
 
 
 def _needs(graph: Graph) -> Iterator[Need]:

@@ -11,7 +11,7 @@ import numpy as np
 from nnspec.analysis.judge import Judge
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import NnapiTest, TestCase
 
 
 def to_tosa(test: TestCase, double_round: bool = True) -> TestCase:
@@ -23,10 +23,12 @@ def to_tosa(test: TestCase, double_round: bool = True) -> TestCase:
 
 
 def to_nnapi(test: TestCase) -> TestCase:
+    from nnspec.analysis.compliance import needed_version
     from nnspec.translate import tosa_to_nnapi
 
     translated = tosa_to_nnapi.translate(test, lambda translated: partial(_deviations, Judge(translated)))
-    return replace(translated, notes=(*translated.notes, *_fragile_sums(test, translated)))
+    notes = (*translated.notes, *_fragile_sums(test, translated))
+    return replace(translated, notes=notes, nnapi=NnapiTest(needed_version(translated.graph).version))
 
 
 def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from nnspec.analysis import saturation
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, passed
 from nnspec.analysis.translation import to_nnapi, to_tosa
@@ -56,7 +58,14 @@ def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
         written = completed(test, options.seed, options.recompute)
     else:
         written = _translated(test, options)
-    return Prepared(written, passed(written).noting(*quirk_notes(written, written.expected, options.seed)))
+    if options.to == "spec":
+        from nnspec.analysis.compliance import non_finite_notes
+
+        written = replace(written, notes=(*written.notes, *non_finite_notes(written)))
+    notes = quirk_notes(written, written.expected, options.seed)
+    if any(values is None and not out.omitted for out, values in zip(test.graph.outputs, test.expected, strict=True)):
+        notes += saturation.notes(with_seeded_inputs(test, options.seed), options.seed)
+    return Prepared(written, passed(written).noting(*notes))
 
 
 def _translated(test: TestCase, options: Options) -> TestCase:

@@ -15,6 +15,7 @@ from nnspec.analysis.check import verdict
 from nnspec.analysis.outcome import Outcome, Status, attempt
 from nnspec.api.inputs import with_inputs
 from nnspec.formats import sources
+from nnspec.graph.rewriting import substituted
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError
 from nnspec.model.graph import OperatorSet
@@ -66,9 +67,17 @@ def checked(test: TestCase, exact: bool, seed: int) -> Outcome:
         results = execute(seeded, seed)
         if test.expect_failure:
             return Outcome(test.name, test.source)
-        return verdict(fixed, results, exact).noting(*quirk_notes(seeded, results, seed))
+        return verdict(fixed, results, exact).noting(*quirk_notes(seeded, results, seed), *_version_notes(test))
 
     return attempt(test, action)
+
+
+def _version_notes(test: TestCase) -> list[str]:
+    if test.graph.operator_set is not OperatorSet.NNAPI:
+        return []
+    from nnspec.analysis.compliance import version_notes
+
+    return version_notes(test)
 
 
 def quirk_notes(test: TestCase, outputs: Sequence[Array | None], seed: int) -> list[str]:
@@ -94,5 +103,9 @@ def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCas
     ]
     if test.expect_failure or not any(wanted):
         return seeded
-    choices = zip(wanted, execute(seeded, seed), test.expected, strict=True)
-    return replace(seeded, expected=tuple(computed if want else own for want, computed, own in choices))
+    rows = list(zip(wanted, execute(seeded, seed), test.expected, seeded.graph.outputs, strict=True))
+    expected = tuple(computed if want else own for want, computed, own, _ in rows)
+    # Android's harness asserts that a result has the shape that the test declares.
+    shaped = {out: replace(out, shape=got.shape) for want, got, _, out in rows if want and got.shape != out.shape}
+    is_nnapi = test.graph.operator_set is OperatorSet.NNAPI
+    return replace(seeded, expected=expected, graph=substituted(seeded.graph, shaped) if is_nnapi else seeded.graph)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -40,13 +41,22 @@ class FolderTarget:
 def _vts(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
     from nnspec.formats import vts
 
+    _warn_of_doubts(tests)
     return vts.render(tests, source_name, options.style)
 
 
 def _spec(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
     from nnspec.formats.spec import writer
 
+    _warn_of_doubts(tests)
     return writer.render(tests, source_name)
+
+
+def _warn_of_doubts(tests: Sequence[TestCase]) -> None:
+    from nnspec.analysis.compliance import doubts
+
+    for doubt in doubts(tests):
+        warnings.warn(doubt, stacklevel=1)
 
 
 def _gtest(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
