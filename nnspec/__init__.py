@@ -16,25 +16,53 @@ from nnspec.model.limits import Limits
 from nnspec.model.limits import applied as limited
 
 if TYPE_CHECKING:
-    from nnspec.api import Outcome, Status, TestCase, check, convert, load, run
+    from nnspec.api import (
+        Graph,
+        Operation,
+        Outcome,
+        Quantization,
+        Status,
+        Tensor,
+        TestCase,
+        check,
+        compare,
+        convert,
+        generate,
+        layers,
+        load,
+        loads,
+        run,
+        test,
+        trace,
+    )
 
 __all__ = [
     "Error",
+    "Graph",
     "InvalidError",
     "LimitError",
     "Limits",
     "Location",
+    "Operation",
     "Outcome",
     "OutputError",
+    "Quantization",
     "SourceWarning",
     "Status",
+    "Tensor",
     "TestCase",
     "UnsupportedError",
     "check",
+    "compare",
     "convert",
+    "generate",
+    "layers",
     "limited",
     "load",
+    "loads",
     "run",
+    "test",
+    "trace",
 ]
 
 

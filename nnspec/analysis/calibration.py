@@ -22,17 +22,18 @@ from nnspec.operators.nnapi.quantization import dequantize
 from nnspec.operators.nnapi.types import PER_CHANNEL, QUANT8, SCALED
 from nnspec.operators.nnapi.versions import VERSIONS
 from nnspec.operators.registry import Trait, find
+from nnspec.operators.seeding import with_seeded_inputs
 
 _WIDENINGS = [1.125**step for step in (*range(8), *range(8, 200, 6))]
 """What a fitted scale is multiplied by, until the operation's rules allow it."""
 
 
 def calibrated(test: TestCase, seed: int = 0) -> TestCase:
-    """An NNAPI test that has all its inputs, with a shape and a scale for every tensor. What it gives itself stays."""
+    """An NNAPI test with a shape and a scale for every tensor. What it gives itself stays."""
     if test.graph.operator_set is not OperatorSet.NNAPI or test.expect_failure:
         return test
     with located(test.location), np.errstate(all="ignore"):
-        calibration = _Calibration(test, seed)
+        calibration = _Calibration(with_seeded_inputs(test, seed), seed)
         while (found := calibration.run()) is None:
             pass
     changed = {old: value.tensor for old, value in found.items() if _differs(old, value.tensor)}

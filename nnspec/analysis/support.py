@@ -12,15 +12,21 @@ from nnspec.translate.tosa_to_nnapi import TRANSLATIONS
 
 def tables() -> Iterator[tuple[str, tuple[str, ...], list[tuple[str, ...]]]]:
     """A title, a header and rows for each operator set."""
-    yield "NNAPI", ("operation", "runs on", "to TOSA"), [_nnapi_row(name) for name in sorted(nnapi.OPERATORS)]
+    yield (
+        "NNAPI",
+        ("operation", "since", "runs on", "generated", "to TOSA"),
+        [_nnapi_row(name) for name in sorted(nnapi.OPERATORS)],
+    )
     yield "TOSA", ("operator", "runs on", "to NNAPI"), [_tosa_row(name) for name in sorted(tosa.OPERATORS)]
 
 
 def _nnapi_row(name: str) -> tuple[str, ...]:
-    allowed = nnapi.OPERATORS[name].types
+    declaration = nnapi.OPERATORS[name]
+    allowed = declaration.types
     types = [dtype.name.removeprefix("TENSOR_") for dtype in NnapiType if dtype in allowed]
     shown = "any type" if NnapiType.BOOL in allowed else " ".join(types)
-    return name, shown, "yes" if name in LOWERINGS else f"no: {INEXPRESSIBLE[name]}"
+    lowering = "yes" if name in LOWERINGS else f"no: {INEXPRESSIBLE[name]}"
+    return name, declaration.since, shown, "yes" if declaration.example else "no", lowering
 
 
 def _tosa_row(name: str) -> tuple[str, ...]:

@@ -3,20 +3,28 @@
 from nnspec.analysis.outcome import Outcome, Status
 from nnspec.api.converting import convert
 from nnspec.api.debugging import compare, layers, trace
-from nnspec.api.running import check, completed, load, run
+from nnspec.api.generating import generate
+from nnspec.api.running import check, completed, load, loads, run
 from nnspec.api.testing import test
+from nnspec.model.graph import Graph, Operation, Quantization, Tensor
 from nnspec.model.testcase import TestCase
 
 __all__ = [
+    "Graph",
+    "Operation",
     "Outcome",
+    "Quantization",
     "Status",
+    "Tensor",
     "TestCase",
     "check",
     "compare",
     "completed",
     "convert",
+    "generate",
     "layers",
     "load",
+    "loads",
     "run",
     "test",
     "trace",

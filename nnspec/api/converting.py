@@ -28,6 +28,7 @@ def convert(
     tosa_version: str = "1.0",
     rounding: str = "double",
     recompute: bool = False,
+    calibrate: bool = False,
     seed: int = 0,
     skip_unsupported: bool = False,
     profile: str | None = None,
@@ -40,7 +41,7 @@ def convert(
     )
     by_source = defaultdict(list)
     for test in [tests] if isinstance(tests, TestCase) else tests:
-        by_source[Source(test.source)].append(test)
+        by_source[Source(test.source)].append(_calibrated(test, seed) if calibrate else test)
     with Destination(Path(out), by_source) as destination:
         outcomes = [
             outcome
@@ -54,6 +55,12 @@ def convert(
         if outcome.error and outcome.status in (Status.INVALID, Status.UNSUPPORTED) and not skipped:
             raise outcome.error
     return outcomes
+
+
+def _calibrated(test: TestCase, seed: int) -> TestCase:
+    from nnspec.analysis.calibration import calibrated
+
+    return calibrated(test, seed)
 
 
 def draft(source: Source, tests: Sequence[TestCase], options: Options, workspace: Workspace) -> Iterator[Piece]:

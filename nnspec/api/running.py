@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from nnspec.analysis.check import verdict
 from nnspec.analysis.outcome import Outcome, Status, attempt
 from nnspec.api.inputs import with_inputs
-from nnspec.formats import sources
+from nnspec.formats import readers, sources
 from nnspec.graph.rewriting import substituted
+from nnspec.model import limits
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import Error, InvalidError
+from nnspec.model.errors import Error, InvalidError, Location
 from nnspec.model.graph import OperatorSet
 from nnspec.model.testcase import TestCase
 from nnspec.operators.inference import sized
@@ -27,9 +28,24 @@ from nnspec.operators.seeding import with_seeded_inputs
 Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
 
-def load(path: str | PathLike[str]) -> list[TestCase]:
-    """The tests of a spec, a TOSA graph, a TOSA test folder, or a folder that holds specs and tests."""
-    return [test for source in sources.find(Path(path)) for test in sources.read(source)]
+def load(path: str | PathLike[str], *, on_error: Callable[[Error], object] | None = None) -> list[TestCase]:
+    """The tests of any source. With `on_error`, a bad file's error is handed to it, and the other files are read."""
+    tests = []
+    for source in sources.find(Path(path)):
+        try:
+            tests += sources.read(source)
+        except Error as error:
+            if on_error is None:
+                raise
+            on_error(error)
+    return tests
+
+
+def loads(content: str | bytes, name: str = "test") -> list[TestCase]:
+    """The tests of a spec, a graph or a model that is in memory. `name` stands for the file's."""
+    data = content.encode(errors="surrogatepass") if isinstance(content, str) else bytes(content)
+    limits.check("file_size", len(data), "the content's size", Location(Path(name)))
+    return readers.read(Path(name), data)
 
 
 def run(test: TestCase, inputs: Inputs | None = None, *, seed: int = 0) -> list[Array]:

@@ -32,6 +32,8 @@ class Selection:
     """Only tests that have one of these, if any are named."""
     inputs: tuple[tuple[str | None, Path], ...] = ()
     layering: Layering | None = None
+    calibration_seed: int | None = None
+    """If what specs leave out is to be found by a run: the seed of inputs that nothing supplies."""
 
     def of(self, tests: Iterable[TestCase]) -> Iterator[TestCase | Outcome]:
         """The chosen tests. An outcome stands for one that cannot be made."""
@@ -81,7 +83,12 @@ class Selection:
         return any(each.operator in self.operators for each in (operation, *below))
 
     def _supplied(self, test: TestCase) -> TestCase:
-        return with_inputs(test, self.inputs) if self.inputs else test
+        test = with_inputs(test, self.inputs) if self.inputs else test
+        if self.calibration_seed is None:
+            return test
+        from nnspec.analysis.calibration import calibrated
+
+        return calibrated(test, self.calibration_seed)
 
 
 def _quoted(name: str) -> str:

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from nnspec.cli import commands, debugging, devices, example_generator, messages, process
+from nnspec.cli import commands, debugging, devices, example_generator, generating, messages, process
 from nnspec.model.errors import Error, unforeseen
 
 
@@ -19,6 +19,7 @@ from nnspec.model.errors import Error, unforeseen
         devices.test,
         debugging.compare,
         debugging.explain,
+        generating.generate,
         commands.inspect,
         commands.ops,
         example_generator.command,

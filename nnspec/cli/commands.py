@@ -17,6 +17,7 @@ from nnspec.model.options import CHOICES
 @options.choice("tosa_version", "Version of the TOSA that is written; 1.1 is a draft.")
 @options.device_has
 @click.option("--recompute", is_flag=True, help="Write computed expected values in place of the source's.")
+@click.option("--calibrate", is_flag=True, help="Find the shapes and scales that a spec leaves out, by running it.")
 @options.layers
 @options.inputs
 @options.seed

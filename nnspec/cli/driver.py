@@ -59,7 +59,7 @@ def drive(
                 yield from own
 
     with Destination(out or Path(), sources, [path for _, path in selection.inputs]) as destination:
-        _check_places(report, [path for path, _ in documents], destination)
+        check_places(report, [path for path, _ in documents], destination)
         with closing(outcomes(destination)) as stream:
             if report:
                 files.write(report, reporting.render(stream))
@@ -79,11 +79,14 @@ def drive(
     return tally.exit_status(skip_unsupported)
 
 
-def _selection(per_layer: bool = False, layer: tuple[str, ...] = (), seed: int = 0, **chosen: Any) -> Selection:
-    return Selection(**chosen, layering=Layering(layer, seed) if per_layer or layer else None)
+def _selection(
+    per_layer: bool = False, layer: tuple[str, ...] = (), calibrate: bool = False, seed: int = 0, **chosen: Any
+) -> Selection:
+    layering = Layering(layer, seed) if per_layer or layer else None
+    return Selection(**chosen, layering=layering, calibration_seed=seed if calibrate else None)
 
 
-def _check_places(report: Path | None, others: Sequence[Path], destination: Destination) -> None:
+def check_places(report: Path | None, others: Sequence[Path], destination: Destination) -> None:
     """Say what is wrong with the names of reports before the work, not after it."""
     places = [report, *others] if report else others
     for path in places:

@@ -22,19 +22,18 @@ _SPEC_WORD = re.compile(rb"Model|Example|import|Input|Output|Parameter")
 
 
 class Sample(NamedTuple):
-    """A file, as a reader sees it when it decides whether the file is its own."""
+    """A file, or a text that stands for one, as a reader gets it."""
 
-    name: str
+    path: Path
     content: bytes
     opening: str
     """The start of the file as text; empty for a binary."""
 
     @classmethod
-    def of(cls, path: Path) -> Sample:
-        content = files.read_bytes(path)
+    def of(cls, path: Path, content: bytes) -> Sample:
         is_binary = b"\0" in content[:8] and not content.startswith(_UTF16_MARKS)
         opening = "" if is_binary else content[:_OPENING_BYTES].decode(json.detect_encoding(content), "replace")
-        return cls(path.name, content, opening)
+        return cls(path, content, opening)
 
     @property
     def identifier(self) -> bytes:
@@ -45,7 +44,7 @@ class Sample(NamedTuple):
 class Reader(NamedTuple):
     noun: str
     claims: Callable[[Sample], object]
-    read: Callable[[Path], list[TestCase]]
+    read: Callable[[Sample], list[TestCase]]
     searched: str | None = None
     """The names that a search of a folder finds: a whole name, or `*` and an ending."""
     ending: str | None = None
@@ -60,16 +59,16 @@ def _is_spec(sample: Sample) -> bool:
     if _looks_like(sample) or (sample.content and not sample.opening):
         return False
     return (
-        sample.name.endswith(".py")
+        sample.path.name.endswith(".py")
         or sample.content.startswith(_UTF16_MARKS)
         or bool(_SPEC_WORD.search(sample.content))
     )
 
 
-def _spec(path: Path) -> list[TestCase]:
+def _spec(sample: Sample) -> list[TestCase]:
     from nnspec.formats import spec
 
-    return spec.read(files.read_text(path), path)
+    return spec.read(files.decode(sample.content, sample.path), sample.path)
 
 
 def _is_tosa_graph(sample: Sample) -> bool:
@@ -82,20 +81,20 @@ def _is_tosa_graph(sample: Sample) -> bool:
     return decoder.is_unmarked(sample.content)
 
 
-def _tosa_graph(path: Path) -> list[TestCase]:
+def _tosa_graph(sample: Sample) -> list[TestCase]:
     from nnspec.formats import tosa
 
-    return [tosa.read_graph(files.read_bytes(path), path)]
+    return [tosa.read_graph(sample.content, sample.path)]
 
 
 def _is_tosa_test(sample: Sample) -> bool:
     return bool(_JSON5_START.match(sample.opening) and _DESCRIPTION_KEY.search(sample.opening))
 
 
-def _tosa_test(path: Path) -> list[TestCase]:
+def _tosa_test(sample: Sample) -> list[TestCase]:
     from nnspec.formats import tosa
 
-    return [tosa.read_folder(path)]
+    return [tosa.read_folder(sample.path)]
 
 
 READERS = (
@@ -119,11 +118,11 @@ _OTHER_FORMATS = {
 }
 
 
-def reader_of(path: Path) -> Reader:
-    sample = Sample.of(path)
+def read(path: Path, content: bytes) -> list[TestCase]:
+    sample = Sample.of(path, content)
     for reader in READERS:
         if reader.claims(sample):
-            return reader
+            return reader.read(sample)
     *others, last = (f"a {reader.noun}" for reader in reversed(READERS))
     raise InvalidError(f"not {', '.join(others)} or {last}: it looks like {_appearance(sample)}", Location(path))
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from nnspec.formats.readers import DESCRIPTION, READERS, reader_of
+from nnspec.formats import files, readers
+from nnspec.formats.readers import DESCRIPTION, READERS
 from nnspec.model.errors import InvalidError, Location
 from nnspec.model.testcase import TestCase
 
@@ -66,4 +67,4 @@ def read(source: Source) -> list[TestCase]:
     if os.access(path, os.R_OK) and path.is_dir():
         searched = (f"no {reader.noun} ({reader.searched})" for reader in reversed(READERS) if reader.searched)
         raise InvalidError(f"{' and '.join(searched)} in this folder", Location(path))
-    return reader_of(path).read(path)
+    return readers.read(path, files.read_bytes(path))

@@ -18,8 +18,8 @@ from nnspec.generator.sensitivity import is_well_conditioned, spread
 from nnspec.generator.sketch import Sketch, TooLargeError, sketched
 from nnspec.graph.rewriting import with_tensors
 from nnspec.model.dtypes import Array, DType
-from nnspec.model.errors import InvalidError, LimitError, Location, UnsupportedError
-from nnspec.model.graph import Graph, OperatorSet
+from nnspec.model.errors import InvalidError, LimitError, Location, UnsupportedError, require
+from nnspec.model.graph import Graph, OperatorSet, Value
 from nnspec.model.testcase import NnapiTest, TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi.declaration import Declaration
@@ -83,6 +83,8 @@ def _best_numbers(sketch: Sketch, choices: Choices) -> _Attempt | None:
             full = filled(sketch, draw, caution)
             test = _as_test(full, draw)
             results = execute(test)
+            quirks = full.declaration.quirks_in(full.operation, full.inputs, Value(full.results[0], results[0]))
+            require(not quirks, "Android's own executor would fail the test")
         except LimitError:
             raise
         except InvalidError:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from nnspec.model.arithmetic import NNAPI, Arithmetic
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import Location
-from nnspec.model.graph import Attributes, Graph
+from nnspec.model.errors import Location, located
+from nnspec.model.graph import Attributes, Graph, Tensor
 
 
 class Tolerance(NamedTuple):
@@ -98,6 +100,17 @@ class TestCase:
         return self.location.path
 
     @property
+    def input_arrays(self) -> list[Array | None]:
+        """`inputs` in their tensors' own types and shapes."""
+        return list(map(_typed, self.graph.inputs, self.inputs))
+
+    @property
+    def expected_arrays(self) -> list[Array | None]:
+        """`expected` in their tensors' own types and shapes. An output whose values do not count has None."""
+        counted = (None if index in self.ignored else values for index, values in enumerate(self.expected))
+        return list(map(_typed, self.graph.outputs, counted))
+
+    @property
     def min_version(self) -> str:
         return self.nnapi.min_version
 
@@ -120,6 +133,16 @@ class TestCase:
     @property
     def output_numbers(self) -> tuple[int, ...] | None:
         return self.tosa.output_numbers
+
+
+def _typed(tensor: Tensor, values: Array | None) -> Array | None:
+    """Values whose tensor leaves its shape open keep their own."""
+    if values is None or tensor.omitted:
+        return None
+    if values.size != tensor.size or tensor.is_dynamic:
+        with located(tensor.location, f'"{tensor.name}"'):
+            return np.array(tensor.dtype.narrow(values))
+    return np.array(tensor.fit(values))
 
 
 AllowedErrors: TypeAlias = Callable[[TestCase], Sequence[Array | None]]

@@ -48,11 +48,12 @@ class _Model(NamedTuple):
     operations: list[tuple[str, list[str], list[str]]]
 
 
-def render(tests: Sequence[TestCase], source_name: str) -> Iterator[str]:
+def render(tests: Sequence[TestCase], source_name: str, origin: str = "") -> Iterator[str]:
+    """`origin` is what the first line says that the spec was made from, if not a file of that name."""
     stem = source_name.partition(".")[0]
     lists = _Lists(tests)
     template = rendering.environment(comment=cpp.comment, string=_string).get_template("spec/spec.mod.py.j2")
-    return template.generate(source_name=source_name, tests=(_Test(test, stem, lists) for test in tests))
+    return template.generate(source_name=origin or source_name, tests=(_Test(test, stem, lists) for test in tests))
 
 
 def _string(text: str) -> str:

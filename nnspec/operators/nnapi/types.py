@@ -75,7 +75,8 @@ def check_quantization(tensor: Tensor) -> None:
 def _check_scale(scale: float) -> None:
     with np.errstate(over="ignore"):
         if not 0 < np.float32(scale) < math.inf:
-            raise InvalidError(f"has scale {scale:g}, expected a positive float32")
+            hint = "" if scale else "; `convert --calibrate` finds the scales of computed tensors"
+            raise InvalidError(f"has scale {scale:g}, expected a positive float32{hint}")
 
 
 def _check_channels(tensor: Tensor) -> None:

@@ -78,7 +78,7 @@ class OperandType(Exposed):
         try:
             if not match:
                 raise ValueError
-            meter.reserve(len(text))
+            meter.reserve(len(match[0]))
             dimensions = [int(size) for size in match[1].split(",")] if match[1].strip() else []
             scale, zero_point = float((match[2] or "0").strip().removesuffix("f")), int(match[3] or 0)
         except ValueError:
