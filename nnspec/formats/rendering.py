@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 
 
+@cache
 def environment(**filters: Callable[..., Any]) -> jinja2.Environment:
     """An environment over `templates/`, with a target's own filters. Only `*.html.j2` is escaped unasked."""
     result = jinja2.Environment(

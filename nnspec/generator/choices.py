@@ -98,8 +98,11 @@ class Choices:
         if self.stretch and self.stretch.axis == axis:
             self.is_stretched = True
             return self.stretch.length
+        if self._is_square(axis):
+            return self.choice(axis.replace("width", "height"), self._restrained((3, 1, 2, 5, 3)))
         if self.stretch:
-            return self.choice(axis, (2, 1, 3)[: max(3 - self.restraint // 3, 1 + (self.restraint < 9))])
+            sizes = (2, 1, 3, 17) if biased and not self.restraint else (2, 1, 3)
+            return self.choice(axis, sizes[: max(len(sizes) - self.restraint // 3, 1 + (self.restraint < 9))])
         # Each bias aims one accumulator, so a test of numbers wants many.
         return self.choice(axis, (12, 5, 20) if biased else self._restrained((2, 1, 3, 4, 5)))
 
@@ -108,7 +111,16 @@ class Choices:
         return tuple(self.size(f"axis {axis}") for axis in range(-self.choice("rank", ranks), 0))
 
     def setting(self, role: str, absent: Any = None) -> Any:
-        return self.choice(role, self._restrained(self.slots[role].options)) if role in self.slots else absent
+        if role not in self.slots:
+            return absent
+        if self._is_square(role):
+            return self.choice(role.replace("width", "height"), self.slots[role].options[:2])
+        return self.choice(role, self._restrained(self.slots[role].options))
+
+    def _is_square(self, name: str) -> bool:
+        """Some tests have a real network's square windows and small steps, for which hardware has paths of its own."""
+        has_a_twin = name.endswith(("height", "width")) and self.restraint < 3
+        return has_a_twin and self.choice("square", (False, True, False))
 
     def _restrained(self, options: Sequence[T]) -> Sequence[T]:
         return options if len(options) <= 4 else options[: max(len(options) - self.restraint, 2)]
