@@ -15,6 +15,7 @@ from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.registry import Trait
 
+_PERTURBATIONS = 3
 _ENOUGH_DIFFERENT = 24
 _GREATEST_SHARE = 0.55
 """Of the results that have one value. A ReLU alone gives half of them one."""
@@ -49,15 +50,17 @@ def is_well_conditioned(sketch: Sketch, test: TestCase, results: Sequence[Array]
         toward = random.choice([-np.inf, np.inf], value.shape).astype(value.data.dtype)
         return Value(value.tensor, np.nextafter(value.data, toward))
 
-    inputs = [
-        moved(value) if value.dtype.is_float and not sketch.slots[role].is_setting else value
-        for role, value in sketch.operands.items()
-    ]
-    others, judge = declaration.evaluate(operation, inputs, Interpreter()), Judge(test)
-    sums = declaration.terms(operation, inputs) if Trait.ACCUMULATES in declaration.traits else 1
+    def perturbed() -> list[Array]:
+        operands = sketch.operands.items()
+        inputs = [moved(x) if x.dtype.is_float and not sketch.slots[role].is_setting else x for role, x in operands]
+        return declaration.evaluate(operation, inputs, Interpreter())
+
+    trials, judge = [perturbed() for _ in range(_PERTURBATIONS)], Judge(test)
+    sums = declaration.terms(operation, sketch.inputs) if Trait.ACCUMULATES in declaration.traits else 1
     for number in floats:
         exact = results[number].astype(np.float64)
-        errors = np.abs(others[number] - exact) * max(1.5, math.sqrt(sums) / 3)
+        moves = np.max([np.abs(trial[number] - exact) for trial in trials], axis=0)
+        errors = np.maximum(moves, np.abs(np.spacing(results[number]))) * max(1.25, math.sqrt(sums) / 3)
         if not (errors <= judge.allowed_error(test.graph.outputs[number], exact)).all():
             return False
     return True
