@@ -96,7 +96,7 @@ class Comparison:
             problem = self._judge.distribution_problem(results[0])
             return mismatched(self.test, problem) if problem else passed(self.test)
         outputs = [
-            self._named(self._judge.differences(tensor, results[index], reference[index]), tensor)
+            self._differences(tensor, results[index], reference[index])
             for index, tensor in enumerate(self.test.graph.outputs)
             if index in results
         ]
@@ -114,15 +114,19 @@ class Comparison:
     def _labels(self) -> Labels:
         return Labels(self.test.graph, self.test.output_numbers)
 
-    def _named(self, differences: Differences, tensor: Tensor) -> Differences:
-        return replace(differences, tensor=self._names[tensor]) if tensor in self._names else differences
+    def _differences(self, tensor: Tensor, given: Array, reference: Array) -> Differences:
+        """An output of a translation is shown as its source has it: by that name, and unsigned if that is."""
+        own = self._source_outputs.get(tensor, tensor)
+        if own.dtype.storage.kind == "u":
+            tensor = replace(tensor, tosa=tensor.tosa._replace(unsigned=True))
+        return replace(self._judge.differences(tensor, given, reference), tensor=own.name)
 
     @cached_property
-    def _names(self) -> dict[Tensor, str]:
+    def _source_outputs(self) -> dict[Tensor, Tensor]:
         if not (self.source and self.test.output_numbers):
             return {}
-        names = (self.source.graph.outputs[number].name for number in self.test.output_numbers)
-        return dict(zip(self.test.graph.outputs, names, strict=True))
+        own = (self.source.graph.outputs[number] for number in self.test.output_numbers)
+        return dict(zip(self.test.graph.outputs, own, strict=True))
 
     def _given(self, label: str, like: Value) -> Array | None:
         if label not in self._loaded:
@@ -150,10 +154,10 @@ class Comparison:
                     if operation.origin or not self.source:  # at its edges, a translation only converts
                         unseen[value.tensor] = whole if certain and operation.origin else None
                     continue
-                differences = self._judge.differences(value.tensor, given, value.data)
+                differences = self._differences(value.tensor, given, value.data)
                 if differences.count:
                     self._suspect = self._suspect or _Suspect(graph, operation, inputs, given)
-                    found.append(_divergence(operation, self._named(differences, value.tensor), certain))
+                    found.append(_divergence(operation, differences, certain))
                 value.data = given
 
         try:

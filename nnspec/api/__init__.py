@@ -4,6 +4,7 @@ from nnspec.analysis.outcome import Outcome, Status
 from nnspec.api.converting import convert
 from nnspec.api.debugging import compare, layers, trace
 from nnspec.api.generating import generate
+from nnspec.api.reducing import reduce
 from nnspec.api.running import check, completed, load, loads, run
 from nnspec.api.testing import test
 from nnspec.model.graph import Graph, Operation, Quantization, Tensor
@@ -25,6 +26,7 @@ __all__ = [
     "layers",
     "load",
     "loads",
+    "reduce",
     "run",
     "test",
     "trace",

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -28,8 +28,10 @@ from nnspec.model.graph import Operation, OperatorSet
 from nnspec.model.options import TIMEOUT, Options
 from nnspec.model.testcase import TestCase
 
-REPEAT = "repeat.sh"
-EVIDENCE = r"(input|expected|result)-[0-9]+\.npy|test\.(json|tosa)|desc\.json|messages\.txt|repeat\.sh"
+GivenDevice: TypeAlias = str | Callable[[TestCase], Sequence[ArrayLike]]
+
+REPEAT, REDUCED_SPEC = "repeat.sh", "reduced.mod.py"
+EVIDENCE = r"(input|expected|result)-[0-9]+\.npy|test\.(json|tosa)|desc\.json|messages\.txt|repeat\.sh|reduced\.mod\.py"
 """The files that are kept of a failing test."""
 
 _SHOWN_MESSAGE = 200
@@ -75,6 +77,19 @@ class Trial(NamedTuple):
         return self.run is not None and not self.outcome
 
 
+class DeviceChoices(TypedDict, total=False):
+    """The keyword arguments of `test` and `reduce`, whose defaults `Tester.of` has."""
+
+    tosa: bool
+    exact: bool
+    rounding: str
+    profile: str | None
+    extensions: str | None
+    level: str | None
+    timeout: float
+    seed: int
+
+
 @dataclass(frozen=True)
 class Tester:
     device: Device
@@ -82,6 +97,26 @@ class Tester:
     exact: bool = False
     translates: bool = True
     """Whether the device takes only TOSA."""
+
+    @classmethod
+    def of(
+        cls,
+        device: GivenDevice,
+        *,
+        tosa: bool = False,
+        exact: bool = False,
+        rounding: str = "double",
+        profile: str | None = None,
+        extensions: str | None = None,
+        level: str | None = None,
+        timeout: float = TIMEOUT,
+        seed: int = 0,
+    ) -> Tester:
+        capabilities = Capabilities.stated(profile, extensions, level)
+        options = Options("tosa", rounding=rounding, seed=seed, capabilities=capabilities)
+        if isinstance(device, str):
+            return cls(Command(Command.split(device), timeout), options, exact)
+        return cls(Function(device), options, exact, translates=tosa)
 
     def trial(self, test: TestCase, scratch: Path) -> Trial:
         """`scratch` is a path where the device may have a folder meanwhile."""
@@ -101,7 +136,7 @@ class Tester:
     def evidence(self, trial: Trial, folder: Path) -> Iterator[tuple[str, Content]]:
         """The files of a failing test that is to be kept in `folder`, with `desc.json` last."""
         ran, run, target = trial.ran, trial.run, TARGETS["tosa"]
-        assert ran and run and isinstance(target, FolderTarget)
+        assert ran and run is not None and isinstance(target, FolderTarget)
         numbers = ran.output_numbers or range(len(ran.graph.outputs))
         for index, values in run.results.items():
             yield f"result-{numbers[index]}.npy", arrays.to_npy(values, ran.graph.outputs[index].dtype)
@@ -161,31 +196,13 @@ def _blaming(run: DeviceRun, test: TestCase, diverging: Operation | None = None)
     return replace(run, operator=blamed[0].operator if blamed else "", is_placed=is_placed)
 
 
-def test(
-    tests: TestCase | Iterable[TestCase],
-    device: str | Callable[[TestCase], Sequence[ArrayLike]],
-    *,
-    tosa: bool = False,
-    exact: bool = False,
-    rounding: str = "double",
-    profile: str | None = None,
-    extensions: str | None = None,
-    level: str | None = None,
-    timeout: float = TIMEOUT,
-    seed: int = 0,
-) -> list[Outcome]:
+def test(tests: TestCase | Iterable[TestCase], device: GivenDevice, **choices: Unpack[DeviceChoices]) -> list[Outcome]:
     """Run the tests on a device, and judge its results.
 
     The device is a command, as for `nnspec test`, or a function from a test to a list of its outputs. A function gets
     each test in its own operator set, or with `tosa` in TOSA's.
     """
-    options = Options(
-        "tosa", rounding=rounding, seed=seed, capabilities=Capabilities.stated(profile, extensions, level)
-    )
-    if isinstance(device, str):
-        tester = Tester(Command(Command.split(device), timeout), options, exact)
-    else:
-        tester = Tester(Function(device), options, exact, translates=tosa)
+    tester = Tester.of(device, **choices)
     with tempfile.TemporaryDirectory(prefix="nnspec-") as folder:
         chosen = [tests] if isinstance(tests, TestCase) else tests
         return [tester.trial(each, Path(folder, str(number))).outcome for number, each in enumerate(chosen)]

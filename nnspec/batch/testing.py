@@ -1,12 +1,14 @@
-"""The job of `test`."""
+"""The jobs of `test` and `reduce`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from nnspec.api.outputs import Piece, Workspace
-from nnspec.api.testing import EVIDENCE, REPEAT, Tester
+from nnspec.api.reducing import Progress, Reducer, Reduction, spec_file
+from nnspec.api.targets import Members
+from nnspec.api.testing import EVIDENCE, REPEAT, Tester, Trial
 from nnspec.batch.jobs import Job
 from nnspec.formats.sources import Source
 from nnspec.model.errors import Error
@@ -30,11 +32,40 @@ class TestDevice(Job):
         if trial.outcome:
             outcome = replace(trial.outcome, details=replace(run, results={}, reference={}, messages=""))
             return Piece([outcome], workspace.withdrawal(test.name, EVIDENCE, marker=REPEAT))
-        folder = workspace.place_of(test.name)
-        try:
-            draft = workspace.folder(test.name, self.tester.evidence(trial, folder), EVIDENCE)
-        except Error as error:
-            return Piece([replace(trial.outcome, details=run).unpublished(error)])
-        return Piece(
-            [replace(trial.outcome, details=replace(run, command=self.tester.device.repeating(folder)))], draft
-        )
+        return _kept(trial._replace(outcome=replace(trial.outcome, details=run)), self.tester, workspace)
+
+
+@dataclass(frozen=True)
+class Reduce(Job):
+    """Reduces the first of a source's tests on which the device fails."""
+
+    tester: Tester
+    most_runs: int
+    announce: Callable[[Progress], None]
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        for number, test in enumerate(tests, 1):
+            trial = Reducer(self.tester, workspace.scratch, self.most_runs, self.announce).reduced(test)
+            if not trial.has_failed:
+                yield Piece([trial.outcome])
+                continue
+            notes = [f"of {len(tests):,} tests it is the first that fails; choose another with -k"] * (
+                number < len(tests)
+            )
+            try:
+                spec = list(spec_file(trial.run.test)) if isinstance(trial.run, Reduction) else []
+            except Error as error:
+                spec, notes = [], [*notes, f"it is not written as a spec: {error.message}"]
+            yield _kept(trial._replace(outcome=trial.outcome.noting(*notes)), self.tester, workspace, spec)
+            return
+
+
+def _kept(trial: Trial, tester: Tester, workspace: Workspace, more: Members = ()) -> Piece:
+    """A failure with the folder that shows it."""
+    outcome, folder = trial.outcome, workspace.place_of(trial.outcome.name)
+    try:
+        draft = workspace.folder(outcome.name, [*more, *tester.evidence(trial, folder)], EVIDENCE)
+    except Error as error:
+        return Piece([outcome.unpublished(error)])
+    assert trial.run is not None
+    return Piece([replace(outcome, details=replace(trial.run, command=tester.device.repeating(folder)))], draft)

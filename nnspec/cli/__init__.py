@@ -17,6 +17,7 @@ from nnspec.model.errors import Error, unforeseen
         commands.run,
         commands.check,
         devices.test,
+        devices.reduce,
         debugging.compare,
         debugging.explain,
         generating.generate,

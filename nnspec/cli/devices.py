@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nnspec.cli import options
-from nnspec.cli.process import USERS_ENVIRONMENT
-from nnspec.model.options import TIMEOUT
+from nnspec.cli.process import INTERRUPTED, USERS_ENVIRONMENT
+from nnspec.model.errors import InvalidError, Location
+from nnspec.model.options import MOST_RUNS, TIMEOUT
 
 if TYPE_CHECKING:
     from nnspec.api.testing import Tester
@@ -65,3 +66,27 @@ def test(junit: Path | None, known_failures: frozenset[str] | None, **batch: Any
     documents = [(junit, partial(junit_report.render, skip_unsupported=batch["skip_unsupported"]))] if junit else []
     job = TestDevice(tester, known_failures or frozenset())
     return drive(job, seed=tester.options.seed, tally=DeviceTally(), documents=documents, **batch)
+
+
+@click.command()
+@options.source
+@_device
+@click.option(
+    "--runs", type=click.IntRange(min=1), default=MOST_RUNS, show_default=True, help="The most runs of the device."
+)
+@options.single
+def reduce(source: Path, runs: int, **batch: Any) -> int:
+    """Shrink a test on which a device fails, for a bug report.
+
+    The smallest test that fails in the same way is written to DIR/<test>/, also after Ctrl-C.
+    """
+    from nnspec.batch.runner import gather
+    from nnspec.batch.testing import Reduce
+    from nnspec.cli.driver import drive
+    from nnspec.cli.reduction import ReductionTally, show_progress
+
+    if (count := len(gather([source], batch["out"]))) > 1:
+        raise InvalidError(f"holds {count:,} sources; name one, such as one that `nnspec test` fails", Location(source))
+    job, tally = Reduce(_tester(batch), runs, show_progress), ReductionTally()
+    status = drive(job, [source], tally=tally, **batch)
+    return INTERRUPTED if tally.was_interrupted else status

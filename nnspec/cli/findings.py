@@ -15,6 +15,7 @@ from nnspec.cli.messages import printable
 
 if TYPE_CHECKING:
     from nnspec.analysis.differences import Differences
+    from nnspec.analysis.explain import Explanation
 
 RESULT_HEADER = ("test", "result", "type", "shape", "range")
 
@@ -87,9 +88,11 @@ def _bars(histogram: Mapping[str, int]) -> list[tables.Row]:
 def show_explanation(outcome: Outcome) -> None:
     from nnspec.analysis.explain import Explained
 
-    if not isinstance(outcome.details, Explained):
-        return
-    found = outcome.details.explanation
+    if isinstance(outcome.details, Explained):
+        show_arithmetic(outcome.details.explanation)
+
+
+def show_arithmetic(found: Explanation) -> None:
     heading(f'"{found.tensor}"{found.index} = {found.value}, from {found.operator} at {found.location}')
     click.echo()
     table(("operand", "name", "type", "shape", "quantization", "values"), map(astuple, found.operands))

@@ -15,6 +15,8 @@ CHOICES = {
 }
 TIMEOUT = 600.0
 """The seconds that a device has for one test, unless the user says otherwise."""
+MOST_RUNS = 300
+"""How often `reduce` may run a device, unless the user says otherwise."""
 
 
 @dataclass(frozen=True)
