@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from nnspec.formats import files
+from nnspec.formats import files, mlir
 from nnspec.model.errors import InvalidError, Location
 from nnspec.model.testcase import TestCase
 
@@ -87,6 +87,16 @@ def _tosa_graph(sample: Sample) -> list[TestCase]:
     return [tosa.read_graph(sample.content, sample.path)]
 
 
+def _is_mlir(sample: Sample) -> bool:
+    return mlir.is_text(sample.path.name, sample.content) and not _looks_like(sample)
+
+
+def _mlir(sample: Sample) -> list[TestCase]:
+    from nnspec.formats.mlir import reader
+
+    return reader.read_tests(files.decode(sample.content, sample.path), sample.path)
+
+
 def _is_tosa_test(sample: Sample) -> bool:
     return bool(_JSON5_START.match(sample.opening) and _DESCRIPTION_KEY.search(sample.opening))
 
@@ -99,6 +109,7 @@ def _tosa_test(sample: Sample) -> list[TestCase]:
 
 READERS = (
     Reader("TOSA test", _is_tosa_test, _tosa_test, searched=DESCRIPTION),
+    Reader("module of MLIR", _is_mlir, _mlir, ending=".mlir"),
     Reader("TOSA graph", _is_tosa_graph, _tosa_graph),
     Reader("spec", _is_spec, _spec, searched="*.mod.py"),
 )
@@ -110,6 +121,7 @@ _OTHER_FORMATS = {
     rb"\x1f\x8b|\xfd7zXZ|BZh[1-9]1AY|\x28\xb5\x2f\xfd|.{257}ustar[ \0]": "an archive; unpack it first",
     rb"\x08[\x01-\x0f][\x12\x1a\x3a]": "an ONNX model",
     rb"\x89HDF": "an HDF5 file, such as a Keras model",
+    mlir.BYTECODE: mlir.BYTECODE_ADVICE,
     rb"\x7fELF": "a program or a library",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
     rb"%PDF-": "a PDF document",

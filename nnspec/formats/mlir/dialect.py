@@ -22,3 +22,22 @@ ELEMENTS: dict[DType, str] = {
 ENUMS = {"nan_mode": "nan_mode", "mode": "resize_mode", "rounding_mode": "rounding_mode"}
 """The enum that each attribute takes."""
 ENUM_VALUES = {"NEAREST": "NEAREST_NEIGHBOR", "UNKNOWN": "PROPAGATE"}  # integer operators may leave nan_mode unset
+DEFAULTS = {"nan_mode": "PROPAGATE", "local_bound": False}
+"""The attributes that may be left out."""
+BLOCK_SCALED_ELEMENTS = ("f4E2M1FN", "f6E2M3FN", "f6E3M2FN", "f8E8M0FNU", "!tosa.mxint8", "!tosa.block_scaled")
+OLD_ATTRIBUTES = (
+    *(
+        "value",
+        "quantization_info",
+        "new_shape",
+        "start",
+        "size",
+        "multiples",
+        "out_shape",
+        "border",
+        "offset",
+        "scale",
+    ),
+    *("min_int", "max_int", "min_fp", "max_fp", "shift", "multiplier", "double_round", "input_zp", "output_zp"),
+)
+"""Only the dialect of the time before TOSA 1.0 has these."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nnspec.formats import arrays, files
+from nnspec.formats import arrays, files, mlir
 from nnspec.formats.tosa import decoder, reader
 from nnspec.model import limits
 from nnspec.model.dtypes import Array
@@ -57,6 +57,12 @@ def read_folder(desc: Path) -> TestCase:
 def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
     if decoder.is_binary(content):
         return reader.read(*decoder.decode(content, path), expect_failure, content)
+    if content.startswith(mlir.BYTECODE):
+        raise InvalidError(f"this is {mlir.BYTECODE_ADVICE}", Location(path))
+    if mlir.is_text(path.name, content):
+        from nnspec.formats.mlir import reader as mlir_reader
+
+        return mlir_reader.read_graph(files.decode(content, path), path, expect_failure)
     if b"\0" in content[:64] and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
         is_unmarked = decoder.is_unmarked(content)
         raise InvalidError(
@@ -112,12 +118,14 @@ def _as_described(graph: Graph, description: Mapping[str, Any]) -> Graph:
 
 
 def _named(tensors: Sequence[Tensor], description: Mapping[str, Any], field: str) -> tuple[Tensor, ...]:
+    """Arm's serializer names the inputs and outputs of an MLIR function by their positions."""
+    role = "input" if field == "ifm_name" else "output"
     by_name = {tensor.name: tensor for tensor in tensors}
+    known = {f"Tosa{role.title()}_{position}": tensor for position, tensor in enumerate(tensors)} | by_name
     for name in description[field]:
-        if name not in by_name:
-            role = "input" if field == "ifm_name" else "output"
+        if name not in known:
             raise InvalidError(f'{field} has "{name}", which is not an {role} of the graph{suggestion(name, by_name)}')
-    return tuple(by_name[name] for name in description[field])
+    return tuple(known[name] for name in description[field])
 
 
 def _inputs(folder: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from nnspec.formats.flatbuffer import Table
@@ -45,8 +46,15 @@ def read(root: Table, schema: Schema, expect_failure: bool = False, binary: byte
         blocks = regions[0]["blocks"]
         entries = [block for block in blocks if block["name"] == "main" or len(blocks) == 1]
         require(entries, 'the first region has no block named "main"')
-    try:
+    with expecting_refusal(expect_failure):
         return _Reader(schema, regions, expect_failure, binary).graph(entries[0], 0, ChainMap())
+
+
+@contextmanager
+def expecting_refusal(expect_failure: bool) -> Iterator[None]:
+    """In a test that is meant to fail, a fault that stops its graph from being built is the refusal."""
+    try:
+        yield
     except InvalidError as error:
         if expect_failure and not isinstance(error, LimitError):
             raise RefusedGraphError(error.message, error.location) from None
@@ -127,9 +135,7 @@ class _Reader:
     def _tensor(self, table: Table, is_constant: bool, unsigned: bool) -> Tensor:
         kind, shape = (table["type"], table["shape"]) if "type" in table else ("SHAPE", (table["rank"],))
         require(kind != "UNKNOWN", "has no type")
-        require(len(shape) <= _MAX_RANK, f"has rank {len(shape)}; TOSA allows {_MAX_RANK}")
-        # Sizes of 0 are left out, because numpy refuses even an empty array whose other sizes are too large.
-        limits.check("tensor_elements", abs(math.prod(filter(None, shape))), "its shape")
+        check_shape(shape)
         self._check_unscaled(table, kind)
         unranked = bool(table.get("is_unranked"))
         shape = (DYNAMIC,) if unranked else shape
@@ -230,6 +236,12 @@ class _Reader:
                     raise InvalidError(f'"{name}" is not declared{suggestion(name, visible)}')
                 visible[name] = Tensor(name, TosaType.INT32, (0,), location=user.location)  # no operator takes size 0
         return tuple([visible[name] for name in names])
+
+
+def check_shape(shape: Sequence[int]) -> None:
+    require(len(shape) <= _MAX_RANK, f"has rank {len(shape)}; TOSA allows {_MAX_RANK}")
+    # Sizes of 0 are left out, because numpy refuses even an empty array whose other sizes are too large.
+    limits.check("tensor_elements", abs(math.prod(filter(None, shape))), "its shape")
 
 
 def block_scaled(subject: str) -> UnsupportedError:
