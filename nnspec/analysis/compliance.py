@@ -11,7 +11,7 @@ import numpy as np
 from nnspec.model.errors import InvalidError, SourceWarning, suggestion
 from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
-from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi import OPERATORS, STANDARD
 from nnspec.operators.nnapi.versions import VERSIONS, version_of
 
 
@@ -54,8 +54,8 @@ def doubts(tests: Iterable[TestCase]) -> list[SourceWarning]:
 
 def _doubt(operation: Operation) -> str | None:
     name = operation.operator
-    if name not in OPERATORS:
-        return f"{name} is not a standard NNAPI operation{suggestion(name, OPERATORS)}"
+    if name not in STANDARD:
+        return f"{name} is not a standard NNAPI operation{suggestion(name, STANDARD)}"
     try:
         OPERATORS[name].signature(operation)
     except InvalidError as error:

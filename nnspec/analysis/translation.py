@@ -12,11 +12,19 @@ from nnspec.analysis.judge import Judge
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.testcase import NnapiTest, TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.translate.fidelity import refused_as
+
+_ROUNDING_OF_A_MODEL = 1e-4
 
 
 def to_tosa(test: TestCase, double_round: bool = True) -> TestCase:
     from nnspec.translate import nnapi_to_tosa
 
+    if test.arithmetic.is_litert:  # whose models are too deep for the tolerance of NNAPI's single operations
+        return nnapi_to_tosa.translate(
+            test, partial(_differences_from_litert, test, _ROUNDING_OF_A_MODEL), double_round
+        )
     judge = Judge(test)
     translated = nnapi_to_tosa.translate(test, partial(_deviations, judge, strict=double_round), double_round)
     return replace(translated, tosa=translated.tosa._replace(tolerance=judge.tolerance))
@@ -29,6 +37,41 @@ def to_nnapi(test: TestCase) -> TestCase:
     translated = tosa_to_nnapi.translate(test, lambda translated: partial(_deviations, Judge(translated)))
     notes = (*translated.notes, *_fragile_sums(test, translated))
     return replace(translated, notes=notes, nnapi=NnapiTest(needed_version(translated.graph).version))
+
+
+def from_litert(test: TestCase) -> TestCase:
+    """A test in LiteRT's arithmetic as one that Android runs, with NNAPI's results."""
+    from nnspec.analysis.compliance import needed_version
+    from nnspec.translate import litert_to_nnapi
+
+    translated, own = litert_to_nnapi.translate(test)
+    with refused_as("NNAPI does not define the result"):
+        results = execute(translated)
+    notes, judge = list(translated.notes), Judge(translated)
+    for number, (tensor, values, source) in enumerate(zip(translated.graph.outputs, results, own, strict=True)):
+        if not tensor.dtype.is_float:
+            notes += _differences_from_litert(test, 0, number, values, source)
+        elif not judge.acceptable(tensor, values, source).all():
+            [difference] = _differences_from_litert(test, 0, number, values, source)
+            notes.append(f"{difference}, which is past NNAPI's tolerance, so a correct driver may fail")
+    version = NnapiTest(needed_version(translated.graph).version)
+    return replace(translated, expected=tuple(results), notes=tuple(notes), nnapi=version)
+
+
+def _differences_from_litert(test: TestCase, slack: float, number: int, values: Array, source: Array) -> list[str]:
+    """`slack` is the share of their largest value by which floats may differ without a note."""
+    tensor = test.graph.outputs[number]
+    with np.errstate(invalid="ignore"):
+        distances = np.where(
+            (values == source) | ((values != values) & (source != source)),
+            0,
+            np.abs(values.astype(np.float64) - source),
+        )
+    allowed = slack * np.abs(source[np.isfinite(source)]).max(initial=0) if tensor.dtype.is_float else 0
+    if count := np.count_nonzero(~(distances <= allowed)):
+        amount = f"{count:,} of {values.size:,} values, by at most {distances.max():.3g}"
+        return [f'output "{tensor.name}" differs from LiteRT\'s in {amount}']
+    return []
 
 
 def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:

@@ -34,14 +34,17 @@ def convert(
     profile: str | None = None,
     extensions: str | None = None,
     level: str | None = None,
+    arithmetic: str | None = None,
 ) -> list[Outcome]:
     """Write the tests into the folder `out`. All that can be written is, before the first error is raised."""
     options = Options(
-        to, style, tosa_version, rounding, recompute, seed, Capabilities.stated(profile, extensions, level)
+        to, style, tosa_version, rounding, recompute, seed, Capabilities.stated(profile, extensions, level), arithmetic
     )
     by_source = defaultdict(list)
     for test in [tests] if isinstance(tests, TestCase) else tests:
-        by_source[Source(test.source)].append(_calibrated(test, seed) if calibrate else test)
+        by_source[Source(test.source)].append(
+            (_calibrated(test, seed) if calibrate else test).with_arithmetic(arithmetic)
+        )
     with Destination(Path(out), by_source) as destination:
         outcomes = [
             outcome

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nnspec.analysis import saturation
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, passed
-from nnspec.analysis.translation import to_nnapi, to_tosa
+from nnspec.analysis.translation import from_litert, to_nnapi, to_tosa
 from nnspec.api.running import checked, completed, quirk_notes
 from nnspec.model.errors import Error
 from nnspec.model.graph import OperatorSet
@@ -54,7 +54,11 @@ def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
 
 
 def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
-    if operator_set is test.graph.operator_set:
+    if operator_set is OperatorSet.NNAPI and (
+        test.arithmetic.is_litert or any(each.litert for each in test.graph.operations)
+    ):
+        written = _for_android(with_seeded_inputs(test, options.seed), options)
+    elif operator_set is test.graph.operator_set:
         written = completed(test, options.seed, options.recompute)
     else:
         written = _translated(test, options)
@@ -66,6 +70,15 @@ def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
     if any(values is None and not out.omitted for out, values in zip(test.graph.outputs, test.expected, strict=True)):
         notes += saturation.notes(with_seeded_inputs(test, options.seed), options.seed)
     return Prepared(written, passed(written).noting(*notes))
+
+
+def _for_android(test: TestCase, options: Options) -> TestCase:
+    """The expected values are NNAPI's, unless the user asked for LiteRT's."""
+    written = from_litert(test)
+    if options.arithmetic != "litert":
+        return written
+    notes = (*test.notes, "its expected values are LiteRT's, which Android's executor need not give")
+    return replace(written, expected=completed(test, options.seed, recompute=True).expected, notes=notes)
 
 
 def _translated(test: TestCase, options: Options) -> TestCase:

@@ -35,6 +35,8 @@ class Selection:
     calibration_seed: int | None = None
     """If what specs leave out is to be found by a run: the seed of inputs that nothing supplies."""
 
+    arithmetic: str | None = None
+
     def of(self, tests: Iterable[TestCase]) -> Iterator[TestCase | Outcome]:
         """The chosen tests. An outcome stands for one that cannot be made."""
         for test in tests:
@@ -83,6 +85,7 @@ class Selection:
         return any(each.operator in self.operators for each in (operation, *below))
 
     def _supplied(self, test: TestCase) -> TestCase:
+        test = test.with_arithmetic(self.arithmetic)
         test = with_inputs(test, self.inputs) if self.inputs else test
         if self.calibration_seed is None:
             return test

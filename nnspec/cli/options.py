@@ -119,9 +119,15 @@ limit = click.option(
 )
 source = click.argument("source", type=PATH)
 sources = click.argument("paths", nargs=-1, required=True, type=PATH, metavar="SOURCE...")
-single = combined(pattern, report, limit)
+arithmetic = click.option(
+    "--arithmetic",
+    type=click.Choice(["nnapi", "litert"]),
+    help="Whose formulas a spec or model follows [default: its own].",
+)
+single = combined(pattern, arithmetic, report, limit)
 many = combined(
     pattern,
+    arithmetic,
     name_list("--tests-from", "Only the tests that a file lists, a name on each line.", "names"),
     click.option(
         "--op",
@@ -151,5 +157,6 @@ def chosen(to: str, arguments: dict[str, Any]) -> Options:
     capabilities = Capabilities.stated(*map(arguments.pop, ("profile", "extensions", "level")))
     names = [field.name for field in dataclasses.fields(Options) if field.name in arguments]
     options = Options(to, capabilities=capabilities, **{name: arguments.pop(name) for name in names})
+    arguments["arithmetic"] = options.arithmetic  # it also says how the tests are run
     # What the source expects is for its own inputs.
     return dataclasses.replace(options, recompute=True) if arguments.get("inputs") else options

@@ -107,7 +107,14 @@ def _tosa_test(sample: Sample) -> list[TestCase]:
     return [tosa.read_folder(sample.path)]
 
 
+def _tflite(sample: Sample) -> list[TestCase]:
+    from nnspec.formats import tflite
+
+    return [tflite.read(sample.content, sample.path)]
+
+
 READERS = (
+    Reader("LiteRT model", lambda sample: sample.identifier == b"TFL3", _tflite, ending=".tflite"),
     Reader("TOSA test", _is_tosa_test, _tosa_test, searched=DESCRIPTION),
     Reader("module of MLIR", _is_mlir, _mlir, ending=".mlir"),
     Reader("TOSA graph", _is_tosa_graph, _tosa_graph),
@@ -116,6 +123,7 @@ READERS = (
 """The first reader that claims a file reads it."""
 
 _OTHER_FORMATS = {
+    rb"(\xef\xbb\xbf)?version https://git-lfs\.github\.com/": "a Git LFS pointer; `git lfs pull` fetches the file",
     rb"\x93NUMPY": "a .npy array; give values with --input",
     rb"PK\x03\x04": "a zip archive, such as a .npz file or a PyTorch model",
     rb"\x1f\x8b|\xfd7zXZ|BZh[1-9]1AY|\x28\xb5\x2f\xfd|.{257}ustar[ \0]": "an archive; unpack it first",
@@ -153,4 +161,4 @@ def _appearance(sample: Sample) -> str:
         return "a JSON array; give values with --input"
     if sample.opening:
         return "other text" if "\0" not in sample.opening else "text that is not UTF-8; save the file as UTF-8"
-    return 'a binary file without the identifier "TOSA"' if sample.content else "an empty file"
+    return 'a binary file without the identifier "TOSA" or "TFL3"' if sample.content else "an empty file"

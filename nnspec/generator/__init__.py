@@ -13,7 +13,7 @@ from nnspec.generator.stream import stream
 from nnspec.model.dtypes import NnapiType
 from nnspec.model.errors import InvalidError, Location, UnsupportedError, require, suggestion
 from nnspec.model.testcase import TestCase
-from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi import STANDARD
 from nnspec.operators.nnapi.declaration import Declaration
 
 TYPES = {
@@ -29,7 +29,7 @@ TYPES = {
 
 def without_recipe() -> list[str]:
     """The operators for which no tests can be generated."""
-    return sorted(name for name, declaration in OPERATORS.items() if not declaration.example)
+    return sorted(name for name, declaration in STANDARD.items() if not declaration.example)
 
 
 def generated(operators: Iterable[str], types: Iterable[str], seed: int, invalid: bool) -> Iterator[TestCase]:
@@ -45,13 +45,13 @@ def _pairs(operators: list[str], types: list[str]) -> list[tuple[Declaration, st
     for kind in types:
         require(kind in TYPES, f'no type "{kind}"{suggestion(kind, TYPES) or "; the types are " + ", ".join(TYPES)}')
     for name in operators:
-        require(name in OPERATORS, f'no operation "{name}"{suggestion(name, OPERATORS)}')
+        require(name in STANDARD, f'no operation "{name}"{suggestion(name, STANDARD)}')
         if name in without_recipe():
             raise UnsupportedError(f"tests cannot be generated for {', '.join(without_recipe())}")
-        own = [kind for kind, dtype in TYPES.items() if dtype in OPERATORS[name].types]
+        own = [kind for kind, dtype in TYPES.items() if dtype in STANDARD[name].types]
         if types and set(own).isdisjoint(types):
             raise InvalidError(f"{name} does not take {' or '.join(types)}; its types are {', '.join(own)}")
-    declarations = [OPERATORS[name] for name in sorted(operators or OPERATORS.keys() - without_recipe())]
+    declarations = [STANDARD[name] for name in sorted(operators or STANDARD.keys() - without_recipe())]
     # By type first, so that a few tests already cover many operators.
     kinds = [kind for kind in TYPES if kind in types or not types]
     return [(each, kind) for kind in kinds for each in declarations if TYPES[kind] in each.types]

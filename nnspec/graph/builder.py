@@ -38,14 +38,14 @@ class GraphBuilder:
         return list(dict.fromkeys(self.producers.values()))
 
     def tensor(self, role: str, dtype: DType, shape: Shape, quantization: Quantization = _PLAIN) -> Tensor:
-        return Tensor(self._unique(f"{self.subject}.{role}"), dtype, shape, quantization, location=self.location)
+        return Tensor(self.unique(f"{self.subject}.{role}"), dtype, shape, quantization, location=self.location)
 
     def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN, name: str = "") -> Tensor:
         data = dtype.narrow(np.asarray(values)).view()
         key = (dtype, quantization, data.shape, data.tobytes())
         if key not in self._made:
             data.flags.writeable = False
-            name = self._unique(name or f"{self.subject}.const")
+            name = self.unique(name or f"{self.subject}.const")
             self._made[key] = Tensor(name, dtype, data.shape, quantization, data, self.location)
         return self._made[key]
 
@@ -98,6 +98,6 @@ class GraphBuilder:
             name, self.operator_set, tuple(inputs), tuple(renamed.values()), operations, location=self.location
         )
 
-    def _unique(self, name: str) -> str:
+    def unique(self, name: str) -> str:
         self._names[name] += 1
         return name if self._names[name] == 1 else f"{name}-{self._names[name]}"

@@ -6,6 +6,7 @@ import itertools
 import math
 import string
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,13 @@ class Filter:
         self.channels, self.size, self.groups = values.shape[0], values.shape[1:-1], groups
         by_group = values.reshape(groups, self.channels // groups, math.prod(values.shape[1:]))
         self.weights = Weights(by_group.swapaxes(1, 2), zero_point)
+        self._by_group = by_group
+
+    @cached_property
+    def by_tap(self) -> Array:
+        """`[*size, input channels of a group, groups, output channels of a group]`."""
+        terms = np.ascontiguousarray(np.moveaxis(self._by_group, -1, 0))
+        return terms.reshape(*self.size, -1, *terms.shape[1:])
 
     @classmethod
     def depthwise(cls, values: Array, zero_point: int, input_channels: int) -> Filter:

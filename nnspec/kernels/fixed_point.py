@@ -33,6 +33,10 @@ class Multiplier(NamedTuple):
         return cls((((1 << 30) + 1) << bits) // counts, 30 + bits)
 
     @property
+    def in_16_bits(self) -> Multiplier:
+        return Multiplier(np.minimum((self.value + (1 << 15)) >> 16, (1 << 15) - 1), self.shift - 16)
+
+    @property
     def scale(self) -> Array:
         return np.asarray(np.ldexp(np.asarray(self.value, np.float64), -np.asarray(self.shift, np.int32)))
 

@@ -42,7 +42,7 @@ class DType(Enum):
         """The least and greatest value of an integer or boolean type."""
         if self.storage.kind == "b":
             return 0, 1
-        low = -(1 << self.bits - 1) if self.storage.kind == "i" else 0
+        low = -(1 << (self.bits - 1)) if self.storage.kind == "i" else 0
         return low, low + (1 << self.bits) - 1
 
     def narrow(self, values: Array) -> Array:
@@ -83,6 +83,12 @@ class NnapiType(DType):
     TENSOR_QUANT16_ASYMM = (np.uint16,)
     TENSOR_QUANT16_SYMM = (np.int16,)
     TENSOR_OEM_BYTE = (np.uint8,)
+
+
+class LiteRtType(DType):
+    """The type that LiteRT's models add to NNAPI's."""
+
+    TENSOR_INT64 = (np.int64,)
 
 
 class TosaType(DType):

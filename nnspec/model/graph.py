@@ -229,6 +229,8 @@ class Operation:
     """TOSA: it comes from a graph of the 1.1 draft, so it may use what that adds."""
     origin: Operation | None = field(default=None, repr=False)
     """In a translation, the source's operation of which this one is a part."""
+    litert: bool = False
+    """NNAPI: only LiteRT has the operator, or has it for such operands, so only LiteRT's formula can apply."""
 
     def __post_init__(self) -> None:
         if type(self.attributes) is not Attributes:

@@ -29,6 +29,8 @@ class Options:
     seed: int = 0
     capabilities: Capabilities | None = None
     """What the TOSA device that the tests are for has, if the user said."""
+    arithmetic: str | None = None
+    """Whose formulas the user chose, if any."""
 
     def __post_init__(self) -> None:
         for name, valid in CHOICES.items():

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nnspec.model.arithmetic import NNAPI, Arithmetic
+from nnspec.model.arithmetic import NNAPI, Arithmetic, Kernels
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import Location, located
-from nnspec.model.graph import Attributes, Graph, Tensor
+from nnspec.model.errors import Location, located, require
+from nnspec.model.graph import Attributes, Graph, OperatorSet, Tensor
 
 
 class Tolerance(NamedTuple):
@@ -98,6 +98,13 @@ class TestCase:
     @property
     def source(self) -> Path:
         return self.location.path
+
+    def with_arithmetic(self, name: str | None) -> TestCase:
+        """The test computed by the formulas of "nnapi" or "litert". None keeps its own, and TOSA has only its own."""
+        require(name in (None, *Kernels), f"arithmetic={name!r} is not one of {', '.join(Kernels)}")
+        if name is None or self.graph.operator_set is OperatorSet.TOSA:
+            return self
+        return replace(self, arithmetic=Arithmetic(Kernels(name)))
 
     @property
     def input_arrays(self) -> list[Array | None]:

@@ -44,6 +44,10 @@ class Trait(Flag):
     """The result depends on the operands' shapes alone."""
     RANKS = auto()
     """A result says where the greatest or least values are, and the specification leaves ties open."""
+    REPEATABLE = auto()
+    """In LiteRT's arithmetic, its floats are LiteRT's to the last bit."""
+    AMPLIFIES = auto()
+    """It rounds floats on a scale that they set themselves, so that a last bit can change every later result."""
 
 
 class Span(NamedTuple):

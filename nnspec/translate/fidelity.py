@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
-from nnspec.operators.nnapi.resize import Sampling
+
+if TYPE_CHECKING:
+    from nnspec.operators.nnapi.resize import Sampling
 
 Audit: TypeAlias = Callable[[int, Array, Array], list[str]]
 """Takes an output's number, its translated values and the source's, both in NNAPI's type. Gives notes, or refuses."""

@@ -1,9 +1,10 @@
-"""One operator on LiteRT's reference kernels, with operands described as nnspec's tensors."""
+"""Models for LiteRT's reference kernels, with operands described as nnspec's tensors."""
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
 
 from tests.support.nnapi import operand
 
@@ -16,6 +17,10 @@ def _table(kind, **fields):
     assert set(fields) <= set(vars(table)), f"{kind} has no field among {list(fields)}"
     vars(table).update(fields)
     return table
+
+
+def is_state(source):
+    return source.name == "state"
 
 
 def _tensor(source, buffer):
@@ -32,36 +37,75 @@ def _tensor(source, buffer):
         shape=list(source.shape),
         type=getattr(schema.TensorType, source.dtype.storage.name.upper()),
         buffer=buffer,
-        isVariable=source.name == "state",
+        isVariable=is_state(source),
+        name=source.name,
         quantization=parameters if scales else None,
     )
 
 
-def run(operator, *inputs, out, options=None, **fields):
-    """`options` names the operator's table of `fields`. An input named "state" is a variable that starts at 0."""
-    inputs, outputs = list(map(operand, inputs)), out if isinstance(out, list) else [out]
-    constants = [b"" if each.omitted or each.name == "state" else each.data.tobytes() for each in inputs]
-    buffers = [_table("Buffer", data=np.frombuffer(data, np.uint8) if data else None) for data in (b"", *constants)]
-    tensors = [_tensor(each, at + 1) for at, each in enumerate(inputs)] + [_tensor(each, 0) for each in outputs]
-    results = list(range(len(inputs), len(tensors)))
-    call = _table("Operator", inputs=[-1 if each.omitted else at for at, each in enumerate(inputs)], outputs=results)
-    if options:
-        call.builtinOptions = _table(f"{options}Options", **fields)
-        call.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
-    code = getattr(schema.BuiltinOperator, operator)
-    model = _table(
+def model(operations, tensors=(), outputs=None, changed=lambda model: None):
+    """The bytes of a model. Each operation comes from `call`. What is not constant or computed is an input."""
+    named = (each for operation in operations for each in (*operation.reads, *operation.writes, *operation.between))
+    tensors = [each for each in dict.fromkeys((*tensors, *named)) if not each.omitted]
+    computed = [each for operation in operations for each in (*operation.writes, *operation.between)]
+    inputs = [each for each in tensors if each.data is None and each not in computed and not is_state(each)]
+    constants = [b"" if each.data is None or is_state(each) else each.data.tobytes() for each in tensors]
+
+    def numbers(chosen):
+        return [-1 if each.omitted else tensors.index(each) for each in chosen]
+
+    for at, operation in enumerate(operations):
+        vars(operation).update(opcodeIndex=at, inputs=numbers(operation.reads), outputs=numbers(operation.writes))
+        operation.intermediates = numbers(operation.between)
+    graph = _table(
+        "SubGraph",
+        tensors=[_tensor(each, at + 1) for at, each in enumerate(tensors)],
+        operators=list(operations),
+        inputs=numbers(inputs),
+        outputs=numbers(outputs or operations[-1].writes),
+    )
+    whole = _table(
         "Model",
         version=3,
-        operatorCodes=[_table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), version=1)],
-        subgraphs=[_table("SubGraph", tensors=tensors, operators=[call], inputs=[], outputs=results)],
-        buffers=buffers,
+        operatorCodes=[operation.code for operation in operations],
+        subgraphs=[graph],
+        buffers=[_table("Buffer", data=np.frombuffer(data, np.uint8) if data else None) for data in (b"", *constants)],
     )
+    changed(whole)
     builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    litert = Interpreter(
-        model_content=bytes(builder.Output()), experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-    )
+    builder.Finish(whole.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
+def call(operator, *inputs, out, options=None, between=(), custom=None, **fields):
+    """`options` names the operator's table of `fields`. An input named "state" is a variable that starts at 0."""
+    operation = _table("Operator")
+    if options:
+        operation.builtinOptions = _table(f"{options}Options", **fields)
+        operation.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
+    code = getattr(schema.BuiltinOperator, "CUSTOM" if custom else operator)
+    operation.code = _table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), version=1)
+    if custom:
+        operation.code.customCode, operation.customOptions = operator, list(flexbuffers.Dumps(custom))
+    operation.reads, operation.between = list(map(operand, inputs)), between
+    operation.writes = out if isinstance(out, list) else [out]
+    return operation
+
+
+def results(content, inputs=()):
+    """What the reference kernels make of these inputs, whose shapes the model takes."""
+    litert = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    for detail, values in zip(litert.get_input_details(), inputs, strict=True):
+        if values.size != np.prod(detail["shape"]):
+            litert.resize_tensor_input(detail["index"], values.shape)
     litert.allocate_tensors()
+    for detail, values in zip(litert.get_input_details(), inputs, strict=True):
+        litert.set_tensor(detail["index"], values.reshape(detail["shape"]))
     litert.invoke()
-    values = [litert.get_tensor(index) for index in results]
+    return [litert.get_tensor(detail["index"]) for detail in litert.get_output_details()]
+
+
+def run(operator, *inputs, out, **settings):
+    """One operator on constants."""
+    values = results(model([call(operator, *inputs, out=out, **settings)]))
     return values if isinstance(out, list) else values[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from nnspec.graph.rewriting import graph_of
-from nnspec.model.dtypes import NnapiType
+from nnspec.model.dtypes import LiteRtType, NnapiType
 from nnspec.model.errors import Location
 from nnspec.model.graph import NnapiOperand, Operation, OperatorSet, Quantization, Tensor
 from nnspec.model.testcase import TestCase
@@ -17,6 +17,7 @@ TYPES = {
     "float16": NnapiType.TENSOR_FLOAT16,
     "float32": NnapiType.TENSOR_FLOAT32,
     "int32": NnapiType.TENSOR_INT32,
+    "int64": LiteRtType.TENSOR_INT64,
     "uint8": NnapiType.TENSOR_QUANT8_ASYMM,
     "int8": NnapiType.TENSOR_QUANT8_ASYMM_SIGNED,
     "symm8": NnapiType.TENSOR_QUANT8_SYMM,

@@ -26,3 +26,5 @@ from nnspec.operators.nnapi import (  # noqa: F401
 from nnspec.operators.nnapi.declaration import DECLARATIONS, Declaration
 
 OPERATORS: Mapping[str, Declaration] = DECLARATIONS
+STANDARD: Mapping[str, Declaration] = {name: each for name, each in DECLARATIONS.items() if each.is_standard}
+"""Without the operators that only LiteRT has."""

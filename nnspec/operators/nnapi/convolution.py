@@ -1,10 +1,11 @@
 """The four convolutions."""
 
-from functools import partial
 from typing import Annotated, TypeAlias
 
+from nnspec.kernels import ordered
 from nnspec.kernels.convolution import Filter, convolve, convolve_transposed, transposed_shape
 from nnspec.kernels.window import Pads, Window
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
@@ -15,7 +16,7 @@ from nnspec.operators.nnapi.examples import (
     Example,
     an_image,
 )
-from nnspec.operators.nnapi.linear import finish_layer, has_gain
+from nnspec.operators.nnapi.linear import Layer, has_gain, require_channel_axis
 from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, rank
 from nnspec.operators.nnapi.padding import (
     EDGES,
@@ -27,7 +28,7 @@ from nnspec.operators.nnapi.padding import (
     TransposedPadding,
     under_a_window,
 )
-from nnspec.operators.nnapi.quantization import OVERFLOW, Fused
+from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, has_litert_floats
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     laid_out,
@@ -38,7 +39,7 @@ from nnspec.operators.nnapi.shapes import (
     reserve,
     to_nhwc,
 )
-from nnspec.operators.nnapi.types import FLOAT, PER_CHANNEL, QUANT8, Types, same
+from nnspec.operators.nnapi.types import FLOAT, PER_CHANNEL, QUANT8, SYMM16, Types, same, signed_weights
 from nnspec.operators.registry import Trait
 
 
@@ -46,7 +47,7 @@ def _filter_types(main: DType) -> Types:
     return same(main) | PER_CHANNEL if main in QUANT8 else same(main)
 
 
-Kernel: TypeAlias = Annotated[Value, Slot(_filter_types, rank(4))]
+Kernel: TypeAlias = Annotated[Value, Slot(_filter_types, rank(4), litert=signed_weights)]
 
 
 def _convolved_shape(
@@ -94,9 +95,17 @@ def _transposed_example(draw: Draw) -> Example:
     return example | {"padding.output_shape": list(an_image(draw, wanted, shape[0]))}
 
 
-_LAYER = Facts(traits=Trait.ACCUMULATES, count_terms=lambda filter, bias: filter.size // bias.size, quirks=[OVERFLOW])
+_LAYER = Facts(
+    traits=Trait.ACCUMULATES,
+    count_terms=lambda filter, bias: filter.size // bias.size,
+    quirks=[OVERFLOW],
+    litert=SYMM16,
+)
 _FIRST_LAYER = _LAYER | Facts(
-    shape=_convolved_shape, since="V1_0", later={"V1_2": lambda x, filter, out: has_gain(x, filter, out)}
+    traits=Trait.ACCUMULATES | Trait.REPEATABLE,
+    shape=_convolved_shape,
+    since="V1_0",
+    later={"V1_2": lambda x, filter, out: has_gain(x, filter, out)},
 )
 
 
@@ -112,10 +121,11 @@ def conv_2d(
     dilation: Steps = (1, 1),
     *,
     out: Tensor,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
     kernel = _grouped_filter(x, filter, bias, 1, nchw)
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
+    return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
 
 
 def _grouped_shape(x: Value, filter: Value, bias: Value, padding: Padding, stride: Shape, nchw: bool) -> Shape:
@@ -134,10 +144,11 @@ def grouped_conv_2d(
     nchw: Flag,
     *,
     out: Tensor,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
     kernel = _grouped_filter(x, filter, bias, groups, nchw)
     window = convolution_window(x, filter, padding, stride, nchw)
-    return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
+    return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
 
 
 @operator("DEPTHWISE_CONV_2D", FLOAT | QUANT8, **_FIRST_LAYER | Facts(example=_depthwise_example))
@@ -153,13 +164,14 @@ def depthwise_conv_2d(
     dilation: Steps = (1, 1),
     *,
     out: Tensor,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
     depth = nhwc_shape(x, nchw)[3]
     require_shape("filter", filter, 1, *filter.shape[1:3], depth * multiplier)
     _check_channels(filter, bias, axis=3)
     kernel = filter.derived(("depthwise", depth), lambda: Filter.depthwise(filter.data[0], filter.zero_point, depth))
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return finish_layer(partial(_convolve, x, kernel, window, nchw), x, filter, bias, activation, out, nchw)
+    return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
 
 
 @operator("TRANSPOSE_CONV_2D", FLOAT | QUANT8, **_LAYER | Facts(shape=_transposed_shape, example=_transposed_example))
@@ -173,6 +185,7 @@ def transpose_conv_2d(
     nchw: Flag,
     *,
     out: Tensor,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
     kernel = _grouped_filter(x, filter, bias, 1, nchw)
     pads = transposed_pads(x, filter, padding, stride, nchw)
@@ -181,7 +194,7 @@ def transpose_conv_2d(
     def compute(finish: Finish) -> Array:
         return from_nhwc(finish(convolve_transposed(to_nhwc(x.data, nchw), kernel, stride, pads, x.zero_point)), nchw)
 
-    return finish_layer(compute, x, filter, bias, activation, out, nchw)
+    return Layer(x, filter, bias, activation, out, arithmetic).finished(compute, nchw)
 
 
 def convolution_window(
@@ -219,11 +232,16 @@ def _grouped_filter(x: Value, filter: Value, bias: Value, groups: int, nchw: boo
 
 def _check_channels(filter: Value, bias: Value, axis: int) -> None:
     require_shape("bias", bias, filter.shape[axis])
-    if filter.dtype in PER_CHANNEL and (found := filter.tensor.quantization.channel_axis) != axis:
-        raise InvalidError(f'filter "{filter.name}" has channel dimension {found}, expected {axis}')
+    require_channel_axis("filter", filter, axis)
 
 
-def _convolve(x: Value, kernel: Filter, window: Window, nchw: bool, finish: Finish) -> Array:
-    image = to_nhwc(x.data, nchw)
+def _convolved(layer: Layer, kernel: Filter, window: Window, nchw: bool) -> Array | Accumulation:
+    image = to_nhwc(layer.x.data, nchw)
     reserve((len(image), *window.output_shape(image.shape[1:3]), kernel.channels))
-    return from_nhwc(convolve(image, kernel, window, x.zero_point, finish), nchw)
+
+    def compute(finish: Finish) -> Array:
+        if has_litert_floats(layer.x, layer.arithmetic):
+            return from_nhwc(finish(ordered.convolve(image, kernel.by_tap, window)), nchw)
+        return from_nhwc(convolve(image, kernel, window, layer.x.zero_point, finish), nchw)
+
+    return layer.finished(compute, nchw)

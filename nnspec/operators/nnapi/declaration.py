@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 import numpy as np
 
 from nnspec.model import limits
+from nnspec.model.arithmetic import Arithmetic, Kernels
 from nnspec.model.dtypes import Array, DType, Shape
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
@@ -21,7 +22,7 @@ from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
 from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words
-from nnspec.operators.nnapi.types import INT32, PER_CHANNEL, SCALED, Types, listed
+from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, Types, listed
 from nnspec.operators.nnapi.versions import VERSIONS
 from nnspec.operators.registry import Runtime, Span, Trait
 
@@ -30,6 +31,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 DECLARATIONS: dict[str, "Declaration"] = {}
 
 _REFERENCE = "https://developer.android.com/ndk/reference/group/neural-networks"
+_LITERT_REFERENCE = "https://www.tensorflow.org/mlir/tfl_ops"
 _KEYWORDS = {"out", "outs", "runtime", "arithmetic"}
 
 
@@ -55,13 +57,14 @@ class Facts(TypedDict, total=False):
     later: Mapping[str, Rule]
     example: Recipe
     quirks: Sequence[Quirk]
+    litert: Types
 
 
 @dataclass(eq=False)
 class Declaration:
     name: str
     types: Types
-    """Those of the main operand."""
+    """Those of the main operand. There are none if NNAPI lacks the operator."""
     function: Callable[..., Any]
     outputs: Sequence[Slot]
     """The last also stands for any further ones."""
@@ -82,13 +85,17 @@ class Declaration:
     example: Recipe | None = None
     """Draws operands that go together. Tests can be generated for an operator that has one, or is elementwise."""
     quirks: Sequence[Quirk] = ()
+    litert: Types = NONE
+    """The further types of the main operand that LiteRT has. One that only moves or measures takes all."""
     parameters: Parameters = field(init=False)
-    _signatures: dict[tuple[DType, ...], Signature] = field(default_factory=dict)
+    _signatures: dict[tuple[bool, tuple[DType, ...]], Signature] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.parameters = Parameters(self.function)
         self.output_counts = self.output_counts or (len(self.outputs),)
-        if Trait.ELEMENTWISE in self.traits:
+        if self.traits & (Trait.MOVES | Trait.MEASURES):
+            self.litert = LITERT_TENSORS
+        if Trait.ELEMENTWISE in self.traits and self.is_standard:
             self.example = self.example or broadcasting
         forms = self.parameters.forms
         mistyped = [name for name in forms if not forms[name]] + [*self.parameters.keywords - _KEYWORDS]
@@ -103,14 +110,20 @@ class Declaration:
             raise ValueError(f"{self.name}: its traits do not give the result's shape, so it needs a rule")
 
     @property
+    def is_standard(self) -> bool:
+        return bool(self.types)
+
+    @property
     def link(self) -> str:
-        return f"{_REFERENCE}#:~:text=ANEURALNETWORKS_{self.name}"
+        return f"{_REFERENCE}#:~:text=ANEURALNETWORKS_{self.name}" if self.is_standard else _LITERT_REFERENCE
 
     def check(self, operation: Operation) -> None:
+        if not (self.is_standard or operation.litert):
+            raise UnsupportedError("not a standard NNAPI operation; only a .tflite model may have it")
         operands = self.operands(operation) + self.results(operation)
-        main = operands[self.main]
-        if main.tensor.dtype not in self.types:
-            raise main.error(f"has type {main.tensor.dtype}, expected {listed(self.types)}")
+        main, allowed = operands[self.main], self.types | self.litert if operation.litert else self.types
+        if main.tensor.dtype not in allowed:
+            raise main.error(f"has type {main.tensor.dtype}, expected {listed(allowed)}")
         for operand in operands:
             try:
                 operand.slot.check(operand.tensor, main.tensor)
@@ -133,7 +146,7 @@ class Declaration:
         if "runtime" in self.parameters.keywords:
             arguments["runtime"] = runtime
         if "arithmetic" in self.parameters.keywords:
-            arguments["arithmetic"] = runtime.arithmetic
+            arguments["arithmetic"] = arithmetic_of(operation, runtime.arithmetic)
         return self.function(**arguments)
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
@@ -205,8 +218,8 @@ class Declaration:
         return [Operand(role, slot, tensor) for (role, slot), tensor in zip(slots, operation.inputs, strict=True)]
 
     def results(self, operation: Operation) -> list[Operand]:
-        slots = self.output_slots(len(operation.outputs))
-        return [Operand(role, slot, tensor) for (role, slot), tensor in zip(slots, operation.outputs, strict=True)]
+        slots = zip(self.output_slots(len(operation.outputs)), operation.outputs, strict=True)
+        return [Operand(role, slot.in_litert if operation.litert else slot, tensor) for (role, slot), tensor in slots]
 
     def output_slots(self, count: int) -> Iterator[tuple[str, Slot]]:
         for index in range(count):
@@ -247,11 +260,11 @@ class Declaration:
         if len(operation.outputs) not in self.output_counts:
             raise InvalidError(f"has {len(operation.outputs)} outputs, expected {either(self.output_counts)}")
         dtypes = tuple([tensor.dtype for tensor in operation.inputs])
-        if dtypes not in self._signatures:
-            fitting = self.parameters.of_length(len(dtypes))
+        if (key := (operation.litert, dtypes)) not in self._signatures:
+            fitting = [each.in_litert if operation.litert else each for each in self.parameters.of_length(len(dtypes))]
             main = (*operation.inputs, *operation.outputs)[self.main].dtype
-            self._signatures[dtypes] = max(fitting, key=lambda signature: signature.matches(dtypes, main))
-        return self._signatures[dtypes]
+            self._signatures[key] = max(fitting, key=lambda signature: signature.matches(dtypes, main))
+        return self._signatures[key]
 
     def _known_arguments(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any] | None:
         """The function's arguments, unless a setting is a placeholder."""
@@ -271,6 +284,11 @@ def operator(name: str, types: Types, *outputs: Slot, **facts: Unpack[Facts]) ->
         return function
 
     return declare
+
+
+def arithmetic_of(operation: Operation, arithmetic: Arithmetic) -> Arithmetic:
+    """What an operation follows in a run with this arithmetic."""
+    return replace(arithmetic, kernels=Kernels.LITERT) if operation.litert else arithmetic
 
 
 def _outs(operation: Operation) -> dict[str, Any]:

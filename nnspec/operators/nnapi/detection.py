@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from nnspec.kernels.boxes import Suppression, around, best_first, grown, hard_suppression, refined, sizes, suppress
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
@@ -227,10 +228,13 @@ def detection_postprocessing(
     most: Count,
     classes_of_detection: Integer,
     most_of_class: Integer,
-    score_threshold: NonNegativeReal,
+    score_threshold: Real,
     overlap_threshold: NonNegativeReal,
     background_is_label: Flag,
+    *,
+    arithmetic: Arithmetic,
 ) -> tuple[Array, ...]:
+    score_threshold, overlap_threshold = thresholds(score_threshold, overlap_threshold, arithmetic)
     batch, count, classes = scores.shape
     _require_classes(scores)
     require_shape("deltas", deltas, batch, count, max(deltas.shape[2], 4))
@@ -243,7 +247,14 @@ def detection_postprocessing(
     out_scores, out_boxes, labels, counts = np.zeros(shape[:2]), np.zeros(shape), np.zeros(shape[:2], int), [0] * batch
 
     (centres, extents), steps = np.split(dequantize(anchors), 2, axis=1), dequantize(deltas)
-    all_boxes = around(centres + extents * steps[..., :2] / scales[:2], grown(extents, steps[..., 2:4] / scales[2:]))
+    if arithmetic.is_litert:  # it forms each centre and size in float64
+        shares = steps[..., :4].astype(np.float64) / scales
+        moved, resized = shares[..., :2] * extents + centres, np.exp(shares[..., 2:]) * extents
+        all_boxes = around(moved.astype(np.float32), resized.astype(np.float32))
+    else:
+        all_boxes = around(
+            centres + extents * steps[..., :2] / scales[:2], grown(extents, steps[..., 2:4] / scales[2:])
+        )
     rule = hard_suppression(overlap_threshold)
     for index, (boxes, real_scores) in enumerate(zip(all_boxes, dequantize(scores), strict=True)):
         if by_class:
@@ -256,6 +267,15 @@ def detection_postprocessing(
         out_scores[filled], out_boxes[filled] = best.scores, boxes[best.rows]
         labels[filled] = best.classes if background_is_label else best.classes - 1
     return out_scores, out_boxes, labels, np.array(counts)
+
+
+def thresholds(score: float, overlap: float, arithmetic: Arithmetic) -> tuple[float, float]:
+    """A box must pass the first, and is dropped from the second on. LiteRT decides both ties the other way."""
+    if not arithmetic.is_litert:
+        require(score >= 0, f"score threshold is {score}, expected 0 or more")
+        return score, overlap
+    below, above = np.nextafter(np.array([score, overlap], np.float32), np.array([-np.inf, np.inf], np.float32))
+    return float(below), float(above)
 
 
 def _best_boxes(

@@ -1,4 +1,4 @@
-"""Elementwise functions of one tensor. On 8-bit tensors each is a table of 256 entries."""
+"""Elementwise functions of one tensor. On quantized tensors each is a table of every value."""
 
 from collections.abc import Callable
 from typing import Any, Unpack
@@ -7,10 +7,13 @@ import numpy as np
 
 from nnspec.kernels.fixed_functions import Q15, Q31
 from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right, truncate
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi import litert_tables
 from nnspec.operators.nnapi.declaration import Facts, operator
+from nnspec.operators.nnapi.litert_tables import Table
 from nnspec.operators.nnapi.operands import (
     SAME_QUANTIZATION,
     SAME_TYPE,
@@ -28,24 +31,28 @@ from nnspec.operators.nnapi.quantization import (
     centred,
     dequantize,
     every_value,
+    float32_ratio,
+    has_litert_floats,
     look_up,
     positive,
     quantize,
     saturate,
     wide,
 )
-from nnspec.operators.nnapi.types import BOOL, FLOAT, INT8, INT32, QUANT8, UINT8, Types
+from nnspec.operators.nnapi.types import (
+    ACTIVATIONS,
+    BOOL,
+    FLOAT,
+    INT8,
+    INT32,
+    INT64,
+    NONE,
+    QUANT8,
+    SYMM16,
+    UINT8,
+    Types,
+)
 from nnspec.operators.registry import Trait
-
-Table = Callable[[Value, Tensor], Array]
-
-TABLES: dict[str, Table] = {}
-"""How each operator computes 8-bit values."""
-
-
-def table(name: str, x: Tensor, out: Tensor) -> Array:
-    """The operator's result for each stored value of `x`, from the least up."""
-    return TABLES[name](every_value(x), out)
 
 
 def _function(
@@ -55,21 +62,32 @@ def _function(
     function: Callable[[Array], Array],
     quantized: Table | None = None,
     output: Slot = SAME_TYPE,
+    in_litert: Table | None = None,
     **facts: Unpack[Facts],
 ) -> None:
-    if quantized:
-        TABLES[name] = quantized
+    """`in_litert` is for quantized values, where LiteRT's formula is not NNAPI's."""
 
     @operator(name, types, output, **Facts(traits=Trait.ELEMENTWISE) | facts)
-    def evaluate(x: kind, *, out: Tensor) -> Array:
-        return look_up(table(name, x.tensor, out), x) if x.dtype in QUANT8 else function(wide(x))
+    def evaluate(x: kind, *, out: Tensor, arithmetic: Arithmetic) -> Array:
+        formula = (arithmetic.is_litert and in_litert) or quantized
+        if formula and x.dtype in ACTIVATIONS:
+            return look_up(formula(every_value(x.tensor), out), x)
+        return function(wide(x))
 
 
 def _clamp(activation: Activation) -> None:
     def quantized(x: Value, out: Tensor) -> Array:
         return np.clip(x.data, *activation.stored_bounds(out))
 
-    _function(activation.name, FLOAT | QUANT8, MaybeEmpty4, activation, quantized, SAME_QUANTIZATION, since="V1_0")
+    kinds = FLOAT | QUANT8, MaybeEmpty4, activation, quantized, SAME_QUANTIZATION
+    _function(
+        activation.name,
+        *kinds,
+        litert_tables.clamp(activation),
+        since="V1_0",
+        litert=SYMM16,
+        traits=Trait.ELEMENTWISE | Trait.REPEATABLE,
+    )
 
 
 def to_fixed_point(values: Array, scale: float, integer_bits: int, what: str) -> tuple[Array, int]:
@@ -77,7 +95,7 @@ def to_fixed_point(values: Array, scale: float, integer_bits: int, what: str) ->
     fraction_bits = 31 - integer_bits
     require(scale > 2.0**-fraction_bits, f"{what} is {scale:.9g}, expected more than 2^-{fraction_bits}")
     multiplier = Multiplier.of(scale * 2**fraction_bits)
-    radius = (2**integer_bits - 1 << fraction_bits) >> 31 - int(multiplier.shift)
+    radius = ((2**integer_bits - 1) << fraction_bits) >> (31 - int(multiplier.shift))
     return rescale(np.clip(values, -radius, radius), multiplier), radius
 
 
@@ -90,10 +108,6 @@ def _sigmoid(function: Callable[[Array, int], Array], dropped_bits: int) -> Tabl
         return saturate(np.select([values <= -edge, values >= edge], out.dtype.range, result), out)
 
     return quantized
-
-
-def _hard_swish(x: Array) -> Array:
-    return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
 
 
 def _quantized_hard_swish(x: Value, out: Tensor) -> Array:
@@ -115,20 +129,29 @@ def _shift_right_16(values: Array, shift: int) -> Array:
 
 def _multiplier_16(scale: np.floating[Any]) -> tuple[int, int]:
     """A 15-bit fraction, and the power of two that it is multiplied by."""
-    value, shift = Multiplier.of(scale)
-    return min((int(value) + (1 << 15)) >> 16, Q15.one), 31 - int(shift)
+    value, shift = Multiplier.of(scale).in_16_bits
+    return int(value), 15 - int(shift)
 
 
 def _rsqrt(x: Array) -> Array:
     return np.asarray(1 / np.sqrt(x))
 
 
-_function("ABS", FLOAT | INT32, Data, np.abs, later={"V1_3": lambda x: x.dtype in INT32})
-_function("NEG", FLOAT | INT32, Data, np.negative)
-_function("EXP", FLOAT, Data, np.exp)
-_function("LOG", FLOAT, Data, np.log, spans={"x": positive})
+_WIDE = INT8 | SYMM16
+_function(
+    "ABS",
+    FLOAT | INT32,
+    Data,
+    np.abs,
+    in_litert=litert_tables.absolute,
+    later={"V1_3": lambda x: x.dtype in INT32},
+    litert=_WIDE,
+)
+_function("NEG", FLOAT | INT32, Data, np.negative, litert=INT64)
+_function("EXP", FLOAT, Data, np.exp, in_litert=litert_tables.exp, litert=_WIDE)
+_function("LOG", FLOAT, Data, np.log, in_litert=litert_tables.log, spans={"x": positive}, litert=_WIDE)
 _function("SIN", FLOAT, Data, np.sin)
-_function("SQRT", FLOAT, Data, np.sqrt, spans={"x": positive})
+_function("SQRT", FLOAT, Data, np.sqrt, in_litert=litert_tables.sqrt, spans={"x": positive}, litert=_WIDE)
 _function("FLOOR", FLOAT, Data4, np.floor, since="V1_0")
 _function("LOGICAL_NOT", BOOL, Data, np.logical_not)
 _function(
@@ -137,10 +160,11 @@ _function(
     Data,
     _rsqrt,
     lambda x, out: quantize(_rsqrt(dequantize(x)), out),
+    in_litert=litert_tables.rsqrt,
     spans={"x": positive},
     later={"AIDL_V3": lambda x: x.dtype in QUANT8},
+    litert=SYMM16,
 )
-_function("HARD_SWISH", FLOAT | QUANT8, MaybeEmpty, _hard_swish, _quantized_hard_swish, since="V1_3")
 _function(
     "LOGISTIC",
     FLOAT | QUANT8,
@@ -148,7 +172,9 @@ _function(
     Activation.SIGMOID,
     _sigmoid(Q31.logistic, 23),
     Slot(quantization=unit_interval),
+    litert_tables.logistic,
     since="V1_0",
+    litert=SYMM16,
 )
 _function(
     "TANH",
@@ -157,14 +183,33 @@ _function(
     np.tanh,
     _sigmoid(Q31.tanh, 24),
     Slot(quantization=signed_unit_interval),
+    litert_tables.tanh,
     since="V1_0",
     later={"V1_2": lambda x: x.dtype in UINT8},
+    litert=SYMM16,
 )
 _clamp(Activation.RELU)
 _clamp(Activation.RELU1)
 _clamp(Activation.RELU6)
 
 
+@operator("HARD_SWISH", FLOAT | QUANT8, traits=Trait.ELEMENTWISE | Trait.REPEATABLE, since="V1_3")
+def hard_swish(x: MaybeEmpty, *, out: Tensor, arithmetic: Arithmetic) -> Array:
+    if x.dtype in QUANT8:
+        return look_up(_quantized_hard_swish(every_value(x.tensor), out), x)
+    values = x.data if has_litert_floats(x, arithmetic) else wide(x)
+    return np.asarray(values * np.clip(values + 3, 0, 6) / 6)
+
+
 @operator("ELU", FLOAT, traits=Trait.ELEMENTWISE, since="V1_3")
 def elu(x: MaybeEmpty, alpha: Real) -> Array:
     return np.asarray(np.maximum(wide(x), 0) + np.minimum(alpha * np.expm1(wide(x)), 0))
+
+
+@operator("LEAKY_RELU", NONE, traits=Trait.ELEMENTWISE | Trait.REPEATABLE, litert=FLOAT | ACTIVATIONS)
+def leaky_relu(x: Data, alpha: Real, *, out: Tensor) -> Array:
+    if x.dtype.is_float:
+        return np.where(x.data > 0, x.data, wide(x) * alpha)
+    values, (above, below) = centred(x), (float32_ratio(x.scale, slope, out.scale) for slope in (1, abs(alpha)))
+    scaled = np.where(values >= 0, rescale(values, above), rescale(values, below) * np.sign(alpha))
+    return saturate(scaled + out.zero_point, out)

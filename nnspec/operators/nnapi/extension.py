@@ -37,7 +37,7 @@ from nnspec.operators.nnapi.shapes import (
     reserve,
     resized,
 )
-from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, element_scalar
+from nnspec.operators.nnapi.types import ACTIVATIONS, FLOAT, INT32, LITERT_TENSORS, NUMERIC, QUANT8, element_scalar
 from nnspec.operators.registry import Trait
 
 
@@ -81,13 +81,13 @@ def _mirror_example(draw: Draw) -> Example:
     since="V1_1",
     later=ZERO_POINT_CAME_LATER,
 )
-def pad(x: Data4, paddings: Paddings) -> Array:
-    return padded(x.data, checked_pads(paddings, x.rank), x.zero_point)
+def pad(x: Data4, paddings: Paddings, *, out: Tensor) -> Array:
+    return padded(x.data, checked_pads(paddings, x.rank), out.zero_point)
 
 
 @operator("PAD_V2", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_padding_example)
 def pad_v2(x: Data4, paddings: Paddings, value: Element) -> Array:
-    if x.dtype in QUANT8:
+    if x.dtype in ACTIVATIONS:
         low, high = x.dtype.range
         require(low <= value <= high, f"the value to pad with is {value}, expected {low} to {high}")
     return padded(x.data, checked_pads(paddings, x.rank), value)
@@ -136,7 +136,15 @@ def _fill_example(draw: Draw) -> Example:
     return {"shape": [draw.size(f"axis {axis}") for axis in range(draw.choice("rank", (1, 2, 3, 4)))]}
 
 
-@operator("FILL", FLOAT | INT32, main=2, shape=lambda shape: tuple(shape), since="V1_3", example=_fill_example)
+@operator(
+    "FILL",
+    FLOAT | INT32,
+    main=2,
+    shape=lambda shape: tuple(shape),
+    since="V1_3",
+    example=_fill_example,
+    litert=LITERT_TENSORS,
+)
 def fill(shape: Integers, value: Element, *, out: Tensor) -> Array:
     require(min(shape) >= 0, f"shape is {shape}, expected sizes of 0 or more")
     return np.full(reserve(shape), value, out.dtype.storage)
@@ -168,6 +176,8 @@ def _requantizes(inputs: list[Tensor], out: Tensor) -> bool:
     since="V1_0",
     later={"V1_2": _requantizes},
     example=_joining_example,
+    litert=LITERT_TENSORS,
+    traits=Trait.REPEATABLE,
 )
 def concatenation(
     inputs: Annotated[list[Value], Repeated(Slot(ranks=UP_TO_4, empty_axes=4))], axis: Integer, *, out: Tensor
@@ -178,7 +188,7 @@ def concatenation(
 
 def concatenated(x: Value, out: Tensor) -> Array:
     """An input of CONCATENATION in the output's quantization. NNAPI works on unsigned values, in float32."""
-    if (x.scale, x.zero_point) == (out.scale, out.zero_point):
+    if x.dtype not in QUANT8 or (x.scale, x.zero_point) == (out.scale, out.zero_point):
         return x.data
     low, scale = x.dtype.range[0], np.float32(x.scale) * (1 / np.float32(out.scale))
     scaled = (x.data.astype(np.float32) - low) * scale + np.float32(low - x.zero_point) * scale

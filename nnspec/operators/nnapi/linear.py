@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nnspec.kernels import ordered
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.kernels.requantize import Requantizer
+from nnspec.model.arithmetic import Arithmetic, Precision, Rounding
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
@@ -17,17 +19,38 @@ from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
 )
-from nnspec.operators.nnapi.operands import Bias, Flag, Matrix, Slot
-from nnspec.operators.nnapi.quantization import OVERFLOW, Activation, Fused, check_bias, requantizer, scale_ratio
+from nnspec.operators.nnapi.operands import Bias, Flag, Slot, rank
+from nnspec.operators.nnapi.quantization import (
+    OVERFLOW,
+    Activation,
+    Fused,
+    check_bias,
+    has_litert_floats,
+    requantizer,
+    scale_ratio,
+    with_wide_sums,
+)
 from nnspec.operators.nnapi.shapes import (
     require_multiple,
     require_shape,
     reserve,
 )
-from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, QUANT8
+from nnspec.operators.nnapi.types import (
+    ACTIVATIONS,
+    FLOAT,
+    INT8,
+    INT32,
+    INT64,
+    PER_CHANNEL,
+    QUANT8,
+    SYMM16,
+    UINT8,
+    signed_weights,
+)
 from nnspec.operators.registry import Trait
 
 Rows: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5), empty_axes=4)]
+DenseWeights: TypeAlias = Annotated[Value, Slot(ranks=rank(2), litert=signed_weights)]
 Matrices: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5))]
 
 
@@ -45,20 +68,28 @@ def _dense_example(draw: Draw) -> Example:
 @operator(
     "FULLY_CONNECTED",
     FLOAT | QUANT8,
-    traits=Trait.ACCUMULATES,
+    traits=Trait.ACCUMULATES | Trait.REPEATABLE,
     shape=lambda x, weights: (x.size // weights.shape[1], weights.shape[0]),
     count_terms=lambda weights: weights.shape[1],
     since="V1_0",
     later={"V1_2": has_gain},
     example=_dense_example,
     quirks=[OVERFLOW],
+    litert=SYMM16,
 )
-def fully_connected(x: Rows, weights: Matrix, bias: Bias, activation: Fused, *, out: Tensor) -> Array | Accumulation:
+def fully_connected(
+    x: Rows, weights: DenseWeights, bias: Bias, activation: Fused, *, out: Tensor, arithmetic: Arithmetic
+) -> Array | Accumulation:
     units, depth = weights.shape
     require_multiple(f'the size of input "{x.name}"', x.size, depth)
     require_shape("bias", bias, units)
-    sums = times_weights(x.data.reshape(-1, depth), weights, x.zero_point)
-    return finish_layer(lambda finish: finish(sums), x, weights, bias, activation, out)
+    require_channel_axis("weights", weights, 0)
+    rows = x.data.reshape(-1, depth)
+    if has_litert_floats(x, arithmetic):
+        sums = ordered.dot(rows, weights.derived("columns", lambda: np.ascontiguousarray(weights.data.T)))
+    else:
+        sums = times_weights(rows, weights, x.zero_point)
+    return Layer(x, weights, bias, activation, out, arithmetic, is_dense=True).finished(lambda finish: finish(sums))
 
 
 def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> Shape:
@@ -86,17 +117,23 @@ def _product_example(draw: Draw) -> Example:
     count_terms=lambda a, transpose_a: a.shape[-2 if transpose_a else -1],
     since="AIDL_V2",
     example=_product_example,
+    litert=SYMM16,
 )
 def batch_matmul(
-    a: Matrices, b: Matrices, transpose_a: Flag, transpose_b: Flag, *, out: Tensor
+    a: Matrices, b: Matrices, transpose_a: Flag, transpose_b: Flag, *, out: Tensor, arithmetic: Arithmetic
 ) -> Array | Accumulation:
     left, right = a.data.mT if transpose_a else a.data, b.data.mT if transpose_b else b.data
     reserve(_product_shape(a, b, transpose_a, transpose_b))
-    if a.dtype not in QUANT8:
-        return matmul(left, Weights(right))
+    if a.dtype not in ACTIVATIONS:
+        return ordered.dot(left, right) if has_litert_floats(a, arithmetic) else matmul(left, Weights(right))
     sums = matmul(left, Weights(right, b.zero_point), a.zero_point)
+    terms = DotProduct(a.zero_point, b.zero_point, False)
+    return Rescaling(lambda finish: finish(sums), product_requantizer(a, b, out), terms=terms)
+
+
+def product_requantizer(a: Value, b: Value, out: Tensor) -> Requantizer:
     finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out)
-    return Rescaling(lambda finish: finish(sums), finishing, terms=DotProduct(a.zero_point, b.zero_point, False))
+    return with_wide_sums(finishing) if a.dtype in SYMM16 else finishing
 
 
 def times_weights(rows: Array, weights: Value, zero_point: int = 0) -> Array:
@@ -105,23 +142,44 @@ def times_weights(rows: Array, weights: Value, zero_point: int = 0) -> Array:
     return matmul(rows, weights.derived("transposed", lambda: Weights(weights.data.T, weights.zero_point)), zero_point)
 
 
-def finish_layer(
-    compute: Callable[[Finish], Array],
-    x: Value,
-    weights: Value,
-    bias: Value,
-    activation: Activation,
-    out: Tensor,
-    nchw: bool = False,
-) -> Array | Accumulation:
-    """Add the bias to a layer's sums and apply its activation."""
-    if x.dtype.is_float:
-        return compute(lambda sums: out.dtype.narrow(activation(sums + bias.data)))
+def require_channel_axis(role: str, weights: Value, axis: int) -> None:
+    if weights.dtype in PER_CHANNEL and (found := weights.tensor.quantization.channel_axis) != axis:
+        raise InvalidError(f'{role} "{weights.name}" has channel dimension {found}, expected {axis}')
 
-    def prepare() -> Requantizer:
-        check_bias(x.tensor, weights.tensor, bias.tensor)
-        return replace(requantizer(scale_ratio(x.tensor, weights.tensor, out), out, activation), bias=bias.data)
 
-    finishing = bias.derived((x.tensor, weights.tensor, activation, out), prepare)
-    terms = DotProduct(x.zero_point, weights.zero_point)
-    return Rescaling(compute, finishing, terms=terms, channel_axis=1 if nchw else -1)
+class Layer(NamedTuple):
+    """What a convolution or a dense layer does with its sums of products."""
+
+    x: Value
+    weights: Value
+    bias: Value
+    activation: Activation
+    out: Tensor
+    arithmetic: Arithmetic
+    is_dense: bool = False
+
+    @property
+    def requantizer(self) -> Requantizer:
+        """Without the bias. LiteRT's convolutions of uint8 values are the ones that NNAPI took over."""
+        is_nnapi = not self.arithmetic.is_litert or (self.weights.dtype in UINT8 and not self.is_dense)
+        precision = Precision.MIXED if is_nnapi else Precision.FLOAT64
+        ratio = scale_ratio(self.x.tensor, self.weights.tensor, self.out, precision)
+        finishing = requantizer(ratio, self.out, self.activation)
+        if self.is_dense and not is_nnapi:
+            return replace(finishing, rounding=Rounding.AWAY, accumulator_bits=min(self.bias.dtype.bits, 48))
+        return with_wide_sums(finishing) if self.bias.dtype in INT64 else finishing
+
+    def finished(self, compute: Callable[[Finish], Array], nchw: bool = False) -> Array | Accumulation:
+        """Add the bias to the sums and apply the activation."""
+        x, weights, bias, activation, out, arithmetic, _ = self
+        if x.dtype.is_float:
+            return compute(lambda sums: out.dtype.narrow(activation(sums + bias.data)))
+
+        def prepare() -> Requantizer:
+            if not arithmetic.is_litert:
+                check_bias(x.tensor, weights.tensor, bias.tensor)
+            return replace(self.requantizer, bias=bias.data)
+
+        finishing = bias.derived((x.tensor, weights.tensor, activation, out, arithmetic.kernels), prepare)
+        terms = DotProduct(x.zero_point, weights.zero_point)
+        return Rescaling(compute, finishing, terms=terms, channel_axis=1 if nchw else -1)

@@ -5,12 +5,14 @@ from typing import Annotated
 
 import numpy as np
 
-from nnspec.kernels.fixed_functions import Q31, bit_length, inverse_sqrt
-from nnspec.kernels.fixed_point import rescale, shift_right
+from nnspec.kernels import interpolation
+from nnspec.kernels.fixed_functions import Q15, Q31, bit_length, inverse_sqrt
+from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right
 from nnspec.kernels.pooling import window_sums
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi import types
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.elementwise import to_fixed_point
 from nnspec.operators.nnapi.examples import (
@@ -33,7 +35,7 @@ from nnspec.operators.nnapi.operands import (
 )
 from nnspec.operators.nnapi.quantization import centred, saturate, wide
 from nnspec.operators.nnapi.shapes import like_input, normalized_axis
-from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, UINT8
+from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, SYMM16, UINT8
 
 SOFTMAX_SUM_BITS = 12
 """The integer bits of the sum of exponentials."""
@@ -47,8 +49,9 @@ _ALONG_AN_AXIS = Facts(shape=like_input, example=along_an_axis)
 @operator(
     "SOFTMAX",
     FLOAT | QUANT8,
-    Slot(quantization=unit_interval),
-    **_ALONG_AN_AXIS | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) not in (2, 4)}),
+    Slot(quantization=unit_interval, litert=types.when_quantized(SYMM16)),
+    **_ALONG_AN_AXIS
+    | Facts(since="V1_0", litert=SYMM16, later={"V1_2": lambda x, axis: axis or len(x.shape) not in (2, 4)}),
 )
 def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tensor) -> Array:
     axis = normalized_axis(axis, x.rank)
@@ -59,16 +62,30 @@ def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tens
         powers = np.exp(-beta * below_maximum)
         return np.asarray(powers / powers.sum(axis, keepdims=True))
     powers = softmax_table(x.tensor, beta)[below_maximum]
+    if x.dtype in SYMM16:
+        return _shares_in_16_bits(powers, axis)
     sums = shift_right(powers, SOFTMAX_SUM_BITS).sum(axis, keepdims=True)
-    # A sum is 2**(length - 1) * (1 + fraction), with 19 bits after the point; the output has 8.
+    # A sum is 2**(length - 1) * (1 + fraction), with 19 bits after the point; the output has its own bits.
     length = bit_length(sums)
     fraction = np.ldexp(sums, 32 - length).astype(np.int64) - (1 << 31)
     shares = Q31.multiply(Q31.one_over_one_plus(fraction), powers)
-    return saturate(shift_right(shares, length + 3) + out.zero_point, out)
+    return saturate(shift_right(shares, length + 11 - out.dtype.bits) + out.dtype.range[0], out)
+
+
+def _shares_in_16_bits(powers: Array, axis: int) -> Array:
+    sums = powers.sum(axis, keepdims=True)
+    length = bit_length(sums)
+    fraction = Q15.saturate((((sums << (31 - length)) + (1 << 13)) >> 14) - (3 << 15))
+    inverse = interpolation.between(interpolation.softmax_tables()[1], fraction)
+    return np.clip(shift_right(powers * inverse, length - 1), 0, Q15.one)
 
 
 def softmax_table(x: Tensor, beta: float) -> Array:
-    """exp(-beta * scale * d) with 31 fractional bits, for each distance d from 0 to 255 below the maximum."""
+    """exp(-beta * scale * d) for each distance d below the maximum: with 31 fractional bits, or 15 for int16."""
+    if x.dtype in SYMM16:
+        multiplier = Multiplier.of(float(np.float32(x.scale * beta)) / (10 / 65535))
+        places = Q15.saturate(rescale(-np.arange(1 << 16), multiplier) + Q15.one)
+        return interpolation.between(interpolation.softmax_tables()[0], places)
     return _exponentials(beta * x.scale, f'beta times the scale of input "{x.name}"')
 
 

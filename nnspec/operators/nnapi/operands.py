@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Annotated, Any, TypeAlias
 
 from nnspec.model.dtypes import NnapiType
@@ -47,6 +48,17 @@ class Slot:
     """Values of a setting outside its range."""
     is_bias: bool = False
     """Its scale is the main operand's times that of the operand before it."""
+    litert: TypeRule | None = None
+    """The further types that LiteRT allows."""
+    is_strict: bool = True
+    """NNAPI's rules on scales and zero points hold."""
+
+    @cached_property
+    def in_litert(self) -> "Slot":
+        """The rules for an operation that only LiteRT has, which frees quantization and has no limit at rank 4."""
+        own, further = self.types, self.litert or self.types
+        ranks = range(self.ranks.start, MAX_RANK + 1) if self.ranks[-1] == 4 > self.ranks.start else self.ranks
+        return replace(self, types=lambda main: own(main) | further(main), ranks=ranks, is_strict=False)
 
     def slots(self, role: str) -> Iterator[tuple[str, "Slot"]]:
         yield role, self
@@ -64,6 +76,10 @@ class Slot:
             return
         if tensor.shape:  # no dimensions stand for an unknown rank
             self._check_rank(len(tensor.shape))
+        if self.is_strict:
+            self._check_quantization(tensor, main)
+
+    def _check_quantization(self, tensor: Tensor, main: Tensor) -> None:
         types.check_quantization(tensor)
         if self.quantization and tensor.dtype in _MAY_HAVE_A_SCALE:
             scale, zero_point = self.quantization(tensor, main)
@@ -190,7 +206,7 @@ SAME_TYPE = Slot()
 SAME_QUANTIZATION = Slot(quantization=like_main)
 SAME_IF_QUANTIZED = Slot(quantization=_like_quantized_main)
 """The scale of a TENSOR_INT32 is free."""
-INDICES = Slot(only(INT32))
+INDICES = Slot(only(INT32), litert=only(types.INT64))
 UNSCALED_INDICES = Slot(only(INT32), quantization=lambda *_: (0.0, 0))
 
 # Parameters. A tensor has the main operand's type, and is not empty, unless its kind says otherwise.
@@ -202,7 +218,7 @@ Matrix: TypeAlias = Annotated[Value, Slot(ranks=rank(2))]
 Stack: TypeAlias = Annotated[Value, Slot(ranks=rank(3))]
 FullImage: TypeAlias = Annotated[Value, Slot(ranks=rank(4))]
 Image: TypeAlias = Annotated[Value, Slot(ranks=rank(4), empty_axes=1)]
-Bias: TypeAlias = Annotated[Value, Slot(types.when_quantized(INT32), rank(1), is_bias=True)]
+Bias: TypeAlias = Annotated[Value, Slot(types.when_quantized(INT32), rank(1), is_bias=True, litert=types.wide_bias)]
 Integer: TypeAlias = Annotated[int, integer()]
 Count: TypeAlias = Annotated[int, integer(least=1)]
 Flag: TypeAlias = Annotated[bool, scalar(only(NnapiType.BOOL), bool, False, True)]

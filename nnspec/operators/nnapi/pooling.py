@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from nnspec.kernels import ordered
 from nnspec.kernels.pooling import window_counts, window_maxima, window_sums
 from nnspec.kernels.window import Window
-from nnspec.model.arithmetic import Averaging
+from nnspec.model.arithmetic import Arithmetic, Averaging
 from nnspec.model.dtypes import Array, Shape
-from nnspec.model.graph import Value
+from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Average, Cells, Maximum
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.examples import (
@@ -17,7 +18,7 @@ from nnspec.operators.nnapi.examples import (
 )
 from nnspec.operators.nnapi.operands import SAME_QUANTIZATION, Flag, Image
 from nnspec.operators.nnapi.padding import SIDES, AnyPadding, Padding, Steps, under_a_window
-from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, wide
+from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, has_litert_floats, wide
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     laid_out,
@@ -25,7 +26,7 @@ from nnspec.operators.nnapi.shapes import (
     reserve,
     to_nhwc,
 )
-from nnspec.operators.nnapi.types import FLOAT, QUANT8
+from nnspec.operators.nnapi.types import FLOAT, QUANT8, SYMM16
 from nnspec.operators.registry import Trait
 
 
@@ -42,22 +43,36 @@ def _example(draw: Draw) -> Example:
 _POOL = Facts(
     shape=_pooled_shape, count_terms=lambda size: math.prod(size), since="V1_0", example=_example, quirks=[OVERFLOW]
 )
-_SUMMING_POOL = _POOL | Facts(traits=Trait.ACCUMULATES)
 
 
-@operator("AVERAGE_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION, **_SUMMING_POOL)
+@operator(
+    "AVERAGE_POOL_2D",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    **_POOL | Facts(litert=SYMM16, traits=Trait.ACCUMULATES | Trait.REPEATABLE),
+)
 def average_pool_2d(
-    x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
+    x: Image,
+    padding: AnyPadding,
+    stride: Steps,
+    size: Steps,
+    activation: Fused,
+    nchw: Flag = False,
+    *,
+    out: Tensor,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
     window = pooling_window(x, padding, stride, size, nchw)
     sums, counts = sums_and_counts(x.data, window, nchw)
+    if has_litert_floats(x, arithmetic):
+        sums = from_nhwc(ordered.window_sums(to_nhwc(x.data, nchw), window), nchw)
     if x.dtype.is_float:
         return activation(sums / counts)
-    zero, bounds, cells = x.zero_point, activation.stored_bounds(x.tensor), Cells(to_nhwc(x.data, nchw), window)
+    zero, bounds, cells = x.zero_point, activation.stored_bounds(out), Cells(to_nhwc(x.data, nchw), window)
     return Average(sums, counts, zero, zero, bounds, Averaging.STORED, terms=cells, channel_axis=1 if nchw else -1)
 
 
-@operator("L2_POOL_2D", FLOAT, **_SUMMING_POOL)
+@operator("L2_POOL_2D", FLOAT, **_POOL | Facts(traits=Trait.ACCUMULATES))
 def l2_pool_2d(
     x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
 ) -> Array:
@@ -65,15 +80,15 @@ def l2_pool_2d(
     return activation(np.sqrt(sums / counts))
 
 
-@operator("MAX_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION, **_POOL)
+@operator("MAX_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION, **_POOL | Facts(litert=SYMM16, traits=Trait.REPEATABLE))
 def max_pool_2d(
-    x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
+    x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False, *, out: Tensor
 ) -> Array | Accumulation:
     cells = Cells(to_nhwc(x.data, nchw), pooling_window(x, padding, stride, size, nchw))
     maxima = from_nhwc(window_maxima(*cells), nchw)
     if x.dtype.is_float:
         return activation(maxima)
-    return Maximum(maxima, activation.stored_bounds(x.tensor), terms=cells, channel_axis=1 if nchw else -1)
+    return Maximum(maxima, activation.stored_bounds(out), terms=cells, channel_axis=1 if nchw else -1)
 
 
 def pooling_window(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: bool) -> Window:

@@ -1,20 +1,22 @@
 """Between stored integers and real numbers, with NNAPI's float32 steps and its roundings."""
 
 import math
+from dataclasses import replace
 from enum import IntEnum
 from typing import Annotated, TypeAlias
 
 import numpy as np
 
+from nnspec.kernels.fixed_point import Multiplier
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.requantize import Requantizer, ScaleRatio
-from nnspec.model.arithmetic import Precision
+from nnspec.model.arithmetic import Arithmetic, Precision, Rounding
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.operands import choice
-from nnspec.operators.nnapi.types import PER_CHANNEL, QUANT8
+from nnspec.operators.nnapi.types import PER_CHANNEL
 from nnspec.operators.registry import Span
 
 
@@ -37,7 +39,7 @@ class Activation(IntEnum):
         return _BOUNDS[self]
 
     def stored_bounds(self, tensor: Tensor) -> tuple[int, int]:
-        low, high = quantize(np.array(self.bounds), tensor).tolist()
+        low, high = tensor.dtype.range if self is Activation.NONE else quantize(np.array(self.bounds), tensor).tolist()
         return low, high
 
 
@@ -101,15 +103,8 @@ def encode(real: Array, out: Tensor) -> Array:
     return saturate(round_away(real.astype(np.float32) / np.float32(out.scale) + np.float32(out.zero_point)), out)
 
 
-def requantize(value: Value, out: Tensor) -> Array:
-    """An input of MAXIMUM, MINIMUM or SELECT in the output's quantization."""
-    if value.dtype not in QUANT8:
-        return value.data
-    return saturate(round_away(dequantize(value).astype(np.float64) / out.scale + out.zero_point), out)
-
-
 def every_value(tensor: Tensor) -> Value:
-    """The 256 values of an 8-bit tensor in order: a function of them is its lookup table."""
+    """The values that a tensor of 8 or 16 bits can have, in order: a function of them is its lookup table."""
     low, high = tensor.dtype.range
     return Value(tensor, np.arange(low, high + 1).astype(tensor.dtype.storage))
 
@@ -130,6 +125,20 @@ def scale_ratio(a: Tensor, b: Tensor, out: Tensor, precision: Precision = Precis
 def requantizer(ratio: ScaleRatio, out: Tensor, activation: Activation = Activation.NONE) -> Requantizer:
     bounds = activation.stored_bounds(out)
     return Requantizer(ratio.multiplier, 0, out.zero_point, bounds, out.dtype.storage, ratio=ratio)
+
+
+def float32_ratio(first: float, second: float, divisor: float) -> Multiplier:
+    return ScaleRatio(first, second, divisor, Precision.FLOAT32).multiplier
+
+
+def with_wide_sums(finishing: Requantizer) -> Requantizer:
+    """LiteRT finishes 64-bit sums with a multiplier of 16 bits, which rounds once."""
+    return replace(finishing, multiplier=finishing.multiplier.in_16_bits, rounding=Rounding.SINGLE, accumulator_bits=48)
+
+
+def has_litert_floats(x: Value, arithmetic: Arithmetic) -> bool:
+    """Whether floats are computed step by step in float32, where NNAPI's are computed in float64 and rounded once."""
+    return arithmetic.is_litert and x.dtype is NnapiType.TENSOR_FLOAT32
 
 
 def check_bias(x: Tensor, weights: Tensor, bias: Tensor) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from nnspec.kernels.fixed_functions import Q15, Q31, inverse_sqrt
 from nnspec.kernels.fixed_point import Multiplier, divide, rescale, shift_right, truncate
 from nnspec.kernels.matmul import Weights, matmul
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
@@ -27,7 +28,7 @@ from nnspec.operators.nnapi.operands import (
     scalar,
     signed_unit_interval,
 )
-from nnspec.operators.nnapi.quantization import saturate, wide
+from nnspec.operators.nnapi.quantization import float32_ratio, saturate, wide
 from nnspec.operators.nnapi.types import INT8, INT32, SYMM8, SYMM16, UINT8, only, real_scalar
 
 GATE_BITS = 3
@@ -105,6 +106,7 @@ class QuantizedCell(NamedTuple):
     state: LstmState
     norms: Gates
     scales: GateScales
+    is_litert: bool
 
     @property
     def cell_bits(self) -> int:
@@ -131,19 +133,19 @@ class QuantizedCell(NamedTuple):
         total = np.zeros_like(cell)
         for sums, weights, input_scale in terms:
             total = Q15.saturate(total + rescale(_in_32_bits(sums), float32_ratio(weights.scale, input_scale, scale)))
-        return _layer_norm(total, norm, bias) if norm else total
+        return _layer_norm(total, norm, bias, self.least_variance(norm)) if norm else total
+
+    def least_variance(self, norm: Value) -> int:
+        """What a variance below 1 counts as."""
+        return max(int(np.float32(10000 * norm.scale)), 1) if self.is_litert else 1
 
 
-def float32_ratio(first: float, second: float, divisor: float) -> Multiplier:
-    return Multiplier.of(np.float32(first) * np.float32(second) / np.float32(divisor))
-
-
-def _layer_norm(values: Array, weights: Value, bias: Value) -> Array:
+def _layer_norm(values: Array, weights: Value, bias: Value, least_variance: int) -> Array:
     """The mean and the normalized values have 10 fractional bits, and the variance 20."""
     count = values.shape[1]
     mean = truncate(values.sum(axis=1, keepdims=True) << 10, count)
     variance = truncate((values * values).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
-    normalized = rescale((values << 10) - mean, inverse_sqrt(np.maximum(variance, 1)))
+    normalized = rescale((values << 10) - mean, inverse_sqrt(np.where(variance < 1, least_variance, variance)))
     weighted = Q31.saturate(divide(normalized * weights.data + bias.data, 1 << 10))
     return Q15.saturate(rescale(weighted, Multiplier.of(weights.scale * 2 ** (15 - GATE_BITS))))
 
@@ -202,12 +204,13 @@ def quantized_lstm(
     hidden_scale: PositiveReal,
     *,
     outs: tuple[Tensor, ...],
+    arithmetic: Arithmetic,
 ) -> tuple[Array, Array, Array]:
     batch, depth = x.shape
     weights.check(batch, depth, state, norms)
     _shared_quantization([outs[0], outs[2]], "output and the output state")
     require(-128 <= hidden_zero_point <= 127, f"hidden zero point is {hidden_zero_point}, expected -128 to 127")
-    step, cell = QuantizedCell(x, weights, state, norms, scales), wide(state.cell)
+    step, cell = QuantizedCell(x, weights, state, norms, scales, arithmetic.is_litert), wide(state.cell)
     forget = Q15.logistic(step.gate("forget", cell), GATE_BITS)
     admit = Q15.one - forget if weights.coupled else Q15.logistic(step.gate("input", cell), GATE_BITS)
     admitted = shift_right(admit * Q15.tanh(step.gate("cell", cell), GATE_BITS), 15 + step.cell_bits)

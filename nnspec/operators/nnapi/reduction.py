@@ -7,10 +7,16 @@ from typing import Annotated
 
 import numpy as np
 
+from nnspec.kernels import ordered
+from nnspec.kernels.boxes import best_first
+from nnspec.kernels.fixed_point import Multiplier
+from nnspec.kernels.requantize import Requantizer, ScaleRatio
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
-from nnspec.model.graph import Value
-from nnspec.operators.accumulation import Accumulation, Quotient, Total
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Accumulation, Quotient, Rescaling, Total
+from nnspec.operators.nnapi.conversion import rescaler
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
@@ -30,13 +36,13 @@ from nnspec.operators.nnapi.operands import (
     Integers,
     integer,
 )
-from nnspec.operators.nnapi.quantization import wide
+from nnspec.operators.nnapi.quantization import has_litert_floats, wide
 from nnspec.operators.nnapi.shapes import (
     normalized_axes,
     normalized_axis,
     without_axes,
 )
-from nnspec.operators.nnapi.types import BOOL, FLOAT, NUMERIC, QUANT8, Types
+from nnspec.operators.nnapi.types import ACTIVATIONS, BOOL, FLOAT, INT64, NONE, NUMERIC, QUANT8, SYMM16, WHOLE, Types
 from nnspec.operators.registry import Trait
 
 
@@ -57,8 +63,8 @@ _REDUCTION = Facts(
 )
 
 
-def _reduce(name: str, types: Types, function: Callable[[Array, Shape], Array], traits: Trait = Trait.NONE) -> None:
-    @operator(name, types, SAME_QUANTIZATION, **_REDUCTION | Facts(traits=traits))
+def _reduce(name: str, types: Types, function: Callable[[Array, Shape], Array], litert: Types = NONE) -> None:
+    @operator(name, types, SAME_QUANTIZATION, **_REDUCTION | Facts(litert=litert))
     def evaluate(x: Data4, axes: Integers, keep_dims: Flag) -> Array:
         reduced = normalized_axes(axes, x.rank)
         return np.reshape(function(wide(x), reduced), reduced_shape(x.shape, reduced, keep_dims))
@@ -66,26 +72,63 @@ def _reduce(name: str, types: Types, function: Callable[[Array, Shape], Array], 
 
 def _product(values: Array, axes: Shape) -> Array:
     """A zero wins over an infinity."""
-    return np.where((values == 0).any(axes), 0.0, values.prod(axes))
+    return np.where((values == 0).any(axes), 0, values.prod(axes))
 
 
 _reduce("REDUCE_ALL", BOOL, np.all)
 _reduce("REDUCE_ANY", BOOL, np.any)
-_reduce("REDUCE_MAX", FLOAT | QUANT8, np.max)
-_reduce("REDUCE_MIN", FLOAT | QUANT8, np.min)
-_reduce("REDUCE_PROD", FLOAT, _product)
-_reduce("REDUCE_SUM", FLOAT, np.sum, Trait.ACCUMULATES)
+_reduce("REDUCE_MAX", FLOAT | QUANT8, np.max, SYMM16 | WHOLE)
+_reduce("REDUCE_MIN", FLOAT | QUANT8, np.min, SYMM16 | WHOLE)
+_reduce("REDUCE_PROD", FLOAT, _product, WHOLE)
+
+_SUMMATION = _REDUCTION | Facts(traits=Trait.ACCUMULATES | Trait.REPEATABLE, litert=ACTIVATIONS | WHOLE)
 
 
-@operator("MEAN", FLOAT | QUANT8, SAME_QUANTIZATION, **_REDUCTION | Facts(traits=Trait.ACCUMULATES, since="V1_1"))
-def mean(
-    x: Data4, axes: Integers, keep_dims: Annotated[int, replace(integer(), options=(0, 1))]
+@operator("REDUCE_SUM", FLOAT, SAME_QUANTIZATION, **_SUMMATION)
+def reduce_sum(
+    x: Data4, axes: Integers, keep_dims: Flag, *, out: Tensor, arithmetic: Arithmetic
 ) -> Array | Accumulation:
-    """The mean of stored integers is cut toward zero."""
-    reduced = normalized_axes(axes, x.rank)
-    sums = np.reshape(wide(x).sum(reduced), reduced_shape(x.shape, reduced, keep_dims > 0))
-    count = _count(x, axes)
+    sums = _sums(x, axes, keep_dims, arithmetic)
+    return _rescaled(x, sums, rescaler(x.tensor, out)) if x.dtype in ACTIVATIONS else sums
+
+
+@operator("MEAN", FLOAT | QUANT8, SAME_QUANTIZATION, **_SUMMATION | Facts(since="V1_1"))
+def mean(
+    x: Data4,
+    axes: Integers,
+    keep_dims: Annotated[int, replace(integer(), options=(0, 1))],
+    *,
+    out: Tensor,
+    arithmetic: Arithmetic,
+) -> Array | Accumulation:
+    """NNAPI cuts the mean of the stored integers toward zero. LiteRT rescales their sum."""
+    sums, count = _sums(x, axes, keep_dims > 0, arithmetic), _count(x, axes)
+    if x.dtype in ACTIVATIONS and arithmetic.is_litert:
+        return _rescaled(x, sums, mean_requantizer(x.tensor, out, count))
     return np.asarray(sums / count) if x.dtype.is_float else Quotient(sums, count, terms=Total(x.name, count))
+
+
+def mean_requantizer(x: Tensor, out: Tensor, count: int) -> Requantizer:
+    """LiteRT divides the fixed-point multiplier by the count, and drops the remainder."""
+    finishing = rescaler(x, out)
+    value, shift = finishing.multiplier
+    extra = min(count.bit_length() - 1, 62 - int(shift))
+    return replace(
+        finishing,
+        multiplier=Multiplier((value << extra) // count, shift + extra),
+        ratio=ScaleRatio(x.scale, 1.0, out.scale * count),
+    )
+
+
+def _sums(x: Value, axes: list[int], keep_dims: bool, arithmetic: Arithmetic) -> Array:
+    reduced = normalized_axes(axes, x.rank)
+    sums = ordered.sums(x.data, reduced) if has_litert_floats(x, arithmetic) else wide(x).sum(reduced)
+    return np.reshape(sums, reduced_shape(x.shape, reduced, keep_dims))
+
+
+def _rescaled(x: Value, sums: Array, finishing: Requantizer) -> Rescaling:
+    count = x.size // sums.size
+    return Rescaling(lambda finish: finish(sums - count * x.zero_point), finishing, terms=Total(x.name, count))
 
 
 def _position(name: str, function: Callable[[Array, int], Array]) -> None:
@@ -96,6 +139,7 @@ def _position(name: str, function: Callable[[Array, int], Array]) -> None:
         traits=Trait.RANKS,
         shape=lambda x, axis: without_axes(x.shape, [normalized_axis(axis, x.rank)]),
         example=along_an_axis,
+        litert=BOOL,
     )
     def evaluate(x: Data, axis: Integer) -> Array:
         axis = normalized_axis(axis, x.rank)
@@ -119,9 +163,11 @@ def _ranking_example(draw: Draw) -> Example:
     traits=Trait.RANKS,
     shape=lambda x, k: [(*x.shape[:-1], k)] * 2,
     example=_ranking_example,
+    litert=SYMM16 | INT64,
 )
-def topk_v2(x: Data, k: Count) -> tuple[Array, Array]:
-    """Of equal values, the later one comes first."""
+def topk_v2(x: Data, k: Count, *, arithmetic: Arithmetic) -> tuple[Array, Array]:
+    """Of equal values, NNAPI puts the later one first, and LiteRT the earlier."""
     require(k <= x.shape[-1], f'k is {k}, expected at most the last dimension of input "{x.name}", {x.shape[-1]}')
-    indices = np.argsort(x.data, kind="stable")[..., ::-1][..., :k]
+    ranking = best_first(wide(x)) if arithmetic.is_litert else np.argsort(x.data, kind="stable")[..., ::-1]
+    indices = ranking[..., :k]
     return np.take_along_axis(x.data, indices, -1), indices

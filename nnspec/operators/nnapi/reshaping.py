@@ -21,6 +21,7 @@ from nnspec.operators.nnapi.examples import (
 )
 from nnspec.operators.nnapi.extension import ZERO_POINT_CAME_LATER, Paddings, checked_pads, padded, some_paddings
 from nnspec.operators.nnapi.operands import (
+    INDICES,
     SAME_QUANTIZATION,
     Count,
     Data,
@@ -46,7 +47,7 @@ from nnspec.operators.nnapi.shapes import (
     to_nhwc,
     without_axes,
 )
-from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, TENSORS, only
+from nnspec.operators.nnapi.types import FLOAT, INT32, NONE, NUMERIC, QUANT8, TENSORS, only
 from nnspec.operators.registry import Trait
 
 
@@ -101,6 +102,11 @@ def expand_dims(x: Data, axis: Integer) -> Array:
 )
 def rank_of(x: MaybeEmpty) -> Array:
     return np.array(x.rank)
+
+
+@operator("SHAPE", NONE, INDICES, traits=Trait.MEASURES)
+def shape_of(x: MaybeEmpty) -> Array:
+    return np.array(x.shape)
 
 
 def _transpose_example(draw: Draw) -> Example:

@@ -4,7 +4,9 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nnspec.kernels.fixed_point import shift_right
 from nnspec.kernels.floats import round_away
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
@@ -15,6 +17,7 @@ from nnspec.operators.nnapi.examples import (
     any_image,
 )
 from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, integer, pair
+from nnspec.operators.nnapi.quantization import wide
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     laid_out,
@@ -22,7 +25,10 @@ from nnspec.operators.nnapi.shapes import (
     reserve,
     to_nhwc,
 )
-from nnspec.operators.nnapi.types import FLOAT, QUANT8, UINT8
+from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, SYMM16, UINT8
+from nnspec.operators.registry import Trait
+
+FRACTION_BITS = 10
 
 Size: TypeAlias = Annotated[
     tuple[float, float], pair(integer(least=1), width_first=True), pair(POSITIVE_REAL, width_first=True)
@@ -48,6 +54,19 @@ class Sampling(NamedTuple):
         positions = self._positions() - np.float32(0.5 if self.half_pixel else 0)
         lower, upper = (np.clip(bound(positions), 0, self.size - 1) for bound in (np.floor, np.ceil))
         return lower.astype(np.intp), upper.astype(np.intp), positions - lower
+
+    def fixed_point_steps(self) -> tuple[int, int]:
+        """In LiteRT's integer kernel, new cell `i` lies at `(i * step + offset) / 2**10`."""
+        ends = int(self.align_corners and self.new_size > 1)
+        step = (((self.size - ends) << FRACTION_BITS) + (self.new_size - ends) // 2) // (self.new_size - ends)
+        return step, step // 2 - (1 << (FRACTION_BITS - 1)) if self.half_pixel else 0
+
+    def fixed_point_neighbours(self) -> tuple[Array, Array, Array]:
+        """Like `neighbours`, with weights in units of 2**-10."""
+        step, offset = self.fixed_point_steps()
+        positions = np.clip(np.arange(self.new_size) * step + offset, 0, (self.size - 1) << FRACTION_BITS)
+        lower = positions >> FRACTION_BITS
+        return lower, np.minimum(lower + 1, self.size - 1), positions - (lower << FRACTION_BITS)
 
     def _positions(self) -> Array:
         ends = int(self.align_corners and self.new_size > 1)
@@ -97,6 +116,8 @@ _CORNERS_CAME_LATER = {"V1_3": lambda align_corners: align_corners}
     SAME_QUANTIZATION,
     shape=_resized_shape,
     later=_CORNERS_CAME_LATER,
+    traits=Trait.REPEATABLE,
+    litert=SYMM16,
     example=_example,
 )
 def resize_nearest_neighbor(
@@ -113,13 +134,23 @@ def resize_nearest_neighbor(
     shape=_resized_shape,
     since="V1_0",
     later={"V1_2": lambda x, size: x.dtype in UINT8 or size[0].dtype.is_float, **_CORNERS_CAME_LATER},
+    litert=SYMM16,
     example=_example,
 )
 def resize_bilinear(
-    x: Image, size: Size, nchw: Flag = False, align_corners: Flag = False, half_pixel: Flag = False
+    x: Image,
+    size: Size,
+    nchw: Flag = False,
+    align_corners: Flag = False,
+    half_pixel: Flag = False,
+    *,
+    arithmetic: Arithmetic,
 ) -> Array:
     """Integers gain a half and are cut toward zero, so most negative ones end one above the nearest."""
     vertical, horizontal = samplings(x, size, nchw, align_corners, half_pixel)
+    if blends_in_fixed_point(x, arithmetic):
+        sums = _blend(_blend(to_nhwc(wide(x), nchw), 1, vertical), 2, horizontal)
+        return from_nhwc(shift_right(sums, 2 * FRACTION_BITS), nchw)
     (top, bottom, down), (left, right, across) = vertical.neighbours(), horizontal.neighbours()
     image = to_nhwc(x.data, nchw).astype(np.float32)
     corners = (
@@ -129,3 +160,13 @@ def resize_bilinear(
     )
     blended = sum(corners, np.float32(0))
     return from_nhwc(np.asarray(blended) if x.dtype.is_float else np.trunc(blended + np.float32(0.5)), nchw)
+
+
+def blends_in_fixed_point(x: Value, arithmetic: Arithmetic) -> bool:
+    return arithmetic.is_litert and x.dtype in INT8 | SYMM16
+
+
+def _blend(image: Array, axis: int, sampling: Sampling) -> Array:
+    lower, upper, weights = sampling.fixed_point_neighbours()
+    weights = weights.reshape(-1, *[1] * (3 - axis))
+    return np.asarray(image.take(lower, axis) * ((1 << FRACTION_BITS) - weights) + image.take(upper, axis) * weights)

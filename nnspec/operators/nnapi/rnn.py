@@ -6,7 +6,9 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nnspec.model.dtypes import Array
+from nnspec.kernels.fixed_functions import Q15
+from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.examples import (
@@ -15,7 +17,7 @@ from nnspec.operators.nnapi.examples import (
 )
 from nnspec.operators.nnapi.linear import times_weights
 from nnspec.operators.nnapi.operands import Count, Flag, Group, Matrix, Slot, choice, rank
-from nnspec.operators.nnapi.quantization import Activation, AnyActivation, wide
+from nnspec.operators.nnapi.quantization import Activation, AnyActivation, float32_ratio, saturate, wide
 from nnspec.operators.nnapi.sequences import (
     OptionalSeries,
     Series,
@@ -33,7 +35,7 @@ from nnspec.operators.nnapi.shapes import (
     require_multiple,
     require_shape,
 )
-from nnspec.operators.nnapi.types import FLOAT
+from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, SYMM16, only, when_quantized
 
 
 class Order(IntEnum):
@@ -76,6 +78,7 @@ Cell: TypeAlias = Annotated[
 OptionalMatrix: TypeAlias = Annotated[Value | None, Slot(ranks=rank(2), optional=True)]
 
 
+History: TypeAlias = Annotated[Value, Slot(when_quantized(SYMM16), rank(2))]
 _CRASH = (Quirk("crashes on the activation RELU1", lambda activation: activation is Activation.RELU1),)
 
 
@@ -165,6 +168,9 @@ def _svdf_example(draw: Draw) -> Example:
 @operator(
     "SVDF",
     FLOAT,
+    Slot(litert=only(SYMM16)),
+    Slot(),
+    litert=INT8,
     output_counts=[2],
     shape=lambda x, time_weights, state, rank: [state.shape, (x.shape[0], time_weights.shape[0] // rank)],
     count_terms=lambda x: x.shape[1],
@@ -174,11 +180,13 @@ def _svdf_example(draw: Draw) -> Example:
 def svdf(
     x: Matrix,
     feature_weights: Matrix,
-    time_weights: Matrix,
-    bias: Annotated[Value | None, Slot(ranks=rank(1), optional=True)],
-    state: Matrix,
+    time_weights: History,
+    bias: Annotated[Value | None, Slot(ranks=rank(1), optional=True, litert=when_quantized(INT32))],
+    state: History,
     rank: Count,
     activation: AnyActivation,
+    *,
+    outs: Sequence[Tensor],
 ) -> tuple[Array, Array]:
     """The state holds each filter's latest responses, oldest first, and a last place for the next one."""
     (batch, depth), (filters, memory) = x.shape, time_weights.shape
@@ -187,7 +195,25 @@ def svdf(
     require_shape("bias", bias, filters // rank)
     require_shape("state", state, batch, filters * memory)
     history = wide(state).reshape(batch, filters, memory)
-    history[..., -1] = times_weights(x.data, feature_weights)
+    responses = times_weights(x.data, feature_weights, x.zero_point)
+    to_state, to_output = (
+        svdf_multipliers(x, feature_weights, time_weights, state, outs[1]) if x.dtype in INT8 else (None, None)
+    )
+    history[..., -1] = Q15.saturate(rescale(responses, to_state)) if to_state else responses
     sums = (history * time_weights.data).reshape(batch, filters // rank, -1).sum(axis=2)
     next_state = np.pad(history[..., 1:], ((0, 0), (0, 0), (0, 1))).reshape(batch, -1)
-    return next_state, activation(sums + bias.data if bias else sums)
+    sums = sums + bias.data if bias else sums
+    if to_output:  # LiteRT leaves the activation to the output's range
+        return next_state, saturate(
+            rescale(NnapiType.TENSOR_INT32.narrow(sums), to_output) + outs[1].zero_point, outs[1]
+        )
+    return next_state, activation(sums)
+
+
+def svdf_multipliers(
+    x: Value, feature_weights: Value, time_weights: Value, state: Value, out: Tensor
+) -> tuple[Multiplier, Multiplier]:
+    """From the filters' responses to the state, and from the sums over time to the output."""
+    return float32_ratio(x.scale, feature_weights.scale, state.scale), float32_ratio(
+        state.scale, time_weights.scale, out.scale
+    )

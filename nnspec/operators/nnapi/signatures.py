@@ -26,6 +26,10 @@ class Signature(NamedTuple):
     def of(cls, forms: dict[str, Form]) -> "Signature":
         return cls(forms, [slot for name, form in forms.items() for slot in form.slots(name)])
 
+    @property
+    def in_litert(self) -> "Signature":
+        return Signature(self.forms, [(role, slot.in_litert) for role, slot in self.slots])
+
     def matches(self, dtypes: Sequence[DType], main: DType) -> int:
         return sum(dtype in slot.types(main) for (_, slot), dtype in zip(self.slots, dtypes, strict=True))
 

@@ -1,5 +1,6 @@
 """Operators that pick parts of a tensor."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
@@ -40,7 +41,7 @@ from nnspec.operators.nnapi.shapes import (
     without_axes,
 )
 from nnspec.operators.nnapi.signatures import ONE_OR_MORE
-from nnspec.operators.nnapi.types import FLOAT, INT32, NUMERIC, QUANT8, UINT8, only
+from nnspec.operators.nnapi.types import FLOAT, INT32, NONE, NUMERIC, QUANT8, UINT8, only
 from nnspec.operators.registry import Span, Trait
 
 Keys: TypeAlias = Annotated[Value, Slot(only(INT32), rank(1))]
@@ -110,7 +111,7 @@ def strided_slice(
     shrink_mask: Integer,
 ) -> Array:
     ranges = strided_ranges(x.shape, begin, end, strides, begin_mask, end_mask)
-    shrunk = [axis for axis in range(x.rank) if shrink_mask >> axis & 1]
+    shrunk = [axis for axis in range(x.rank) if (shrink_mask >> axis) & 1]
     for axis in shrunk:
         require(strides[axis] > 0, f"the stride of shrunk axis {axis} is {strides[axis]}, expected a positive one")
         require(len(ranges[axis]) == 1, f"shrunk axis {axis} has {len(ranges[axis])} elements, expected exactly 1")
@@ -125,8 +126,8 @@ def strided_ranges(
     for role, entries in (("begin", begin), ("end", end), ("strides", strides)):
         require_length(role, entries, len(shape))
     require(all(strides), f"strides are {strides}, expected none to be 0")
-    starts = (None if begin_mask >> axis & 1 else start for axis, start in enumerate(begin))
-    stops = (None if end_mask >> axis & 1 else stop for axis, stop in enumerate(end))
+    starts = (None if (begin_mask >> axis) & 1 else start for axis, start in enumerate(begin))
+    stops = (None if (end_mask >> axis) & 1 else stop for axis, stop in enumerate(end))
     return [range(size)[start:stop:step] for size, start, stop, step in zip(shape, starts, stops, strides, strict=True)]
 
 
@@ -147,6 +148,27 @@ def split(x: Data, axis: Integer, count: Count, *, outs: Sequence[Tensor]) -> li
     require(count == len(outs), f"has {len(outs)} outputs, expected {count}")
     require_multiple(f'dimension {axis} of input "{x.name}"', x.shape[axis], count)
     return np.split(x.data, count, axis)
+
+
+@operator("SPLIT_V", NONE, output_counts=ONE_OR_MORE, traits=Trait.MOVES)
+def split_v(x: Data, sizes: Integers, axis: Integer, *, outs: Sequence[Tensor]) -> list[Array]:
+    axis = normalized_axis(axis, x.rank)
+    require_length("sizes", sizes, len(outs))
+    return [x.data.take(part, axis) for part in split_ranges(x.shape[axis], sizes)]
+
+
+def split_ranges(length: int, sizes: Sequence[int]) -> list[range]:
+    """One size may be -1, for what the others leave."""
+    filled = [length - sum(sizes) - 1 if size == -1 else size for size in sizes]
+    require(sum(filled) == length and min(filled) >= 0, f"sizes are {sizes}, but the axis has size {length}")
+    return [range(stop - size, stop) for size, stop in zip(filled, itertools.accumulate(filled), strict=True)]
+
+
+@operator("UNPACK", NONE, output_counts=ONE_OR_MORE, traits=Trait.MOVES)
+def unpack(x: Data, axis: Integer, *, outs: Sequence[Tensor]) -> list[Array]:
+    axis = normalized_axis(axis, x.rank)
+    require(x.shape[axis] == len(outs), f"has {len(outs)} outputs, expected {x.shape[axis]}")
+    return [part.reshape(without_axes(x.shape, [axis])) for part in np.split(x.data, len(outs), axis)]
 
 
 def _any_index(sizes: Shape) -> Span:
@@ -173,6 +195,18 @@ def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES]) -> Array:
     require_indices("indices", indices, x.shape[axis])
     reserve((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
     return x.data.take(indices.data, axis)
+
+
+@operator("GATHER_ND", NONE, traits=Trait.MOVES, spans={"indices": lambda x: _any_index(x.shape)})
+def gather_nd(x: Data, indices: Annotated[Value, INDICES]) -> Array:
+    """The last axis of `indices` holds a position along each of the first axes of `x`."""
+    depth = indices.shape[-1]
+    require(depth <= x.rank, f'indices "{indices.name}" are for {depth} axes, but input "{x.name}" has {x.rank}')
+    positions = [Value(indices.tensor, indices.data[..., axis]) for axis in range(depth)]
+    for along, size in zip(positions, x.shape, strict=False):
+        require_indices("indices", along, size)
+    shape = reserve((*indices.shape[:-1], *x.shape[depth:]) or (1,))
+    return np.reshape(x.data[tuple(along.data for along in positions)], shape)
 
 
 def _embedding_example(draw: Draw) -> Example:

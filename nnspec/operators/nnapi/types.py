@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nnspec.model.dtypes import DType, NnapiType
+from nnspec.model.dtypes import DType, LiteRtType, NnapiType
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor
 
@@ -28,6 +28,12 @@ NUMERIC = FLOAT | QUANT8 | INT32
 SCALED = QUANT8 | SYMM8 | UINT16 | SYMM16
 TENSORS = NUMERIC | SCALED | PER_CHANNEL | BOOL
 ANY: Types = frozenset(NnapiType)
+INT64: Types = frozenset({LiteRtType.TENSOR_INT64})
+WHOLE = INT32 | INT64
+ACTIVATIONS = QUANT8 | SYMM16
+"""The quantized types that LiteRT computes on."""
+LITERT_TENSORS = FLOAT | ACTIVATIONS | WHOLE | BOOL
+NONE: Types = frozenset()
 
 
 def same(main: DType) -> Types:
@@ -42,6 +48,14 @@ def only(types: Types | DType) -> TypeRule:
 def when_quantized(types: Types) -> TypeRule:
     """These types beside a quantized main operand, and its own type beside a float one."""
     return lambda main: same(main) if main.is_float else types
+
+
+def wide_bias(main: DType) -> Types:
+    return INT64 if main in SYMM16 else NONE
+
+
+def signed_weights(main: DType) -> Types:
+    return INT8 | PER_CHANNEL if main in INT8 | SYMM16 else NONE
 
 
 def real_scalar(main: DType) -> Types:

@@ -12,10 +12,11 @@ from nnspec.kernels import fixed_point
 from nnspec.kernels.fixed_point import Multiplier, Rounding
 from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Addend
 from nnspec.operators.nnapi import quantization
-from nnspec.operators.nnapi.arithmetic import SUM_SHIFT, SumScales, prelu_multipliers
-from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
-from nnspec.operators.nnapi.types import QUANT8
+from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers, product_ratio
+from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer
+from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import activate, requantize, table, take
 from nnspec.translate.nnapi_to_tosa.nodes import Node
@@ -33,50 +34,79 @@ _COMPARISONS: dict[str, Callable[[Node, Node], Node]] = {
 
 @lowers("ADD", "SUB")
 def add(scope: Scope, name: str, a: Value, b: Value, activation: Activation, out: Tensor) -> Node:
-    if a.dtype not in QUANT8:
+    if a.dtype not in ACTIVATIONS:
         return activate(scope[a].binary(name, scope[b]), activation)
     scales = SumScales.of(a.tensor, b.tensor, out)
-    first = _term(scope, a, scales.a)
-    if name == "SUB" and scope.double_round and _sign_matters(b, scales.b):
-        sums = first + scope.rescale(-_shifted(scope, b), scales.b, TosaType.INT32)
+    first, second, _ = scales.addends(a, b, "")
+    term = _term(scope, first)
+    if name == "SUB" and scope.double_round and not scope.arithmetic.is_litert and _sign_matters(second):
+        sums = term + scope.rescale(-_shifted(scope, second), scales.b, TosaType.INT32)
     else:
-        sums = first.binary(name, _term(scope, b, scales.b))
-    return requantize(scope, sums, requantizer(scales.out, out, activation), out, largest=255 << SUM_SHIFT)
+        sums = term.binary(name, _term(scope, second))
+    return requantize(scope, sums, requantizer(scales.out, out, activation), out, largest=_widest(a) << scales.shift)
 
 
-def _sign_matters(x: Value, multiplier: Multiplier) -> bool:
+def _widest(x: Value) -> int:
+    """The most that a value can be from its zero point."""
+    return 255 if x.dtype in QUANT8 else (1 << 15) + abs(x.zero_point)
+
+
+def _sign_matters(addend: Addend) -> bool:
     """Whether a value is rounded otherwise when it is negated first, as NNAPI's SUB does."""
-    shifted = quantization.centred(every_value(x.tensor)) << SUM_SHIFT
-    return bool((fixed_point.rescale(-shifted, multiplier) != -fixed_point.rescale(shifted, multiplier)).any())
+    stored = every_value(addend.value.tensor).data
+    return bool((addend._replace(negation="before").of(stored) != -addend.of(stored)).any())
 
 
-def _term(scope: Scope, x: Value, multiplier: Multiplier) -> Node:
-    """Shift left and rescale: in one RESCALE where that rounds all 256 values the same way, and otherwise in two."""
+def _term(scope: Scope, addend: Addend) -> Node:
+    """Shift left and rescale: in one RESCALE where that rounds every value the same way, and otherwise in two."""
+    x, shift, multiplier, _ = addend
     values, zero_point = quantization.centred(every_value(x.tensor)), storage.zero_point(x)
     rounding = Rounding.DOUBLE if scope.double_round else Rounding.SINGLE
-    merged = Multiplier(multiplier.value, multiplier.shift - SUM_SHIFT)
-    wanted = fixed_point.rescale(values << SUM_SHIFT, multiplier, rounding)
+    merged = Multiplier(multiplier.value, multiplier.shift - shift)
+    wanted = fixed_point.rescale(values << shift, multiplier, rounding)
     if np.array_equal(fixed_point.rescale(values, merged, Rounding.SINGLE), wanted):
         return storage.rescale(scope[x], merged, TosaType.INT32, zero_point)
-    return scope.rescale(_shifted(scope, x), multiplier, TosaType.INT32)
+    return scope.rescale(_shifted(scope, addend), multiplier, TosaType.INT32)
 
 
-def _shifted(scope: Scope, x: Value) -> Node:
-    return storage.rescale(scope[x], Multiplier.of(2**SUM_SHIFT), TosaType.INT32, storage.zero_point(x))
+def _shifted(scope: Scope, addend: Addend) -> Node:
+    x = addend.value
+    if x.dtype not in QUANT8:  # RESCALE is undefined for so large a product
+        return scope.centred(x) * (1 << addend.shift)
+    return storage.rescale(scope[x], Multiplier.of(2**addend.shift), TosaType.INT32, storage.zero_point(x))
+
+
+@lowers("SQUARED_DIFFERENCE")
+def squared_difference(scope: Scope, a: Value, b: Value, out: Tensor) -> Node:
+    if a.dtype not in QUANT8:
+        return (difference := scope[a] - scope[b]) * difference
+    scales = SumScales.of_squares(a.tensor, b.tensor, out)
+    first, second, _ = scales.addends(a, b, "")
+    difference = _term(scope, first) - _term(scope, second)
+    return requantize(
+        scope, difference * difference, requantizer(scales.out, out), out, largest=(255 << scales.shift) ** 2
+    )
 
 
 @lowers("MUL")
 def mul(scope: Scope, a: Value, b: Value, activation: Activation, out: Tensor) -> Node:
-    if a.dtype not in QUANT8:
+    if a.dtype not in ACTIVATIONS:
         return activate(scope[a] * scope[b], activation)
-    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out, activation)
-    return requantize(scope, scope.centred(a) * scope.centred(b), finishing, out, largest=255 * 255)
+    finishing = requantizer(product_ratio(a.tensor, b.tensor, out, scope.arithmetic), out, activation)
+    return requantize(scope, scope.centred(a) * scope.centred(b), finishing, out, largest=_widest(a) * _widest(b))
 
 
 @lowers("DIV")
 def div(scope: Scope, a: Value, b: Value, activation: Activation) -> Node:
     if a.dtype.is_float:
         return activate(scope.real(a) / scope.real(b), activation)
+    return scope[a].binary("INTDIV", scope[b]) if scope.arithmetic.is_litert else floor_div(scope, a, b)
+
+
+@lowers("FLOOR_DIV")
+def floor_div(scope: Scope, a: Value, b: Value) -> Node:
+    if a.dtype.is_float:
+        return (scope.real(a) / scope.real(b)).apply("FLOOR")
     # INTDIV cuts toward zero and has no result for a divisor of 0. NNAPI rounds down, and gives 0.
     dividend, defined = scope[a], ~scope[b].equals(0)
     divisor = scope[b].where(defined, 1)
@@ -106,7 +136,7 @@ def prelu(scope: Scope, x: Value, alpha: Value, out: Tensor) -> Node:
     if x.dtype.is_float:
         return scope[x].where(scope[x] >= 0, scope[x] * scope[alpha])
     values, zero_point = scope.centred(x), storage.zero_point(out)
-    positive, negative = prelu_multipliers(x.tensor, alpha.tensor, out)
+    positive, negative = prelu_multipliers(x.tensor, alpha.tensor, out, scope.arithmetic)
     below = scope.rescale(values * scope.centred(alpha), negative, TosaType.INT8, output_zp=zero_point)
     if (x.scale, x.zero_point) == (out.scale, out.zero_point):
         return scope[x].where(values >= 0, below)
@@ -115,7 +145,7 @@ def prelu(scope: Scope, x: Value, alpha: Value, out: Tensor) -> Node:
 
 @lowers("MAXIMUM", "MINIMUM")
 def extreme(scope: Scope, name: str, a: Value, b: Value, out: Tensor) -> Node:
-    if a.dtype not in QUANT8:
+    if a.dtype not in ACTIVATIONS:
         return scope[a].binary(name, scope[b])
     return storage.widened(_like_output(scope, a, out)).binary(name, storage.widened(_like_output(scope, b, out)))
 
@@ -126,7 +156,11 @@ def select(scope: Scope, condition: Value, a: Value, b: Value, out: Tensor) -> N
 
 
 def _like_output(scope: Scope, x: Value, out: Tensor) -> Node:
-    return table(scope[x], quantization.requantize(every_value(x.tensor), out), out) if x.dtype in QUANT8 else scope[x]
+    return (
+        table(scope[x], like_output(every_value(x.tensor), out, scope.arithmetic), out)
+        if x.dtype in QUANT8
+        else scope[x]
+    )
 
 
 @lowers("LOGICAL_AND", "LOGICAL_OR")
@@ -140,10 +174,10 @@ def compare(scope: Scope, name: str, a: Value, b: Value) -> Node:
         return _COMPARISONS[name](scope[a], scope[b])
     if a.dtype not in QUANT8:
         return _COMPARISONS[name](storage.widened(scope[a]), storage.widened(scope[b]))
-    if a.scale == b.scale:
+    if a.scale == b.scale and not scope.arithmetic.is_litert:
         return _COMPARISONS[name](scope.centred(a), scope.centred(b))
     # Compare each value's rank among all that the two tensors can hold.
-    reals = [quantization.dequantize(every_value(x.tensor)) for x in (a, b)]
+    reals = [comparable(every_value(x.tensor), x.tensor, scope.arithmetic) for x in (a, b)]
     ranks = np.unique(np.concatenate(reals), return_inverse=True)[1].reshape(2, 256)
     left, right = (
         take(scope[x].constant(own, TosaType.INT32), 0, storage.widened(scope[x], less=-128))

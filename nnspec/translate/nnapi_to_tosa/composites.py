@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnspec.kernels.fixed_functions import Q31
-from nnspec.kernels.fixed_point import Multiplier
+from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType, TosaType
@@ -86,13 +86,21 @@ def positions(x: Node, axis: int, dtype: DType = TosaType.INT32) -> Node:
 
 def table(x: Node, entries: Array, out: Tensor) -> Node:
     """`entries` has the output's stored value for each value of `x`, from the least up."""
-    entries = storage.inside(entries, out.dtype)
-    return x if np.array_equal(entries, np.arange(-128, 128)) else x.apply("TABLE", x.constant(entries))
+    entries, dtype, (low, high) = storage.inside(entries, out.dtype), storage.tosa_type(out.dtype), x.dtype.range
+    if np.array_equal(entries, np.arange(low, high + 1)):
+        return x
+    if x.dtype is dtype is TosaType.INT8:
+        return x.apply("TABLE", x.constant(entries))
+    return take(x.constant(entries, dtype), 0, storage.widened(x, less=low))  # a wider TABLE would interpolate
+
+
+def accumulator(x: Node) -> TosaType:
+    return TosaType.FP32 if x.dtype.is_float else TosaType.INT48 if x.dtype is TosaType.INT16 else TosaType.INT32
 
 
 def matmul(a: Node, b: Node, a_zp: int = 0, b_zp: int = 0) -> Node:
     """`[N, H, C]` by `[N, C, W]`."""
-    dtype = TosaType.INT32 if a.dtype is TosaType.INT8 else TosaType.FP32
+    dtype = accumulator(a)
     return a.apply("MATMUL", b, a.constant([a_zp]), b.constant([b_zp]), shape=(*a.shape[:2], b.shape[2]), dtype=dtype)
 
 
@@ -112,20 +120,61 @@ def activate(x: Node, activation: Activation, out: Tensor | None = None) -> Node
 
 
 def saturated(
-    scope: Scope, sums: Node, multiplier: Multiplier, dtype: DType, zero_point: int = 0, largest: int = Q31.one
+    scope: Scope,
+    sums: Node,
+    multiplier: Multiplier,
+    dtype: DType,
+    zero_point: int = 0,
+    largest: int = Q31.one,
+    rounding: Rounding = Rounding.DOUBLE,
 ) -> Node:
     """Rescale sums that are at most `largest` in size."""
     room = 2.0 ** (np.minimum(multiplier.shift, 32) - 1) - 1
     if room.min() < min(largest, Q31.one):  # RESCALE is undefined past that, and the result saturates long before
         sums = sums.maximum(-room).minimum(room)
-    return scope.rescale(sums, multiplier, dtype, output_zp=zero_point)
+    return storage.rescale(sums, multiplier, dtype, 0, zero_point, scope.double_round and rounding is Rounding.DOUBLE)
 
 
 def requantize(scope: Scope, sums: Node, finishing: Requantizer, out: Tensor, largest: int) -> Node:
     """Finish sums that already have their bias."""
-    result = saturated(scope, sums, finishing.multiplier, TosaType.INT8, storage.zero_point(out), largest)
+    dtype, zero_point, multiplier = storage.tosa_type(out.dtype), storage.zero_point(out), finishing.multiplier
+    if finishing.rounding is Rounding.AWAY:
+        multiplier = _like_real_scale(scope, finishing)
+    if sums.dtype is not TosaType.INT48:
+        result = saturated(scope, sums, multiplier, dtype, zero_point, largest, finishing.rounding)
+    elif finishing.rounding is Rounding.SINGLE:
+        result = storage.rescale(sums, multiplier, dtype, output_zp=zero_point)
+    elif largest <= Q31.one or finishing.accumulator_bits == 32:
+        narrow = storage.rescale(sums, storage.ONE.in_16_bits, TosaType.INT32)
+        result = saturated(scope, narrow, multiplier, dtype, zero_point, largest, finishing.rounding)
+    else:
+        result = storage.rescale(sums, multiplier.in_16_bits, dtype, output_zp=zero_point)
     low, high = (bound - storage.offset(out.dtype) for bound in finishing.bounds)
     return result.clamp(low, high)
+
+
+def _like_real_scale(scope: Scope, finishing: Requantizer) -> Multiplier:
+    """A multiplier that, rounding once, steps from each result to the next at the same sum as a float64 scale does.
+
+    One more than the nearest takes exact ties away from zero.
+    """
+    value, shift = (np.ravel(part) for part in finishing.multiplier)
+    low, high = (bound - finishing.zero_point for bound in finishing.bounds)
+    if finishing.dtype.itemsize > 1:
+        scope.note("has a float64 scale, and TOSA's results may be 1 off, or 2 where its sums can pass 32 bits")
+        return Multiplier(np.minimum(value + (finishing.multiplier.scale == finishing.scale), Q31.one), shift)
+    edges = np.floor((np.arange(low, high)[:, np.newaxis] + 0.5) / np.ravel(finishing.scale))
+    sums = np.clip(np.concatenate([edges - 1, edges, edges + 1]), -Q31.one, Q31.one).astype(np.int64)
+    candidates = np.clip(value + np.array([[0], [1], [-1]]), 0, Q31.one)
+    misses = np.array(
+        [
+            (rescale(sums, Multiplier(each, shift), Rounding.SINGLE) != finishing.rounded(sums)).sum(0)
+            for each in candidates
+        ]
+    )
+    if count := misses.min(0).sum():
+        scope.note(f"has a float64 scale, and TOSA's result is 1 off for {count} of all the sums that it could meet")
+    return Multiplier(np.choose(misses.argmin(0), candidates), shift)
 
 
 def standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:

@@ -75,7 +75,7 @@ def _unrolled(scope: Scope, condition: Graph, body: Graph, state: list[_Passed])
 
 
 def _inline(outer: Scope, model: Graph, inputs: Sequence[_Passed]) -> list[_Passed]:
-    scope = Scope(model, outer.builder, outer.double_round, outer.bound)
+    scope = Scope(model, outer.builder, outer.choices, outer.bound)
     for tensor, passed in zip(model.inputs, inputs, strict=True):
         scope.nodes[tensor], scope.origins[tensor] = passed.node, passed.origins
     return _run(scope, [passed.value for passed in inputs])
@@ -84,7 +84,7 @@ def _inline(outer: Scope, model: Graph, inputs: Sequence[_Passed]) -> list[_Pass
 def _graph(outer: Scope, role: str, model: Graph, inputs: Sequence[Value], passes_on_the_rest: bool = False) -> Graph:
     """Running the model on these inputs gives its shapes, also where the test itself never runs it."""
     name = f"{outer.builder.subject}.{role}"
-    scope = Scope(model, GraphBuilder(OperatorSet.TOSA), outer.double_round, set())
+    scope = Scope(model, GraphBuilder(OperatorSet.TOSA), outer.choices, set())
     pairs = enumerate(zip(model.inputs, inputs, strict=True))
     edges = [scope.enter(f"{name}.input-{index}", tensor, value.shape) for index, (tensor, value) in pairs]
     with refused_as(f"its {role} model cannot run on these values"):
@@ -94,7 +94,9 @@ def _graph(outer: Scope, role: str, model: Graph, inputs: Sequence[Value], passe
 
 
 def _run(scope: Scope, inputs: Sequence[Value]) -> list[_Passed]:
-    arrays = Interpreter(observer=scope.observe).call(scope.source, [value.data for value in inputs])
+    arrays = Interpreter(observer=scope.observe, arithmetic=scope.choices.arithmetic).call(
+        scope.source, [value.data for value in inputs]
+    )
     return [_Passed.of(scope, Value(*output)) for output in zip(scope.source.outputs, arrays, strict=True)]
 
 

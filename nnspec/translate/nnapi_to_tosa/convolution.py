@@ -11,12 +11,14 @@ from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.convolution import convolution_window, transposed_pads
+from nnspec.operators.nnapi.linear import Layer, product_requantizer
 from nnspec.operators.nnapi.padding import Padding
 from nnspec.operators.nnapi.pooling import pooling_window
-from nnspec.operators.nnapi.quantization import Activation, requantizer, scale_ratio
-from nnspec.operators.nnapi.types import INT32
+from nnspec.operators.nnapi.quantization import Activation
+from nnspec.operators.nnapi.types import INT32, SYMM16
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import (
+    accumulator,
     activate,
     concatenate,
     from_nhwc,
@@ -53,10 +55,13 @@ def convolution(
     geometry: dict[str, Any] = {"pad": pad, "stride": stride, "dilation": dilation}
     if name == "DEPTHWISE_CONV_2D":
         weights = scope[filter].reshape(*window.size, image.shape[3], -1)
-        sums = _convolve("DEPTHWISE_CONV2D", image, weights, scope[bias], zero_points, grid, **geometry)
+        sums = _convolve("DEPTHWISE_CONV2D", image, weights, _bias(scope, x, bias), zero_points, grid, **geometry)
     else:
         shares = zip(
-            split(image, 3, groups), split(scope[filter], 0, groups), split(scope[bias], 0, groups), strict=True
+            split(image, 3, groups),
+            split(scope[filter], 0, groups),
+            split(_bias(scope, x, bias), 0, groups),
+            strict=True,
         )
         sums = concatenate([_convolve("CONV2D", *share, zero_points, grid, **geometry) for share in shares], 3)
     return from_nhwc(_finish(scope, sums, x, filter, bias, activation, out), nchw)
@@ -80,7 +85,7 @@ def transposed_convolution(
     full = (np.array(image.shape[1:3]) - 1) * stride + size
     zero_points, grid = (storage.zero_point(x), storage.zero_point(filter)), (image.shape[0], *(full + pads.sum(1)))
     geometry = {"out_pad": tuple(pads.ravel().tolist()), "stride": stride}
-    sums = _convolve("TRANSPOSE_CONV2D", image, scope[filter], scope[bias], zero_points, grid, **geometry)
+    sums = _convolve("TRANSPOSE_CONV2D", image, scope[filter], _bias(scope, x, bias), zero_points, grid, **geometry)
     result = _finish(scope, sums, x, filter, bias, activation, out)
     return from_nhwc(result.slice((0, *(pads - wanted)[:, 0], 0), (grid[0], *(full + wanted.sum(1)), bias.size)), nchw)
 
@@ -90,8 +95,8 @@ def fully_connected(scope: Scope, x: Value, weights: Value, bias: Value, activat
     units, depth = weights.shape
     image, kernel = scope[x].reshape(-1, 1, 1, depth), scope[weights].reshape(units, 1, 1, depth)
     zero_points = storage.zero_point(x), storage.zero_point(weights)
-    sums = _convolve("CONV2D", image, kernel, scope[bias], zero_points, image.shape[:3], **_POINTWISE)
-    return _finish(scope, sums, x, weights, bias, activation, out)
+    sums = _convolve("CONV2D", image, kernel, _bias(scope, x, bias), zero_points, image.shape[:3], **_POINTWISE)
+    return _finish(scope, sums, x, weights, bias, activation, out, is_dense=True)
 
 
 @lowers("BATCH_MATMUL")
@@ -102,8 +107,7 @@ def batch_matmul(scope: Scope, a: Value, b: Value, transpose_a: bool, transpose_
     sums = matmul(left, right, a.zero_point, b.zero_point)
     if a.dtype.is_float:
         return sums
-    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out)
-    return requantize(scope, sums, finishing, out, largest=left.shape[2] * _LARGEST_PRODUCT)
+    return requantize(scope, sums, product_requantizer(a, b, out), out, largest=left.shape[2] * _LARGEST_PRODUCT)
 
 
 @lowers("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
@@ -135,7 +139,14 @@ def average(image: Node, window: Window, zero_point: int = 0) -> Node:
     image, grid, pad = _fitted(image, window)
     zero, shape = image.constant([zero_point]), (*grid, image.shape[3])
     geometry: dict[str, Any] = {"kernel": window.size, "stride": window.stride, "pad": pad}
-    return image.apply("AVG_POOL2D", zero, zero, shape=shape, acc_type=_accumulator(image), **geometry)
+    return image.apply(
+        "AVG_POOL2D",
+        zero,
+        zero,
+        shape=shape,
+        acc_type=TosaType.FP32 if image.dtype.is_float else TosaType.INT32,
+        **geometry,
+    )
 
 
 def _fitted(image: Node, window: Window) -> tuple[Node, Shape, Shape]:
@@ -158,24 +169,33 @@ def _fitted(image: Node, window: Window) -> tuple[Node, Shape, Shape]:
 def _convolve(
     operator: str, image: Node, weights: Node, bias: Node, zero_points: tuple[int, int], grid: Shape, **geometry: Any
 ) -> Node:
-    zeros = (image.constant([zero_point]) for zero_point in zero_points)
-    attributes = {**geometry, "local_bound": False, "acc_type": _accumulator(image)}
+    zeros = (node.constant([zero_point]) for node, zero_point in zip((image, weights), zero_points, strict=True))
+    attributes = {**geometry, "local_bound": False, "acc_type": accumulator(image)}
     return image.apply(operator, weights, bias, *zeros, shape=(*grid, *bias.shape), dtype=bias.dtype, **attributes)
 
 
-def _accumulator(x: Node) -> TosaType:
-    return TosaType.FP32 if x.dtype.is_float else TosaType.INT32
+def _bias(scope: Scope, x: Value, bias: Value) -> Node:
+    return scope[x].constant(scope.constant(bias), TosaType.INT48) if x.dtype in SYMM16 else scope[bias]
 
 
 def _finish(
-    scope: Scope, sums: Node, x: Value, weights: Value, bias: Value, activation: Activation, out: Tensor
+    scope: Scope,
+    sums: Node,
+    x: Value,
+    weights: Value,
+    bias: Value,
+    activation: Activation,
+    out: Tensor,
+    is_dense: bool = False,
 ) -> Node:
     if x.dtype.is_float:
         return activate(sums, activation)
     largest_bias = int(np.abs(scope.constant(bias), dtype=np.int64).max()) if scope.is_constant(bias) else Q31.one
-    largest = weights.size // bias.size * _LARGEST_PRODUCT + largest_bias
-    finishing = requantizer(scale_ratio(x.tensor, weights.tensor, out), out, activation)
-    return requantize(scope, sums, finishing, out, largest)
+    largest = weights.size // bias.size * (_LARGEST_PRODUCT if x.dtype not in SYMM16 else 1 << 22)
+    if is_dense and x.dtype in SYMM16 and scope.is_constant(weights):
+        largest = int(np.abs(scope.constant(weights), dtype=np.int64).sum(1).max()) << 15
+    finishing = Layer(x, weights, bias, activation, out, scope.arithmetic, is_dense).requantizer
+    return requantize(scope, sums, finishing, out, largest + largest_bias)
 
 
 def _matrices(x: Node, transposed: bool) -> Node:

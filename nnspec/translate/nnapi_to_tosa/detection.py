@@ -6,6 +6,7 @@ import math
 
 from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.graph import Value
+from nnspec.operators.nnapi.detection import thresholds
 from nnspec.translate.nnapi_to_tosa.composites import concatenate, gather, positions, split, unrolled
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
@@ -29,6 +30,7 @@ def detection_postprocessing(
     background_is_label: bool,
     shape: Shape,
 ) -> list[Node]:
+    score_threshold, overlap_threshold = thresholds(score_threshold, overlap_threshold, scope.arithmetic)
     batch, count, classes = scores.shape[0], scores.shape[1], scores.shape[2] - 1
     centres, extents = split(scope.real(anchors), 1, 2)
     moves, logarithms = split(scope.real(deltas).part(2, 0, 4) * (1 / scales), 2, 2)

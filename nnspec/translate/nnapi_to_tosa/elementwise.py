@@ -6,10 +6,9 @@ import operator
 from collections.abc import Callable
 
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi import elementwise
-from nnspec.operators.nnapi.quantization import Activation
-from nnspec.operators.nnapi.types import QUANT8
-from nnspec.translate.nnapi_to_tosa.composites import activate, table
+from nnspec.operators.nnapi.quantization import Activation, float32_ratio
+from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
+from nnspec.translate.nnapi_to_tosa.composites import activate, saturated, table
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -24,14 +23,30 @@ _OTHERS: dict[str, Callable[[Node], Node]] = {
 
 @lowers(*_NAMESAKES, *_OTHERS)
 def function(scope: Scope, name: str, x: Value, out: Tensor) -> Node:
-    if x.dtype in QUANT8:
-        return table(scope[x], elementwise.table(name, x.tensor, out), out)
+    if x.dtype in ACTIVATIONS:
+        return table(scope[x], scope.results_for_every(x), out)
     return _OTHERS[name](scope[x]) if name in _OTHERS else scope[x].apply(name)
 
 
 @lowers("RELU", "RELU1", "RELU6")
 def relu(scope: Scope, name: str, x: Value, out: Tensor) -> Node:
+    if x.tensor.quantization != out.quantization and x.dtype in ACTIVATIONS and scope.arithmetic.is_litert:
+        return table(scope[x], scope.results_for_every(x), out)
     return activate(scope[x], Activation[name], out)
+
+
+@lowers("LEAKY_RELU")
+def leaky_relu(scope: Scope, x: Value, alpha: float, out: Tensor) -> Node:
+    if x.dtype.is_float:
+        return scope[x].where(scope[x] > 0, scope[x] * alpha)
+    if x.dtype in QUANT8 or alpha < 0:
+        return table(scope[x], scope.results_for_every(x), out)
+    values = scope.centred(x)
+    above, below = (
+        saturated(scope, values, float32_ratio(x.scale, slope, out.scale), scope[x].dtype, out.zero_point, 1 << 16)
+        for slope in (1, alpha)
+    )
+    return above.where(values >= 0, below)
 
 
 @lowers("ELU")

@@ -17,8 +17,8 @@ from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
 @lowers("PAD", "PAD_V2")
-def pad(scope: Scope, x: Value, paddings: list[list[int]], value: float | None = None) -> Node:
-    return scope[x].pad(paddings, (x.zero_point if value is None else value) - storage.offset(x.dtype))
+def pad(scope: Scope, x: Value, paddings: list[list[int]], out: Tensor, value: float | None = None) -> Node:
+    return scope[x].pad(paddings, (out.zero_point if value is None else value) - storage.offset(x.dtype))
 
 
 @lowers("MIRROR_PAD", only_moves=True)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from nnspec.kernels.fixed_functions import Q31
+import numpy as np
+
+from nnspec.kernels import interpolation
+from nnspec.kernels.fixed_functions import Q15, Q31
 from nnspec.kernels.window import Window
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.normalization import L2_EPSILON, SOFTMAX_SUM_BITS, l2_scales_multiplier, softmax_table
 from nnspec.operators.nnapi.shapes import resized
+from nnspec.operators.nnapi.types import SYMM16
 from nnspec.translate.nnapi_to_tosa import fixed, storage
 from nnspec.translate.nnapi_to_tosa.composites import around, standardized, take
 from nnspec.translate.nnapi_to_tosa.convolution import average
@@ -24,10 +28,23 @@ def softmax(scope: Scope, x: Value, beta: float, axis: int, out: Tensor) -> Node
         return powers / powers.sum(axis)
     values = storage.widened(scope[x])
     powers = take(values.constant(softmax_table(x.tensor, beta)), 0, values.reduce("REDUCE_MAX", axis) - values)
+    if x.dtype in SYMM16:
+        return _shares_in_16_bits(powers, axis)
     sums = _capped_sum(fixed.shift_rounding_up(powers, SOFTMAX_SUM_BITS), axis)
     headroom = sums.apply("CLZ")
     shares = fixed.multiply(fixed.one_over_twice(sums << (headroom - 1)), powers)
-    return storage.narrowed(fixed.shift_rounding_up(shares >> 3, 32 - headroom), plus=storage.zero_point(out))
+    if out.dtype in SYMM16:
+        return fixed.shift_rounding_up(shares, 27 - headroom).minimum(0xFFFF) - (1 << 15)
+    return storage.narrowed(fixed.shift_rounding_up(shares >> 3, 32 - headroom), plus=-128)
+
+
+def _shares_in_16_bits(powers: Node, axis: int) -> Node:
+    headroom = (sums := powers.sum(axis)).apply("CLZ")
+    fraction = (fixed.shift_rounding_up(sums << (headroom - 1), 14) - (1 << 16)).minimum(0xFFFF)
+    inverses = interpolation.between(interpolation.softmax_tables()[1], np.arange(-(1 << 15), 1 << 15))
+    return fixed.shift_rounding_up(powers * take(powers.constant(inverses), 0, fraction), 31 - headroom).minimum(
+        Q15.one
+    )
 
 
 def _logits(x: Node, beta: float, axis: int) -> Node:
@@ -36,7 +53,7 @@ def _logits(x: Node, beta: float, axis: int) -> Node:
 
 def _capped_sum(terms: Node, axis: int) -> Node:
     """The sum along an axis. One long enough to overflow is added up in runs, each capped where it stops mattering."""
-    longest = Q31.one >> 31 - SOFTMAX_SUM_BITS
+    longest = Q31.one >> (31 - SOFTMAX_SUM_BITS)
     if terms.shape[axis] <= longest:
         return terms.sum(axis)
     rows = around(terms, axis)

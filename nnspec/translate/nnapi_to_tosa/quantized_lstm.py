@@ -13,13 +13,13 @@ from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.gates import Gates, LstmState, LstmWeights
+from nnspec.operators.nnapi.quantization import float32_ratio
 from nnspec.operators.nnapi.quantized_lstm import (
     GATE_BITS,
     STATE_BITS,
     GateScales,
     QuantizedCell,
     clip_steps,
-    float32_ratio,
 )
 from nnspec.translate.nnapi_to_tosa import fixed, storage
 from nnspec.translate.nnapi_to_tosa.composites import concatenate, saturated, take, times_weights
@@ -59,7 +59,7 @@ def quantized_16bit_lstm(
     admit, forget, emit = (_apply(Q15.logistic, gate(name)) for name in ("input", "forget", "output"))
     admitted = fixed.shift_rounding_away(admit.times(_apply(Q15.tanh, gate("cell")), shift=15), STATE_BITS)
     cell = (admitted + forget.times(storage.widened(scope[state.cell]), shift=15)).clamp(*_INT16)
-    output = emit.times(_apply(Q15.tanh, (cell << STATE_BITS - GATE_BITS).clamp(*_INT16)), shift=15)
+    output = emit.times(_apply(Q15.tanh, (cell << (STATE_BITS - GATE_BITS)).clamp(*_INT16)), shift=15)
     return cell, storage.narrowed(fixed.shift_rounding_away(output, 8))
 
 
@@ -76,7 +76,10 @@ def quantized_lstm(
     hidden_zero_point: int,
     hidden_scale: float,
 ) -> tuple[Node, Node, Node]:
-    step, cell = QuantizedCell(x, weights, state, norms, scales), storage.widened(scope[state.cell])
+    step, cell = (
+        QuantizedCell(x, weights, state, norms, scales, scope.arithmetic.is_litert),
+        storage.widened(scope[state.cell]),
+    )
     forget = _apply(Q15.logistic, _gate(scope, step, "forget", cell))
     admit = Q15.one - forget if weights.coupled else _apply(Q15.logistic, _gate(scope, step, "input", cell))
     admitted = fixed.shift_rounding_away(
@@ -114,17 +117,19 @@ def _gate(scope: Scope, step: QuantizedCell, name: str, cell: Node) -> Node:
     for sums, weights_scale, input_scale in terms:
         multiplier = float32_ratio(weights_scale, input_scale, scale)
         total = (total + saturated(scope, sums, multiplier, TosaType.INT32)).clamp(*_INT16)
-    return _layer_norm(scope, total, norm, bias) if norm else total
+    return _layer_norm(scope, total, norm, bias, step.least_variance(norm)) if norm else total
 
 
-def _layer_norm(scope: Scope, values: Node, weights: Value, bias: Value) -> Node:
+def _layer_norm(scope: Scope, values: Node, weights: Value, bias: Value, least_variance: int) -> Node:
     """NNAPI does this in 64 bits. Here the wide numbers are carried as digits of 10 bits."""
     count = values.shape[1]
     if count > _WIDEST_NORM:
         raise UnsupportedError(f"normalizing more than {_WIDEST_NORM} units needs sums of more than 32 bits")
     whole = values.sum(1).binary("INTDIV", count)
     mean = (whole << 10) + ((values.sum(1) - whole * count) << 10).binary("INTDIV", count)
-    high, low = _digits(fixed.inverse_sqrt(_variance(values, mean)).scale((values << 10) - mean))
+    variance = _variance(values, mean)
+    variance = variance.where(variance > 0, least_variance) if least_variance > 1 else variance
+    high, low = _digits(fixed.inverse_sqrt(variance).scale((values << 10) - mean))
     factors = storage.widened(scope[weights])
     high, low = high * factors, low * factors + scope[bias]
     minus_one_if_negative = (high + (low >> 10)) >> 31
@@ -135,7 +140,7 @@ def _layer_norm(scope: Scope, values: Node, weights: Value, bias: Value) -> Node
 def _variance(values: Node, mean: Node) -> Node:
     """(sum of squares * (2**20 // count) - mean**2) / 2**20, rounded down."""
     share, squares = 2**20 // values.shape[1], values * values
-    upper, low = _digits((squares & (1 << 20) - 1).sum(1))
+    upper, low = _digits((squares & ((1 << 20) - 1)).sum(1))
     carry, middle = _digits(upper)
     high = (squares >> 20).sum(1) + carry
     mean_high, mean_low = _digits(mean.apply("ABS"))

@@ -6,13 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from nnspec.model.graph import Value
+from nnspec.model.dtypes import TosaType
+from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.gates import Gates, LstmState, LstmWeights
 from nnspec.operators.nnapi.lstm import NORM_EPSILON, LstmCell
 from nnspec.operators.nnapi.quantization import Activation
-from nnspec.operators.nnapi.rnn import RnnCell
+from nnspec.operators.nnapi.rnn import RnnCell, svdf_multipliers
 from nnspec.operators.nnapi.sequences import linked_inputs
-from nnspec.translate.nnapi_to_tosa.composites import activate, concatenate, standardized, times_weights, unrolled
+from nnspec.translate.nnapi_to_tosa.composites import (
+    activate,
+    concatenate,
+    saturated,
+    standardized,
+    times_weights,
+    unrolled,
+)
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
@@ -190,11 +198,26 @@ def svdf(
     state: Value,
     rank: int,
     activation: Activation,
+    outs: Sequence[Tensor],
 ) -> tuple[Node, Node]:
     batch, (filters, memory) = x.shape[0], time_weights.shape
-    latest = _weighted(scope, (scope.real(x), feature_weights)).reshape(batch, filters, 1)
-    before = scope.real(state).reshape(batch, filters, memory)
+    to_state, to_output = (
+        (None, None) if x.dtype.is_float else svdf_multipliers(x, feature_weights, time_weights, state, outs[1])
+    )
+
+    def wide(value: Value) -> Node:
+        return scope[value].cast(TosaType.INT32) if to_state else scope.real(value)
+
+    if to_state:
+        responses = times_weights(scope[x], scope[feature_weights], x.zero_point, feature_weights.zero_point)
+        latest = saturated(scope, responses, to_state, TosaType.INT16).cast(TosaType.INT32)
+    else:
+        latest = _weighted(scope, (scope.real(x), feature_weights))
+    latest, before = latest.reshape(batch, filters, 1), wide(state).reshape(batch, filters, memory)
     history = concatenate([before.part(2, 0, memory - 1), latest], 2) if memory > 1 else latest
-    sums = (history * scope.real(time_weights)).reshape(batch, filters // rank, -1).sum(2).reshape(batch, -1)
+    sums = (history * wide(time_weights)).reshape(batch, filters // rank, -1).sum(2).reshape(batch, -1)
     next_state = history.pad([(0, 0), (0, 0), (0, 1)]).part(2, 1, memory)
-    return next_state, activate(sums + (scope.real(bias) if bias else 0), activation)
+    sums += wide(bias) if bias else 0
+    return next_state, saturated(scope, sums, to_output, TosaType.INT8, outs[1].zero_point) if to_output else activate(
+        sums, activation
+    )

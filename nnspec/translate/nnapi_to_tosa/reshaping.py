@@ -21,6 +21,11 @@ def rank(scope: Scope, x: Value) -> Node:
     return scope[x].constant(x.rank, TosaType.INT32)
 
 
+@lowers("SHAPE")
+def shape_of(scope: Scope, x: Value) -> Node:
+    return scope[x].constant(x.shape, TosaType.INT32)
+
+
 @lowers("TRANSPOSE", only_moves=True)
 def transpose(x: Node, permutation: list[int] | None) -> Node:
     return x.transpose(*axis_order(x.rank, permutation))

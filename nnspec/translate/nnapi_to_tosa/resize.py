@@ -11,9 +11,9 @@ import numpy as np
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.graph import Value
-from nnspec.operators.nnapi.resize import Sampling, samplings
+from nnspec.operators.nnapi.resize import FRACTION_BITS, Sampling, blends_in_fixed_point, samplings
 from nnspec.translate.fidelity import samples_alike
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import fixed, storage
 from nnspec.translate.nnapi_to_tosa.composites import from_nhwc, take, to_nhwc
 from nnspec.translate.nnapi_to_tosa.nodes import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
@@ -80,6 +80,8 @@ def bilinear(
 ) -> Node:
     grids = [Grid.of(each, nearest=False) for each in samplings(x, size, nchw, align_corners, half_pixel)]
     image = to_nhwc(scope.real(x) if x.dtype.is_float else scope[x], nchw)
+    if blends_in_fixed_point(x, scope.arithmetic):
+        return from_nhwc(_in_fixed_point(image, [grid.sampling for grid in grids]), nchw)
     dtype = TosaType.FP32 if x.dtype.is_float else TosaType.INT32
     # NNAPI's float32 coordinates drift along a wide image, and only floats are fine enough to show it.
     if all(grid.fits_resize and (x.dtype.is_integer or grid.is_faithful("BILINEAR")) for grid in grids):
@@ -87,6 +89,24 @@ def bilinear(
     else:
         image, unit = _blend(_blend(image.cast(dtype), 1, grids[0].sampling), 2, grids[1].sampling), _FINEST**2
     return from_nhwc(image if x.dtype.is_float else _divided(image, unit, storage.offset(x.dtype)), nchw)
+
+
+def _in_fixed_point(image: Node, axes: Sequence[Sampling]) -> Node:
+    """LiteRT's steps, with ties away from zero. Sums of 16-bit values are carried as two digits."""
+    unit = 1 << FRACTION_BITS
+    grids = [Grid(unit, *sampling.fixed_point_steps(), sampling) for sampling in axes]
+    if image.dtype is TosaType.INT8 and all(grid.fits_resize and grid.step for grid in grids):
+        return fixed.shift_rounding_away(_resize(image, grids, "BILINEAR", TosaType.INT32), 2 * FRACTION_BITS)
+
+    def blend(values: Node, axis: int) -> Node:
+        lower, upper, weights = axes[axis - 1].fixed_point_neighbours()
+        weights = weights.reshape(-1, *[1] * (3 - axis))
+        return take(values, axis, lower) * (unit - weights) + take(values, axis, upper) * weights
+
+    rows = blend(storage.widened(image), 1)
+    high, low = blend(rows >> FRACTION_BITS, 2), blend(rows & (unit - 1), 2)
+    is_negative = (high + (low >> FRACTION_BITS)) >> 31
+    return fixed.shift_rounding_up(high + ((low + is_negative) >> FRACTION_BITS), FRACTION_BITS)
 
 
 def _resize(image: Node, grids: Sequence[Grid], mode: str, dtype: DType) -> Node:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from nnspec.graph.builder import GraphBuilder
 from nnspec.kernels.fixed_point import Multiplier
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor, TosaTensor, Value
+from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi.declaration import arithmetic_of
+from nnspec.operators.nnapi.quantization import every_value
+from nnspec.operators.registry import Trait
 from nnspec.translate.fidelity import refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.nodes import Node, require_rank
@@ -24,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _DATA_DEPENDENT = "the number of its results depends on the data, and TOSA's shapes are fixed"
 INEXPRESSIBLE = {
     "BOX_WITH_NMS_LIMIT": _DATA_DEPENDENT,
+    "DYNAMIC_QUANTIZE": "8-bit weights meet float inputs, which LiteRT quantizes as it runs; quantize the model fully",
     "GENERATE_PROPOSALS": _DATA_DEPENDENT,
     "LSH_PROJECTION": "it hashes the bits of floats with 64-bit FarmHash, and TOSA can do neither",
     "RANDOM_MULTINOMIAL": "it samples at random, and TOSA has no random numbers",
@@ -60,11 +66,23 @@ def lowers(*names: str, only_moves: bool = False) -> Callable[[Function], Functi
     return register
 
 
+@dataclass(frozen=True)
+class Choices:
+    """What holds for all the graphs of one translation."""
+
+    double_round: bool
+    arithmetic: Arithmetic
+    notes: dict[str, None] = field(default_factory=dict)
+
+
 class Scope:
     """One run of an NNAPI graph, and the TOSA operations that it is becoming."""
 
-    def __init__(self, source: Graph, builder: GraphBuilder, double_round: bool, bound: set[Tensor]) -> None:
-        self.source, self.builder, self.double_round = source, builder, double_round
+    def __init__(self, source: Graph, builder: GraphBuilder, choices: Choices, bound: set[Tensor]) -> None:
+        self.source, self.builder, self.choices = source, builder, choices
+        self.double_round = choices.double_round
+        self.arithmetic = choices.arithmetic
+        """That of the operation that is being lowered."""
         self.bound = bound
         """The test's inputs whose values are built into the graph."""
         self.nodes: dict[Tensor, Node] = {}
@@ -94,6 +112,19 @@ class Scope:
     def sample(self, value: Value) -> Value:
         """An operand as it is in this run, to run a subgraph on. The graph must not depend on its data."""
         return value if value.is_known else self._values[value.tensor]
+
+    def results_for_every(self, x: Value) -> Array:
+        """What the operation gives for each value that its one quantized operand can have."""
+        operation = self.builder.origin
+        assert operation
+        unsized = replace(operation, outputs=(replace(operation.outputs[0], shape=()),))
+        operands = [every_value(x.tensor) if each is x else each for each in self.operands]
+        return OPERATORS[operation.operator].evaluate(unsized, operands, Interpreter(arithmetic=self.arithmetic))[0]
+
+    def note(self, remark: str) -> None:
+        operation = self.builder.origin
+        assert operation
+        self.choices.notes[f'{operation.operator} "{self.builder.subject}" {remark}'] = None
 
     def real(self, value: Value) -> Node:
         """An operand's real numbers in float32, which is how NNAPI computes with float16 too."""
@@ -141,6 +172,12 @@ class Scope:
         if any(value.size == 0 for value in (*present, *outputs)):
             raise UnsupportedError("it has a zero-sized tensor, and TOSA has none")
         declaration, self._used = OPERATORS[name], set()
+        if operation.litert and not operation.subgraphs and all(map(self.is_constant, present)):
+            for value in outputs:  # what is worked out from sizes
+                data, dtype = storage.inside(value.data, value.dtype), storage.tosa_type(value.dtype)
+                self.nodes[value.tensor] = Node(self.builder, self.builder.constant(data, dtype, name=value.name))
+            return
+        self.arithmetic = arithmetic_of(operation, self.choices.arithmetic)
         self._values = {value.tensor: value for value in inputs}
         self.operands = [
             value if slot.is_setting else Value.placeholder(value.tensor, value.shape)
@@ -152,7 +189,7 @@ class Scope:
         for value in present:
             if value.tensor not in self._used:
                 self.bind(value.tensor)
-        origins = [self.origins_of(value.tensor) for value in present]
+        origins = [self.origins_of(value.tensor) for value in present if Trait.MEASURES not in declaration.traits]
         for value, node in zip(outputs, results, strict=False):
             self.origins[value.tensor] = None if None in origins else frozenset().union(*filter(None, origins))
             self.nodes[value.tensor] = node.cast(storage.tosa_type(value.dtype)).reshape(*value.shape)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.shapes import resized
-from nnspec.operators.nnapi.slicing import slice_ranges, strided_ranges
+from nnspec.operators.nnapi.slicing import slice_ranges, split_ranges, strided_ranges
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import around, split, take
 from nnspec.translate.nnapi_to_tosa.nodes import Node
@@ -41,6 +44,23 @@ def _picked(x: Node, ranges: Sequence[range]) -> Node:
 @lowers("SPLIT", only_moves=True)
 def split_(x: Node, axis: int, count: int) -> list[Node]:
     return split(x, axis, count)
+
+
+@lowers("SPLIT_V", only_moves=True)
+def split_v(x: Node, sizes: list[int], axis: int) -> list[Node]:
+    return [x.part(axis, part.start, len(part)) for part in split_ranges(x.shape[axis], sizes)]
+
+
+@lowers("UNPACK", only_moves=True)
+def unpack(x: Node, axis: int) -> list[Node]:
+    return split(x, axis, x.shape[axis])
+
+
+@lowers("GATHER_ND")
+def gather_nd(scope: Scope, x: Value, indices: Value) -> Node:
+    sizes = x.shape[: indices.shape[-1]]
+    strides = np.cumprod((1, *sizes[:0:-1]))[::-1]
+    return take(scope[x].reshape(math.prod(sizes), -1), 0, (scope[indices] * strides).sum(-1).reshape(-1))
 
 
 @lowers("GATHER")

@@ -2,6 +2,7 @@
 
 TOSA computes on signed integers only, so inside a graph uint8 data is int8, 128 lower. It enters and leaves as the
 same bytes, through a RESCALE. Nothing computes on uint16 directly, so that keeps its bits throughout.
+TOSA 1.0 has no int64, which LiteRT uses for indices, so that is int32.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ _BY_STORAGE = {
     "u2": TosaType.INT16,
     "i4": TosaType.INT32,
     "u4": TosaType.INT32,
+    "i8": TosaType.INT32,
     "f2": TosaType.FP16,
     "f4": TosaType.FP32,
 }
@@ -42,7 +44,13 @@ def zero_point(operand: Tensor | Value) -> int:
 
 
 def same_bytes(values: Array, dtype: DType) -> Array:
-    return values.view(tosa_type(dtype).storage)
+    held = tosa_type(dtype)
+    return held.narrow(values) if dtype.bits > held.bits else values.view(held.storage)
+
+
+def outside(values: Array, dtype: DType) -> Array:
+    """Values at the graph's edge in the source's type."""
+    return values.astype(dtype.storage) if dtype.storage.itemsize > values.itemsize else values.view(dtype.storage)
 
 
 def inside(values: Array, dtype: DType) -> Array:
@@ -60,6 +68,16 @@ def rescale(
     input_unsigned: bool = False,
     output_unsigned: bool = False,
 ) -> Node:
+    """Sums of 48 bits take a multiplier of 16. RESCALE has zero points only for int8, so others are further steps."""
+    if input_zp and x.dtype is not TosaType.INT8:
+        x, input_zp = x.cast(TosaType.INT32) - input_zp, 0
+    if output_zp and dtype is not TosaType.INT8:
+        return (
+            (rescale(x, multiplier, TosaType.INT32, input_zp, 0, double_round) + output_zp)
+            .clamp(*dtype.range)
+            .cast(dtype)
+        )
+    scale32 = x.dtype is not TosaType.INT48
     values, shifts = np.ravel(multiplier.value), np.ravel(multiplier.shift)
     if shifts.min() < 2:
         raise UnsupportedError("it multiplies by 2^29 or more, which RESCALE cannot")
@@ -67,14 +85,14 @@ def rescale(
         values, shifts = values[:1], shifts[:1]
     return x.apply(
         "RESCALE",
-        x.constant(values, TosaType.INT32),
+        x.constant(values, TosaType.INT32 if scale32 else TosaType.INT16),
         x.constant(shifts, TosaType.INT8),
         x.constant([input_zp]),
         x.constant([output_zp], dtype),
         dtype=dtype,
-        scale32=True,
+        scale32=scale32,
         # Up to a shift of 31 the two are the same, and single rounding needs no extension.
-        rounding_mode="DOUBLE_ROUND" if double_round and shifts.max() > 31 else "SINGLE_ROUND",
+        rounding_mode="DOUBLE_ROUND" if double_round and scale32 and shifts.max() > 31 else "SINGLE_ROUND",
         per_channel=values.size > 1,
         input_unsigned=input_unsigned,
         output_unsigned=output_unsigned,
@@ -96,7 +114,7 @@ def unsigned_source(x: Node) -> Node | None:
 
 def widened(x: Node, less: int = 0) -> Node:
     """`x - less` as int32."""
-    return rescale(x, ONE, TosaType.INT32, input_zp=less) if less else x.cast(TosaType.INT32)
+    return rescale(x, ONE, TosaType.INT32, less) if less and x.dtype is TosaType.INT8 else x.cast(TosaType.INT32) - less
 
 
 def narrowed(x: Node, plus: int = 0) -> Node:

@@ -12,38 +12,43 @@ from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
 from nnspec.translate.fidelity import Audit, refused_as
 from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa.departures import Departures
 from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, folded
-from nnspec.translate.nnapi_to_tosa.scope import Scope
+from nnspec.translate.nnapi_to_tosa.scope import Choices, Scope
 
 
 def translate(test: TestCase, audit: Audit, double_round: bool = True) -> TestCase:
     """The TOSA form of a test that has all its inputs. Its expected values are what the TOSA graph computes."""
     bound: set[Tensor] = set()
-    translated, reference = _lowered(test, double_round, bound)
+    choices = Choices(double_round, test.arithmetic)
+    translated, reference, watch = _lowered(test, choices, bound)
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
-        translated, _ = _lowered(test, double_round, bound)  # an input was data before it turned out to be bound
+        translated, _, watch = _lowered(test, choices, bound)  # an input was data before it turned out to be bound
     with refused_as("TOSA does not define the result for these values"):
-        computed = execute(translated)
+        computed = execute(translated, observer=watch.in_translation)
     notes = [
         f'input "{tensor.name}" is bound to its value, as TOSA needs a constant'
         for tensor in test.graph.inputs
         if tensor in bound
     ]
     for number, values in zip(translated.output_numbers or (), computed, strict=True):
-        as_source = values.view(reference[number].dtype).reshape(reference[number].shape)
+        as_source = storage.outside(values, test.graph.outputs[number].dtype).reshape(reference[number].shape)
+        if as_source.itemsize > values.itemsize:
+            notes.append(f"output {number} is INT32, as TOSA 1.0 has no 64-bit integers")
         if as_source.ndim > HIGHEST_RANK:
             notes.append(f"output {number} has its first axes merged, to stay within rank {HIGHEST_RANK}")
         if number not in test.ignored:
             notes += audit(number, as_source, reference[number])
-    return replace(translated, expected=tuple(computed), notes=(*test.notes, *notes))
+    return replace(translated, expected=tuple(computed), notes=(*test.notes, *watch.notes(), *choices.notes, *notes))
 
 
-def _lowered(test: TestCase, double_round: bool, bound: set[Tensor]) -> tuple[TestCase, list[Array]]:
+def _lowered(test: TestCase, choices: Choices, bound: set[Tensor]) -> tuple[TestCase, list[Array], Departures]:
     """The TOSA test without expected values, and the spec's results. `bound` gains what must be bound."""
-    graph, scope = test.graph, Scope(test.graph, GraphBuilder(OperatorSet.TOSA), double_round, bound)
+    graph, scope = test.graph, Scope(test.graph, GraphBuilder(OperatorSet.TOSA), choices, bound)
     free = {number: tensor for number, tensor in enumerate(graph.inputs) if not tensor.omitted and tensor not in bound}
     edges = {number: _enter(scope, number, tensor) for number, tensor in free.items()}
-    reference = execute(test, observer=scope.observe)
+    watch = Departures(scope)
+    reference = execute(test, observer=watch.in_source)
 
     numbers = [number for number, tensor in enumerate(graph.outputs) if not tensor.omitted]
     numbers = [number for number in numbers if number not in test.ignored] or numbers
@@ -61,7 +66,7 @@ def _lowered(test: TestCase, double_round: bool, bound: set[Tensor]) -> tuple[Te
         location=test.location,
         tosa=TosaTest(input_numbers=tuple(edges), output_numbers=tuple(numbers)),
     )
-    return translated, reference
+    return translated, reference, watch
 
 
 def _enter(scope: Scope, number: int, tensor: Tensor) -> Tensor:

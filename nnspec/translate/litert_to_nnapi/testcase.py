@@ -1,0 +1,153 @@
+"""Each operation stays if NNAPI runs it, and is otherwise the first spelling that NNAPI runs to LiteRT's results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnspec.graph import flow
+from nnspec.graph.builder import GraphBuilder
+from nnspec.graph.rewriting import graph_of, pruned, with_tensors
+from nnspec.model.arithmetic import NNAPI
+from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, located
+from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor, Value
+from nnspec.model.testcase import TestCase
+from nnspec.operators.interpreter import execute
+from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi.quantization import OVERFLOW
+from nnspec.operators.nnapi.types import INT32, INT64
+from nnspec.operators.registry import Trait
+from nnspec.translate.fidelity import refused_as
+from nnspec.translate.litert_to_nnapi.spellings import Speller, spellings
+
+
+def translate(test: TestCase) -> tuple[TestCase, list[Array]]:
+    """For a test that has all its inputs: the same in NNAPI's terms with no expected values, and its own results."""
+    graph, translation = test.graph, _Translation(test)
+    for below in (each for each in graph.walk() if each is not graph):
+        for operation in (each for each in below.operations if each.litert):
+            raise UnsupportedError(f"{operation.operator}: NNAPI lacks it in this form", operation.location)
+    results = execute(test, observer=translation.observe)
+    inputs, outputs = (tuple(translation.tensor(each) for each in side) for side in (graph.inputs, graph.outputs))
+    spelt = pruned(
+        replace(graph, inputs=inputs, outputs=outputs, operations=tuple(translation.operations), declared=())
+    )
+    used = set(flow.free(spelt.operations))
+    given = {
+        tensor: values for tensor, values in zip(inputs, test.inputs, strict=True) if tensor in used or tensor.omitted
+    }
+    notes = [
+        f'"{tensor.name}" has 32 bits, as NNAPI has no 64-bit integers'
+        for tensor in graph.inputs + graph.outputs
+        if tensor.dtype in INT64
+    ]
+    translated = replace(
+        test,
+        graph=replace(spelt, inputs=tuple(given)),
+        inputs=tuple(given.values()),
+        expected=(None,) * len(outputs),
+        notes=(*test.notes, *notes),
+        arithmetic=NNAPI,
+    )
+    return translated, results
+
+
+class _Translation:
+    def __init__(self, test: TestCase) -> None:
+        self._test, self._builder = test, GraphBuilder(OperatorSet.NNAPI)
+        self._new: dict[Tensor, Tensor] = {}
+        self.operations: list[Operation] = []
+
+    def tensor(self, source: Tensor) -> Tensor:
+        """NNAPI's integers have 32 bits, and no scale unless they are a bias."""
+        if source not in self._new and (
+            source.dtype in INT64 or (source.dtype in INT32 and source.data is None and source.scale)
+        ):
+            self._new[source] = replace(source, dtype=NnapiType.TENSOR_INT32, quantization=Quantization())
+        return self._new.get(source, source)
+
+    def observe(self, graph: Graph, source: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        if graph is not self._test.graph:
+            return
+        self._builder.location, self._builder.subject = source.location, outputs[0].name
+        with located(source.location, source.operator), refused_as("NNAPI cannot hold its operands"):
+            operation = replace(
+                with_tensors(source, {each: self.tensor(each) for each in (*source.inputs, *source.outputs)}),
+                litert=False,
+            )
+            given, wanted = (
+                [Value(self.tensor(each.tensor), self.tensor(each.tensor).dtype.narrow(each.data)) for each in side]
+                for side in (inputs, outputs)
+            )
+            is_fixed = Trait.MEASURES in OPERATORS[source.operator].traits or all(
+                map(flow.stands_alone, operation.inputs)
+            )
+            if is_fixed and not source.subgraphs and (source.litert or outputs[0].dtype in INT32):
+                self._fold(source, wanted)
+            else:
+                self.operations += self._spelt(source, operation, given, wanted)
+
+    def _fold(self, source: Operation, results: Sequence[Value]) -> None:
+        """What is worked out from sizes is a constant."""
+        for tensor, value in zip(source.outputs, results, strict=True):
+            constant = self._builder.constant(value.data, value.dtype, value.tensor.quantization, tensor.name)
+            if tensor in self._test.graph.outputs:
+                self.operations.append(Operation("CAST", (constant,), (value.tensor,), location=source.location))
+            else:
+                self._new[tensor] = constant
+
+    def _spelt(
+        self, source: Operation, operation: Operation, given: Sequence[Value], wanted: Sequence[Value]
+    ) -> list[Operation]:
+        """NNAPI's own formula may stand for LiteRT's. A spelling must be exact, but a sum may round as NNAPI's do."""
+        try:
+            self._run([operation], given)
+            return [operation]
+        except LimitError:
+            raise
+        except (InvalidError, UnsupportedError) as error:
+            problem = (
+                f"NNAPI refuses it ({error.message.removeprefix(f'{source.operator}: ')})"
+                if OPERATORS[source.operator].is_standard
+                else "NNAPI lacks it"
+            )
+        slack, nearest = int(Trait.ACCUMULATES in OPERATORS[source.operator].traits), None
+        for operations, results in self._attempts(source, operation, given):
+            distance = max(map(_distance, results, wanted))
+            if not distance:
+                return operations
+            nearest = nearest or (operations if distance <= slack else None)
+        if nearest:
+            return nearest
+        raise UnsupportedError(f"{problem}, and none of its own operations give the same values")
+
+    def _attempts(
+        self, source: Operation, operation: Operation, given: Sequence[Value]
+    ) -> Iterator[tuple[list[Operation], list[Array]]]:
+        for spelling in spellings(source.operator):
+            speller = Speller(self._builder, source, operation, given)
+            try:
+                spelling(speller)
+                yield speller.operations, self._run(speller.operations, given, operation.outputs)
+            except (InvalidError, UnsupportedError):  # it does not suit these operands
+                continue
+
+    def _run(
+        self, operations: Sequence[Operation], given: Sequence[Value], outputs: Sequence[Tensor] = ()
+    ) -> list[Array]:
+        def refuse_quirks(_: Graph, operation: Operation, inputs: Sequence[Value], results: Sequence[Value]) -> None:
+            for quirk in OPERATORS[operation.operator].quirks_in(operation, inputs, results[0]):
+                if quirk is not OVERFLOW:
+                    raise UnsupportedError(f"Android's CPU executor {quirk.behaviour}")
+
+        graph, values = graph_of(OperatorSet.NNAPI, operations, outputs), {value.tensor: value.data for value in given}
+        part = TestCase("", graph, tuple(values[tensor] for tensor in graph.inputs), (), self._test.location)
+        return execute(part, observer=refuse_quirks)
+
+
+def _distance(result: Array, wanted: Value) -> float:
+    """Floats count as equal when they are within rounding."""
+    if wanted.dtype.is_float:
+        return 0 if np.allclose(result, wanted.data, rtol=1e-5, atol=1e-6, equal_nan=True) else np.inf
+    return float(np.abs(result.astype(np.int64) - wanted.data).max(initial=0))
