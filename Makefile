@@ -6,10 +6,10 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/nnspec check examples/edges.mod.py
 	$(BIN)/nnspec run examples/edges.mod.py examples/blur.json5 -o out/results
-	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to tosa -o out/tosa
-	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to vts -o out/vts
+	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 examples/strokes.tflite --to tosa -o out/tosa
+	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 examples/strokes.tflite --to vts -o out/vts
 	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to html -o out/html
-	@ls out/tosa/edges out/tosa/blur out/vts out/html
+	@ls out/tosa/edges out/tosa/blur out/tosa/strokes out/vts out/html
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto

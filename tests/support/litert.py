@@ -71,6 +71,27 @@ def model(operations, tensors=(), outputs=None, changed=lambda model: None):
         subgraphs=[graph],
         buffers=[_table("Buffer", data=np.frombuffer(data, np.uint8) if data else None) for data in (b"", *constants)],
     )
+    return _packed(whole, changed)
+
+
+def rewritten(content, changed):
+    return _packed(schema.ModelT.InitFromPackedBuf(content, 0), changed)
+
+
+def damaged(content, random):
+    """With a few bytes or whole numbers changed, or cut short."""
+    data = bytearray(content)
+    for _ in range(random.choice([1, 1, 2, 5])):
+        at = random.randrange(8, len(data) - 4)
+        if random.random() < 0.5:
+            data[at] = random.randrange(256)
+        else:
+            number = random.choice([-1, 0, 1, 2, 3, 5, 64, -(2**31), 2**31 - 1])
+            data[at & ~3 : (at & ~3) + 4] = number.to_bytes(4, "little", signed=True)
+    return bytes(data[: random.randrange(8, len(data))] if random.random() < 0.03 else data)
+
+
+def _packed(whole, changed):
     changed(whole)
     builder = flatbuffers.Builder()
     builder.Finish(whole.Pack(builder), file_identifier=b"TFL3")

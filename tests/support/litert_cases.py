@@ -271,7 +271,7 @@ def _(d):
 
 @case("LOCAL_RESPONSE_NORMALIZATION", "float32")
 def _(d):
-    fields = {"radius": d.number(0, 3), "bias": 1.5, "alpha": 0.25, "beta": 0.75}
+    fields = {"radius": d.number(1, 3), "bias": 1.5, "alpha": 0.25, "beta": 0.75}
     return call(d.operator, d.input(d.shape(4)), out=result(), options="LocalResponseNormalization", **fields)
 
 

@@ -107,7 +107,7 @@ class _Test:
 
     def __post_init__(self) -> None:
         graph, name = self.case.graph, self.case.name
-        self.example_name = "" if name == self.stem else name.removeprefix(f"{self.stem}_")
+        self.example_name = "" if name == self.stem else name.removeprefix(f"{self.stem}_").replace(".", "_")
         self._ignored = {graph.outputs[index] for index in self.case.ignored}
         self._add_model(graph, "model", "")
         given = zip(graph.inputs + graph.outputs, self.case.inputs + self.case.expected, strict=True)

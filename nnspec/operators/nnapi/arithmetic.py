@@ -21,7 +21,7 @@ from nnspec.operators.nnapi.quantization import (
     Fused,
     centred,
     dequantize,
-    float32_ratio,
+    multiplier_of,
     positive,
     requantizer,
     saturate,
@@ -129,16 +129,12 @@ def mul(
     if a.dtype not in ACTIVATIONS:
         return _plain(np.multiply, a, b, activation)
     broadcast_shape(a, b)
-    ratio = product_ratio(a.tensor, b.tensor, out, arithmetic)
+    ratio = scale_ratio(a.tensor, b.tensor, out, arithmetic)
     if ratio.value >= 1 and not arithmetic.is_litert:
         expected = f"more than the product of the inputs' scales, {a.scale * b.scale:.9g}"
         raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected {expected}')
     finishing = requantizer(ratio, out, activation)
     return Rescaling(lambda finish: finish(centred(a) * centred(b)), finishing, terms=Product(a, b))
-
-
-def product_ratio(a: Tensor, b: Tensor, out: Tensor, arithmetic: Arithmetic) -> ScaleRatio:
-    return scale_ratio(a, b, out, Precision.FLOAT32 if arithmetic.is_litert else Precision.MIXED)
 
 
 @operator("SQUARED_DIFFERENCE", NONE, traits=Trait.ELEMENTWISE, litert=FLOAT | INT32 | INT8)
@@ -197,7 +193,7 @@ def prelu(x: Data, alpha: Data, *, out: Tensor, arithmetic: Arithmetic) -> Array
 
 def prelu_multipliers(x: Tensor, alpha: Tensor, out: Tensor, arithmetic: Arithmetic) -> tuple[Multiplier, Multiplier]:
     """For inputs from 0 up, and for the products of the others with alpha."""
-    return float32_ratio(x.scale, 1, out.scale), product_ratio(x, alpha, out, arithmetic).multiplier
+    return multiplier_of(x.scale, 1, out.scale, arithmetic), scale_ratio(x, alpha, out, arithmetic).multiplier
 
 
 @operator("SELECT", NUMERIC, main=1, traits=Trait.ELEMENTWISE, litert=LITERT_TENSORS)

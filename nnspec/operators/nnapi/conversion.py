@@ -102,10 +102,10 @@ def dynamic_quantize(x: Data, symmetric: Flag) -> tuple[Array, Array]:
         reach = np.where(low == high, np.float32(127), np.maximum(-low, high))
         scale, steps = reach / np.float32(127), np.clip(round_away(rows * (np.float32(127) / reach)), -127, 127)
     else:
-        exact = np.where(low == high, 1, (high.astype(np.float64) - low) / 255)
+        scale = np.where(low == high, np.float32(1), (high - low) / np.float32(255))
+        exact = scale.astype(np.float64)
         from_low = 128 - low / exact < 127 + high / exact
         zero = np.clip(round_away(np.where(from_low, -128 - low / exact, 127 - high / exact)), -128, 127)
-        scale = exact.astype(np.float32)
         steps = np.clip(round_away(zero.astype(np.float32) + rows * (1 / scale)), -128, 127) - zero
     return steps.reshape(x.shape), scale.reshape(_one_for_each(x))
 

@@ -31,9 +31,9 @@ from nnspec.operators.nnapi.quantization import (
     centred,
     dequantize,
     every_value,
-    float32_ratio,
     has_litert_floats,
     look_up,
+    multiplier_of,
     positive,
     quantize,
     saturate,
@@ -210,6 +210,6 @@ def elu(x: MaybeEmpty, alpha: Real) -> Array:
 def leaky_relu(x: Data, alpha: Real, *, out: Tensor) -> Array:
     if x.dtype.is_float:
         return np.where(x.data > 0, x.data, wide(x) * alpha)
-    values, (above, below) = centred(x), (float32_ratio(x.scale, slope, out.scale) for slope in (1, abs(alpha)))
+    values, (above, below) = centred(x), (multiplier_of(x.scale, slope, out.scale) for slope in (1, abs(alpha)))
     scaled = np.where(values >= 0, rescale(values, above), rescale(values, below) * np.sign(alpha))
     return saturate(scaled + out.zero_point, out)

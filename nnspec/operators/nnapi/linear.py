@@ -9,7 +9,7 @@ import numpy as np
 from nnspec.kernels import ordered
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.kernels.requantize import Requantizer
-from nnspec.model.arithmetic import Arithmetic, Precision, Rounding
+from nnspec.model.arithmetic import Arithmetic, Rounding
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
@@ -44,7 +44,6 @@ from nnspec.operators.nnapi.types import (
     PER_CHANNEL,
     QUANT8,
     SYMM16,
-    UINT8,
     signed_weights,
 )
 from nnspec.operators.registry import Trait
@@ -128,11 +127,11 @@ def batch_matmul(
         return ordered.dot(left, right) if has_litert_floats(a, arithmetic) else matmul(left, Weights(right))
     sums = matmul(left, Weights(right, b.zero_point), a.zero_point)
     terms = DotProduct(a.zero_point, b.zero_point, False)
-    return Rescaling(lambda finish: finish(sums), product_requantizer(a, b, out), terms=terms)
+    return Rescaling(lambda finish: finish(sums), product_requantizer(a, b, out, arithmetic), terms=terms)
 
 
-def product_requantizer(a: Value, b: Value, out: Tensor) -> Requantizer:
-    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out), out)
+def product_requantizer(a: Value, b: Value, out: Tensor, arithmetic: Arithmetic) -> Requantizer:
+    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out, arithmetic), out)
     return with_wide_sums(finishing) if a.dtype in SYMM16 else finishing
 
 
@@ -160,12 +159,10 @@ class Layer(NamedTuple):
 
     @property
     def requantizer(self) -> Requantizer:
-        """Without the bias. LiteRT's convolutions of uint8 values are the ones that NNAPI took over."""
-        is_nnapi = not self.arithmetic.is_litert or (self.weights.dtype in UINT8 and not self.is_dense)
-        precision = Precision.MIXED if is_nnapi else Precision.FLOAT64
-        ratio = scale_ratio(self.x.tensor, self.weights.tensor, self.out, precision)
+        """Without the bias."""
+        ratio = scale_ratio(self.x.tensor, self.weights.tensor, self.out, self.arithmetic)
         finishing = requantizer(ratio, self.out, self.activation)
-        if self.is_dense and not is_nnapi:
+        if self.is_dense and self.arithmetic.is_litert:
             return replace(finishing, rounding=Rounding.AWAY, accumulator_bits=min(self.bias.dtype.bits, 48))
         return with_wide_sums(finishing) if self.bias.dtype in INT64 else finishing
 

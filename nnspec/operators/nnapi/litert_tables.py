@@ -11,7 +11,7 @@ from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.floats import round_away
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.quantization import Activation, centred, dequantize, float32_ratio, saturate, wide
+from nnspec.operators.nnapi.quantization import Activation, centred, dequantize, multiplier_of, saturate, wide
 from nnspec.operators.nnapi.types import SYMM16
 
 Table: TypeAlias = Callable[[Value, Tensor], Array]
@@ -51,7 +51,7 @@ def rsqrt(x: Value, out: Tensor) -> Array:
         return _sampled(lambda real: np.where(real > 0, 1 / np.sqrt(real), limit), x, out)
     inverse = inverse_sqrt(np.maximum(centred(x), 1))
     fine = rescale(np.ones_like(inverse.value), inverse._replace(shift=inverse.shift - _RSQRT_BITS))
-    value, shift = Multiplier.of(1 / float(np.sqrt(np.float32(x.scale)) * np.float32(out.scale)))
+    value, shift = Multiplier.of(1 / (np.sqrt(x.scale) * out.scale))
     scaled = rescale(fine, Multiplier(value, shift + _RSQRT_BITS))
     return saturate(np.where(centred(x) > 0, scaled + out.zero_point, greatest), out)
 
@@ -67,7 +67,7 @@ def tanh(x: Value, out: Tensor) -> Array:
 
 
 def _rescaled(values: Array, x: Value, out: Tensor) -> Array:
-    return rescale(values, float32_ratio(x.scale, 1, out.scale)) + out.zero_point
+    return rescale(values, multiplier_of(x.scale, 1, out.scale)) + out.zero_point
 
 
 def _in_float32(function: np.ufunc) -> Callable[[Array], Array]:

@@ -10,7 +10,9 @@ from nnspec.kernels.fixed_functions import Q15, Q31, bit_length, inverse_sqrt
 from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right
 from nnspec.kernels.pooling import window_sums
 from nnspec.kernels.window import Window
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import types
 from nnspec.operators.nnapi.declaration import Facts, operator
@@ -83,7 +85,7 @@ def _shares_in_16_bits(powers: Array, axis: int) -> Array:
 def softmax_table(x: Tensor, beta: float) -> Array:
     """exp(-beta * scale * d) for each distance d below the maximum: with 31 fractional bits, or 15 for int16."""
     if x.dtype in SYMM16:
-        multiplier = Multiplier.of(float(np.float32(x.scale * beta)) / (10 / 65535))
+        multiplier = Multiplier.of(x.scale * beta / (10 / 65535))
         places = Q15.saturate(rescale(-np.arange(1 << 16), multiplier) + Q15.one)
         return interpolation.between(interpolation.softmax_tables()[0], places)
     return _exponentials(beta * x.scale, f'beta times the scale of input "{x.name}"')
@@ -133,14 +135,28 @@ def l2_scales_multiplier(x: Value, axis: int) -> bool:
     **_ALONG_AN_AXIS | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) != 4}),
 )
 def local_response_normalization(
-    x: Data4, radius: Annotated[int, integer(least=0)], bias: Real, alpha: Real, beta: Real, axis: Integer = -1
+    x: Data4,
+    radius: Annotated[int, integer(least=0)],
+    bias: Real,
+    alpha: Real,
+    beta: Real,
+    axis: Integer = -1,
+    *,
+    arithmetic: Arithmetic,
 ) -> Array:
     axis = normalized_axis(axis, x.rank)
     values = np.moveaxis(wide(x), axis, 0)
-    radius = min(radius, len(values) - 1)
-    window = Window((2 * radius + 1,), (1,), (1,), ((radius, radius),))
+    before, after = neighbours(radius, len(values), arithmetic)
+    window = Window((before + after + 1,), (1,), (1,), ((before, after),))
     squares = window_sums((values * values).reshape(1, len(values), -1), window).reshape(values.shape)
     return np.moveaxis(values * (bias + alpha * squares) ** -beta, 0, axis)
+
+
+def neighbours(radius: int, length: int, arithmetic: Arithmetic) -> tuple[int, int]:
+    """How many values count before each one, and after it. LiteRT's reference kernel leaves the last one out."""
+    if arithmetic.is_litert and not radius:
+        raise UnsupportedError("with a radius of 0, LiteRT's reference kernel normalizes by nothing")
+    return min(radius, length - 1), min(radius - arithmetic.is_litert, length - 1)
 
 
 @operator("INSTANCE_NORMALIZATION", FLOAT, shape=like_input, example=any_image)

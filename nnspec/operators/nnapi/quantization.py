@@ -10,7 +10,7 @@ import numpy as np
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.requantize import Requantizer, ScaleRatio
-from nnspec.model.arithmetic import Arithmetic, Precision, Rounding
+from nnspec.model.arithmetic import LITERT, NNAPI, Arithmetic, Precision, Rounding
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
@@ -117,9 +117,9 @@ def positive(x: Tensor) -> Span:
     return Span(0.25, 2) if x.dtype.is_float else Span(1, 100)
 
 
-def scale_ratio(a: Tensor, b: Tensor, out: Tensor, precision: Precision = Precision.MIXED) -> ScaleRatio:
+def scale_ratio(a: Tensor, b: Tensor, out: Tensor, arithmetic: Arithmetic = NNAPI) -> ScaleRatio:
     """The scale from a product of two tensors' values to the output."""
-    return ScaleRatio(a.scale, scales(b), out.scale, precision)
+    return ScaleRatio(a.scale, scales(b), out.scale, Precision.FLOAT64 if arithmetic.is_litert else Precision.MIXED)
 
 
 def requantizer(ratio: ScaleRatio, out: Tensor, activation: Activation = Activation.NONE) -> Requantizer:
@@ -127,8 +127,11 @@ def requantizer(ratio: ScaleRatio, out: Tensor, activation: Activation = Activat
     return Requantizer(ratio.multiplier, 0, out.zero_point, bounds, out.dtype.storage, ratio=ratio)
 
 
-def float32_ratio(first: float, second: float, divisor: float) -> Multiplier:
-    return ScaleRatio(first, second, divisor, Precision.FLOAT32).multiplier
+def multiplier_of(first: float, second: float, divisor: float, arithmetic: Arithmetic = LITERT) -> Multiplier:
+    """For `first * second / divisor`, which NNAPI forms in float32 and LiteRT in float64."""
+    return ScaleRatio(
+        first, second, divisor, Precision.FLOAT64 if arithmetic.is_litert else Precision.FLOAT32
+    ).multiplier
 
 
 def with_wide_sums(finishing: Requantizer) -> Requantizer:

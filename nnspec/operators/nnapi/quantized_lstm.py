@@ -28,7 +28,7 @@ from nnspec.operators.nnapi.operands import (
     scalar,
     signed_unit_interval,
 )
-from nnspec.operators.nnapi.quantization import float32_ratio, saturate, wide
+from nnspec.operators.nnapi.quantization import multiplier_of, saturate, wide
 from nnspec.operators.nnapi.types import INT8, INT32, SYMM8, SYMM16, UINT8, only, real_scalar
 
 GATE_BITS = 3
@@ -106,7 +106,7 @@ class QuantizedCell(NamedTuple):
     state: LstmState
     norms: Gates
     scales: GateScales
-    is_litert: bool
+    arithmetic: Arithmetic
 
     @property
     def cell_bits(self) -> int:
@@ -132,12 +132,14 @@ class QuantizedCell(NamedTuple):
             terms.append((peephole.data * cell, peephole, 2.0 ** (self.cell_bits - 15)))
         total = np.zeros_like(cell)
         for sums, weights, input_scale in terms:
-            total = Q15.saturate(total + rescale(_in_32_bits(sums), float32_ratio(weights.scale, input_scale, scale)))
+            total = Q15.saturate(
+                total + rescale(_in_32_bits(sums), multiplier_of(weights.scale, input_scale, scale, self.arithmetic))
+            )
         return _layer_norm(total, norm, bias, self.least_variance(norm)) if norm else total
 
     def least_variance(self, norm: Value) -> int:
         """What a variance below 1 counts as."""
-        return max(int(np.float32(10000 * norm.scale)), 1) if self.is_litert else 1
+        return max(int(np.float32(10000 * norm.scale)), 1) if self.arithmetic.is_litert else 1
 
 
 def _layer_norm(values: Array, weights: Value, bias: Value, least_variance: int) -> Array:
@@ -210,18 +212,20 @@ def quantized_lstm(
     weights.check(batch, depth, state, norms)
     _shared_quantization([outs[0], outs[2]], "output and the output state")
     require(-128 <= hidden_zero_point <= 127, f"hidden zero point is {hidden_zero_point}, expected -128 to 127")
-    step, cell = QuantizedCell(x, weights, state, norms, scales, arithmetic.is_litert), wide(state.cell)
+    step, cell = QuantizedCell(x, weights, state, norms, scales, arithmetic), wide(state.cell)
     forget = Q15.logistic(step.gate("forget", cell), GATE_BITS)
     admit = Q15.one - forget if weights.coupled else Q15.logistic(step.gate("input", cell), GATE_BITS)
     admitted = shift_right(admit * Q15.tanh(step.gate("cell", cell), GATE_BITS), 15 + step.cell_bits)
     cell = _clipped(Q15.saturate(shift_right(forget * cell, 15) + admitted), cell_clip, state.cell.scale, Q15.one)
     product = Q15.logistic(step.gate("output", cell), GATE_BITS) * Q15.tanh(cell, step.cell_bits)
     # NNAPI subtracts this zero point where it stores the value, and adds it where it reads it.
-    output = _int8(rescale(product, float32_ratio(2.0**-15, 2.0**-15, hidden_scale)) - hidden_zero_point)
+    output = _int8(rescale(product, multiplier_of(2.0**-15, 2.0**-15, hidden_scale, arithmetic)) - hidden_zero_point)
     if projection := weights.projection:
         bias = weights.projection_bias
         sums = times_weights(output, projection, -hidden_zero_point) + (bias.data if bias else 0)
-        scaled = rescale(_in_32_bits(sums), float32_ratio(projection.scale, hidden_scale, state.output.scale))
+        scaled = rescale(
+            _in_32_bits(sums), multiplier_of(projection.scale, hidden_scale, state.output.scale, arithmetic)
+        )
         output = _clipped(_int8(scaled + state.output.zero_point), projection_clip, projection.scale, 127)
     return output, cell, output
 

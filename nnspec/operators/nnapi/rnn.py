@@ -8,7 +8,7 @@ import numpy as np
 
 from nnspec.kernels.fixed_functions import Q15
 from nnspec.kernels.fixed_point import Multiplier, rescale
-from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.examples import (
@@ -17,7 +17,7 @@ from nnspec.operators.nnapi.examples import (
 )
 from nnspec.operators.nnapi.linear import times_weights
 from nnspec.operators.nnapi.operands import Count, Flag, Group, Matrix, Slot, choice, rank
-from nnspec.operators.nnapi.quantization import Activation, AnyActivation, float32_ratio, saturate, wide
+from nnspec.operators.nnapi.quantization import Activation, AnyActivation, multiplier_of, saturate, wide
 from nnspec.operators.nnapi.sequences import (
     OptionalSeries,
     Series,
@@ -203,10 +203,8 @@ def svdf(
     sums = (history * time_weights.data).reshape(batch, filters // rank, -1).sum(axis=2)
     next_state = np.pad(history[..., 1:], ((0, 0), (0, 0), (0, 1))).reshape(batch, -1)
     sums = sums + bias.data if bias else sums
-    if to_output:  # LiteRT leaves the activation to the output's range
-        return next_state, saturate(
-            rescale(NnapiType.TENSOR_INT32.narrow(sums), to_output) + outs[1].zero_point, outs[1]
-        )
+    if to_output:  # LiteRT lets the sums wrap around, and leaves the activation to the output's range
+        return next_state, saturate(rescale(sums.astype(np.int32), to_output) + outs[1].zero_point, outs[1])
     return next_state, activation(sums)
 
 
@@ -214,6 +212,6 @@ def svdf_multipliers(
     x: Value, feature_weights: Value, time_weights: Value, state: Value, out: Tensor
 ) -> tuple[Multiplier, Multiplier]:
     """From the filters' responses to the state, and from the sums over time to the output."""
-    return float32_ratio(x.scale, feature_weights.scale, state.scale), float32_ratio(
+    return multiplier_of(x.scale, feature_weights.scale, state.scale), multiplier_of(
         state.scale, time_weights.scale, out.scale
     )

@@ -14,8 +14,8 @@ from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Addend
 from nnspec.operators.nnapi import quantization
-from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers, product_ratio
-from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer
+from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers
+from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.composites import activate, requantize, table, take
@@ -92,7 +92,7 @@ def squared_difference(scope: Scope, a: Value, b: Value, out: Tensor) -> Node:
 def mul(scope: Scope, a: Value, b: Value, activation: Activation, out: Tensor) -> Node:
     if a.dtype not in ACTIVATIONS:
         return activate(scope[a] * scope[b], activation)
-    finishing = requantizer(product_ratio(a.tensor, b.tensor, out, scope.arithmetic), out, activation)
+    finishing = requantizer(scale_ratio(a.tensor, b.tensor, out, scope.arithmetic), out, activation)
     return requantize(scope, scope.centred(a) * scope.centred(b), finishing, out, largest=_widest(a) * _widest(b))
 
 

@@ -107,7 +107,9 @@ def batch_matmul(scope: Scope, a: Value, b: Value, transpose_a: bool, transpose_
     sums = matmul(left, right, a.zero_point, b.zero_point)
     if a.dtype.is_float:
         return sums
-    return requantize(scope, sums, product_requantizer(a, b, out), out, largest=left.shape[2] * _LARGEST_PRODUCT)
+    return requantize(
+        scope, sums, product_requantizer(a, b, out, scope.arithmetic), out, largest=left.shape[2] * _LARGEST_PRODUCT
+    )
 
 
 @lowers("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")

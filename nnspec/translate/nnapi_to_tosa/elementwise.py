@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.quantization import Activation, float32_ratio
+from nnspec.operators.nnapi.quantization import Activation, multiplier_of
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
 from nnspec.translate.nnapi_to_tosa.composites import activate, saturated, table
 from nnspec.translate.nnapi_to_tosa.nodes import Node
@@ -43,7 +43,7 @@ def leaky_relu(scope: Scope, x: Value, alpha: float, out: Tensor) -> Node:
         return table(scope[x], scope.results_for_every(x), out)
     values = scope.centred(x)
     above, below = (
-        saturated(scope, values, float32_ratio(x.scale, slope, out.scale), scope[x].dtype, out.zero_point, 1 << 16)
+        saturated(scope, values, multiplier_of(x.scale, slope, out.scale), scope[x].dtype, out.zero_point, 1 << 16)
         for slope in (1, alpha)
     )
     return above.where(values >= 0, below)

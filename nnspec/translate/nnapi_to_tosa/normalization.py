@@ -8,7 +8,13 @@ from nnspec.kernels import interpolation
 from nnspec.kernels.fixed_functions import Q15, Q31
 from nnspec.kernels.window import Window
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.normalization import L2_EPSILON, SOFTMAX_SUM_BITS, l2_scales_multiplier, softmax_table
+from nnspec.operators.nnapi.normalization import (
+    L2_EPSILON,
+    SOFTMAX_SUM_BITS,
+    l2_scales_multiplier,
+    neighbours,
+    softmax_table,
+)
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.types import SYMM16
 from nnspec.translate.nnapi_to_tosa import fixed, storage
@@ -88,8 +94,8 @@ def l2_normalization(scope: Scope, x: Value, axis: int, out: Tensor) -> Node:
 def local_response_normalization(
     scope: Scope, x: Value, radius: int, bias: float, alpha: float, beta: float, axis: int
 ) -> Node:
-    values, radius = scope.real(x), min(radius, x.shape[axis] - 1)
-    width, rows = 2 * radius + 1, around(values * values, axis).pad([(0, 0), (radius, radius), (0, 0)])
+    values, reach = scope.real(x), neighbours(radius, x.shape[axis], scope.arithmetic)
+    width, rows = sum(reach) + 1, around(values * values, axis).pad([(0, 0), reach, (0, 0)])
     means = average(rows.reshape(*rows.shape, 1), Window((width, 1), (1, 1), (1, 1), ((0, 0), (0, 0))))
     return values * (means.reshape(*x.shape) * (alpha * width) + bias).binary("POW", -beta)
 

@@ -13,7 +13,7 @@ from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.gates import Gates, LstmState, LstmWeights
-from nnspec.operators.nnapi.quantization import float32_ratio
+from nnspec.operators.nnapi.quantization import multiplier_of
 from nnspec.operators.nnapi.quantized_lstm import (
     GATE_BITS,
     STATE_BITS,
@@ -77,7 +77,7 @@ def quantized_lstm(
     hidden_scale: float,
 ) -> tuple[Node, Node, Node]:
     step, cell = (
-        QuantizedCell(x, weights, state, norms, scales, scope.arithmetic.is_litert),
+        QuantizedCell(x, weights, state, norms, scales, scope.arithmetic),
         storage.widened(scope[state.cell]),
     )
     forget = _apply(Q15.logistic, _gate(scope, step, "forget", cell))
@@ -90,12 +90,16 @@ def quantized_lstm(
 
     product = _apply(Q15.logistic, _gate(scope, step, "output", cell)) * _apply(Q15.tanh, cell, step.cell_bits)
     output = saturated(
-        scope, product, float32_ratio(2.0**-15, 2.0**-15, hidden_scale), TosaType.INT8, -hidden_zero_point
+        scope,
+        product,
+        multiplier_of(2.0**-15, 2.0**-15, hidden_scale, scope.arithmetic),
+        TosaType.INT8,
+        -hidden_zero_point,
     )
     if projection := weights.projection:
         bias = scope[weights.projection_bias] if weights.projection_bias else 0
         sums = times_weights(output, scope[projection], -hidden_zero_point) + bias
-        multiplier = float32_ratio(projection.scale, hidden_scale, state.output.scale)
+        multiplier = multiplier_of(projection.scale, hidden_scale, state.output.scale, scope.arithmetic)
         output = saturated(scope, sums, multiplier, TosaType.INT8, state.output.zero_point)
         output = _clipped(output, clip_steps(projection_clip, projection.scale, 127), TosaType.INT8.range)
     return output, cell, output
@@ -110,12 +114,12 @@ def _gate(scope: Scope, step: QuantizedCell, name: str, cell: Node) -> Node:
     direct, recurrent, peephole, bias, norm = (getattr(each, name) for each in operands)
     x, previous, scale = step.x, step.state.output, getattr(step.scales, name)
     sums = times_weights(scope[x], scope[direct], x.zero_point) + (0 if norm else scope[bias])
-    total = _to_16_bits(scope, sums, float32_ratio(direct.scale, x.scale, scale))
+    total = _to_16_bits(scope, sums, multiplier_of(direct.scale, x.scale, scale, scope.arithmetic))
     terms = [(times_weights(scope[previous], scope[recurrent], previous.zero_point), recurrent.scale, previous.scale)]
     if peephole:
         terms.append((cell * storage.widened(scope[peephole]), peephole.scale, 2.0 ** (step.cell_bits - 15)))
     for sums, weights_scale, input_scale in terms:
-        multiplier = float32_ratio(weights_scale, input_scale, scale)
+        multiplier = multiplier_of(weights_scale, input_scale, scale, scope.arithmetic)
         total = (total + saturated(scope, sums, multiplier, TosaType.INT32)).clamp(*_INT16)
     return _layer_norm(scope, total, norm, bias, step.least_variance(norm)) if norm else total
 

@@ -201,23 +201,27 @@ def svdf(
     outs: Sequence[Tensor],
 ) -> tuple[Node, Node]:
     batch, (filters, memory) = x.shape[0], time_weights.shape
-    to_state, to_output = (
-        (None, None) if x.dtype.is_float else svdf_multipliers(x, feature_weights, time_weights, state, outs[1])
-    )
 
     def wide(value: Value) -> Node:
-        return scope[value].cast(TosaType.INT32) if to_state else scope.real(value)
+        return scope.real(value) if x.dtype.is_float else scope[value].cast(TosaType.INT32)
 
-    if to_state:
+    if x.dtype.is_float:
+        latest = _weighted(scope, (scope.real(x), feature_weights))
+    else:
+        to_state, to_output = svdf_multipliers(x, feature_weights, time_weights, state, outs[1])
         responses = times_weights(scope[x], scope[feature_weights], x.zero_point, feature_weights.zero_point)
         latest = saturated(scope, responses, to_state, TosaType.INT16).cast(TosaType.INT32)
-    else:
-        latest = _weighted(scope, (scope.real(x), feature_weights))
     latest, before = latest.reshape(batch, filters, 1), wide(state).reshape(batch, filters, memory)
     history = concatenate([before.part(2, 0, memory - 1), latest], 2) if memory > 1 else latest
-    sums = (history * wide(time_weights)).reshape(batch, filters // rank, -1).sum(2).reshape(batch, -1)
+    products = (history * wide(time_weights)).reshape(batch, filters // rank, -1)
     next_state = history.pad([(0, 0), (0, 0), (0, 1)]).part(2, 1, memory)
-    sums += wide(bias) if bias else 0
-    return next_state, saturated(scope, sums, to_output, TosaType.INT8, outs[1].zero_point) if to_output else activate(
-        sums, activation
-    )
+    if x.dtype.is_float:
+        return next_state, activate(products.sum(2).reshape(batch, -1) + (wide(bias) if bias else 0), activation)
+    terms = concatenate([products, wide(bias).reshape(1, -1, 1).tile((batch, 1, 1))], 2) if bias else products
+    return next_state, saturated(scope, _wrapping_sum(terms), to_output, TosaType.INT8, outs[1].zero_point)
+
+
+def _wrapping_sum(terms: Node) -> Node:
+    """Along the last axis, in two halves, as TOSA does not define a sum that overflows."""
+    low = (terms & 0xFFFF).sum(-1)
+    return (((terms >> 16).sum(-1) + (low >> 16)) << 16) + (low & 0xFFFF)

@@ -1,5 +1,6 @@
 """Each operator and type of a model against LiteRT's reference kernels, as it runs and as it is translated."""
 
+import itertools
 import re
 
 import numpy as np
@@ -11,12 +12,19 @@ from nnspec.api.running import supplied
 from nnspec.model.errors import UnsupportedError
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.registry import Trait
-from tests.support import arm
+from tests.support import arm, litert
 from tests.support.litert_cases import CASES, built
+from tests.support.nnapi import TYPES, result, tensor
 
 SEEDS = range(6)
 NOT_IN_TOSA = {"LSH_PROJECTION"}
-NOT_IN_NNAPI = {("SVDF", "int8"), ("LSTM", "int8"), ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8")}
+NOT_IN_NNAPI = {
+    ("ARG_MAX", "bool"),
+    ("ARG_MIN", "bool"),
+    ("PADV2", "int32"),
+    ("PADV2", "int64"),
+    ("TFLite_Detection_PostProcess", "uint8"),
+} | {("SVDF", "int8"), ("LSTM", "int8"), ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8")}
 every_case = pytest.mark.parametrize(("operator", "kind"), CASES)
 
 
@@ -42,6 +50,33 @@ def test_results_are_those_of_the_reference_kernels(operator, kind):
         traits = [OPERATORS[each.operator].traits for each in test.graph.operations]
         is_repeatable = all(each & (Trait.REPEATABLE | Trait.MOVES) for each in traits)
         assert_same(nnspec.run(test), expected, exactly=is_repeatable)
+
+
+@pytest.mark.parametrize(
+    ("operator", "kind"),
+    [
+        *itertools.product(["RELU", "LEAKY_RELU", "PRELU", "MUL", "QUANTIZE", "CONV_2D"], ["int8", "uint8"]),
+        ("BATCH_MATMUL", "int8"),
+    ],
+)
+def test_scales_are_multiplied_in_litert_s_precision(operator, kind):
+    """The result of one input lies so near a tie that a float32 product rounds it the other way."""
+    random, (low, high) = np.random.default_rng(0), TYPES[kind].range
+    values, zero_point = np.arange(low, high + 1).reshape(1, 1, -1, 1), low + 128
+    for _ in range(20):
+        first, second = np.float32(random.uniform(0.1, 0.9, 2))
+        factor, count = 1 if operator in ("RELU", "QUANTIZE") else float(second), random.integers(5, 60)
+        x, one = result(kind, first, zero_point, values.shape), tensor([[[[1]]]], kind, second)
+        out = result(kind, np.float32(float(first) * factor * count / (count + 1.5)), zero_point, values.shape)
+        operands, options = {
+            "LEAKY_RELU": ([], {"options": "LeakyRelu", "alpha": second}),
+            "CONV_2D": ([one, tensor([0], "int32", first * second)], {"options": "Conv2D", "strideW": 1, "strideH": 1}),
+            "BATCH_MATMUL": ([one], {"options": "BatchMatMul"}),
+            "MUL": ([one], {"options": "Mul"}),
+            "PRELU": ([one], {}),
+        }.get(operator, ([], {}))
+        content, inputs = litert.model([litert.call(operator, x, *operands, out=out, **options)]), [values.astype(kind)]
+        assert_same(nnspec.run(nnspec.loads(content)[0], inputs), litert.results(content, inputs), exactly=True)
 
 
 @every_case
