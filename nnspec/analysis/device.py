@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from nnspec.analysis.trace import FOLDER
@@ -61,10 +60,12 @@ class FolderResults(DeviceResults):
         found = [path for suffix in _SUFFIXES if (path := self.folder / f"{label}{suffix}").exists()]
         if not found:
             return None
-        path = found[0]
+        path, sized = found[0], replace(like.tensor, shape=like.shape)
         with located(Location(path), f'"{like.name}"'):
             require(len(found) == 1, f"{found[-1].name} holds the same tensor; keep one of the two")
-            return _conformed(_raw(path, like) if path.suffix == ".bin" else arrays.load(path), like)
+            return _conformed(
+                arrays.from_raw(files.read_bytes(path), sized) if path.suffix == ".bin" else arrays.load(path), like
+            )
 
     def missing(self, label: str) -> InvalidError:
         return InvalidError(f"has no {label}.npy or {label}.bin", Location(self.folder))
@@ -92,10 +93,3 @@ def _conformed(values: Array, like: Value) -> Array:
     if values.dtype == f"i{storage.itemsize}" and storage.kind == "u":
         values = values.view(storage)  # a TOSA device gives unsigned values as the same bytes
     return arrays.conform(values, replace(like.tensor, shape=like.shape))
-
-
-def _raw(path: Path, like: Value) -> Array:
-    content, storage = files.read_bytes(path), like.dtype.storage
-    expected = f"expected {like.data.nbytes:,} for {like.dtype} of shape {list(like.shape)}"
-    require(len(content) == like.data.nbytes, f"has {len(content):,} bytes, {expected}")
-    return np.frombuffer(content, np.uint8 if storage.kind == "b" else storage)

@@ -13,6 +13,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
+from nnspec.operators.cost import Hoard
 from nnspec.operators.interpreter import execute
 from nnspec.operators.registry import Trait, find
 from nnspec.operators.schedule import validate
@@ -110,11 +111,11 @@ class Cutter:
     @cached_property
     def _values(self) -> dict[Tensor, Array]:
         test = self.test
-        values: dict[Tensor, Array] = {}
+        values, hoard = dict[Tensor, Array](), Hoard()
 
         def keep(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
             if graph is test.graph:
-                values.update((value.tensor, value.data) for value in outputs)
+                values.update((value.tensor, value.data) for value in hoard.keep(outputs))
 
         execute(test, self._seed, keep)
         given = zip(test.graph.inputs, test.inputs, strict=True)

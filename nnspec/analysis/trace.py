@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Tensor, Value
+from nnspec.operators.cost import Hoard
 
 FOLDER = "trace"
 
@@ -60,11 +61,11 @@ class Trace:
     """An observer that keeps every tensor that is computed, by its label."""
 
     def __init__(self, graph: Graph) -> None:
-        self._labels = Labels(graph)
+        self._labels, self._hoard = Labels(graph), Hoard()
         self.values: dict[str, Value] = {}
 
     def __call__(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-        for value in outputs:
+        for value in self._hoard.keep(outputs):
             self.values[self._labels.next(value.tensor)] = Value(value.tensor, value.data)
 
     def by_name(self) -> dict[str, Array]:

@@ -9,12 +9,13 @@ from os import PathLike
 from pathlib import Path
 
 from nnspec.analysis.outcome import Outcome, Status
-from nnspec.api.outputs import Destination, Piece, Workspace
+from nnspec.api.outputs import Destination, Piece, Workspace, require_room
 from nnspec.api.preparing import prepared
 from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
 from nnspec.formats.sources import Source
 from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import Error
+from nnspec.model.graph import Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 
@@ -49,7 +50,7 @@ def convert(
         outcomes = [
             outcome
             for source, own_tests in by_source.items()
-            for piece in draft(source, own_tests, options, destination.workspace)
+            for piece in draft(source, own_tests, options, replace(destination.workspace, written=0))
             for outcome in destination.publish(piece)
         ]
         publish_support(options, destination)
@@ -68,10 +69,17 @@ def _calibrated(test: TestCase, seed: int) -> TestCase:
 
 def draft(source: Source, tests: Sequence[TestCase], options: Options, workspace: Workspace) -> Iterator[Piece]:
     target = TARGETS[options.to]
+    holds_every_value = target.operator_set is not None
+    require_room(written_tensors(tests) if holds_every_value else (), text=isinstance(target, FileTarget))
     if isinstance(target, FileTarget):
         yield from _draft_file(source, tests, target, options, workspace)
     else:
         yield from (_draft_folder(test, target, options, workspace) for test in tests)
+
+
+def written_tensors(tests: Iterable[TestCase]) -> Iterator[Tensor]:
+    for graph in (test.graph for test in tests if not test.expect_failure):
+        yield from (*graph.inputs, *graph.outputs, *(tensor for tensor in graph.tensors if tensor.data is not None))
 
 
 def publish_support(options: Options, destination: Destination) -> None:
@@ -105,6 +113,8 @@ def _draft_folder(test: TestCase, target: FolderTarget, options: Options, worksp
     if not written or (test.expect_failure and not target.holds_negative_tests):
         return Piece([outcome])
     try:
-        return Piece([outcome], workspace.folder(test.name, target.render(written, options), target.own_files))
+        folder = workspace.folder(test.name, target.render(written, options), target.own_files)
+        notes = [note for name, note in target.when_left_out.items() if name not in folder.members]
+        return Piece([outcome.noting(*notes)], folder)
     except Error as error:
         return Piece([outcome.failed(error, expected=test.expect_failure)])

@@ -16,9 +16,23 @@ from typing import NamedTuple, Self
 from nnspec.analysis.outcome import Outcome
 from nnspec.formats import files
 from nnspec.formats.sources import Source
+from nnspec.model import limits
 from nnspec.model.errors import Error, Location, OutputError
+from nnspec.model.graph import Tensor
+from nnspec.operators.cost import size_in_bytes
 
+_LEAST_TEXT = len("0, ")
 _draft_numbers = itertools.count()
+
+
+def require_room(tensors: Iterable[Tensor], text: bool = False, place: Location | None = None) -> None:
+    """Refuse a source at once if the values of these tensors alone are too much to write."""
+    size = sum(
+        _LEAST_TEXT * tensor.size if text else size_in_bytes(tensor)
+        for tensor in tensors
+        if tensor.size <= limits.current().tensor_elements and not tensor.omitted
+    )
+    limits.check("output_size", size, f"an output of at least {size:,} bytes", place)
 
 
 class PendingOutput(NamedTuple):
@@ -46,12 +60,14 @@ class Piece(NamedTuple):
     draft: PendingOutput | Withdrawal | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workspace:
     """Where any process may draft outputs for the folder `out`."""
 
     out: Path
     root: Path
+    written: int = 0
+    """The bytes drafted for the source in hand."""
 
     def place_of(self, name: str) -> Path:
         """Where a test's folder is published."""
@@ -61,7 +77,7 @@ class Workspace:
         draft = self._draft(self.out / folder / files.safe_name(name))
         with files.writing(draft.target):
             self.root.mkdir(parents=True, exist_ok=True)
-            files.write_directly(draft.hidden, content)
+            self.written = files.write_directly(draft.hidden, content, self.written)
         return draft
 
     def folder(self, name: str, members: Iterable[tuple[str, files.Content]], own_files: str = "") -> PendingOutput:
@@ -71,7 +87,7 @@ class Workspace:
             for member, content in members:
                 if "/" in member:
                     (draft.hidden / member).parent.mkdir(parents=True, exist_ok=True)
-                files.write_directly(draft.hidden / member, content)
+                self.written = files.write_directly(draft.hidden / member, content, self.written)
                 names.append(member)
         return draft._replace(members=tuple(names), own_files=own_files)
 

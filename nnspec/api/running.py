@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -28,10 +28,18 @@ from nnspec.operators.seeding import with_seeded_inputs
 Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
 
-def load(path: str | PathLike[str], *, on_error: Callable[[Error], object] | None = None) -> list[TestCase]:
-    """The tests of any source. With `on_error`, a bad file's error is handed to it, and the other files are read."""
+def load(
+    path: str | PathLike[str],
+    *,
+    on_error: Callable[[Error], object] | None = None,
+    modules: Iterable[str | PathLike[str]] = (),
+) -> list[TestCase]:
+    """The tests of any source. With `on_error`, a bad file's error is handed to it, and the other files are read.
+
+    Specs may import from their own folders, and from `modules`.
+    """
     tests = []
-    for source in sources.find(Path(path)):
+    for source in sources.find(Path(path), modules=tuple(map(Path, modules))):
         try:
             tests += sources.read(source)
         except Error as error:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from nnspec.analysis.judge import allowed_errors
 from nnspec.formats.files import Content
 from nnspec.model.graph import OperatorSet
-from nnspec.model.options import Options
+from nnspec.model.options import MOST_IN_TEXT, Options
 from nnspec.model.testcase import TestCase
 
 Members: TypeAlias = Iterable[tuple[str, Content]]
@@ -36,6 +36,8 @@ class FolderTarget:
     own_files: str = ""
     """A pattern for the names that it may have written before, and does not always write."""
     operator_set: OperatorSet = OperatorSet.TOSA
+    when_left_out: Mapping[str, str] = field(default_factory=dict)
+    """The note for a folder that lacks a file."""
 
 
 def _vts(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
@@ -92,7 +94,12 @@ def _mlir(test: TestCase, options: Options) -> Members:
 
 TARGETS: dict[str, FileTarget | FolderTarget] = {
     "vts": FileTarget(OperatorSet.NNAPI, ".example.cpp", _vts),
-    "tosa": FolderTarget(_tosa, holds_negative_tests=True, own_files=r"(input|expected)-[0-9]+\.npy|test\.json"),
+    "tosa": FolderTarget(
+        _tosa,
+        holds_negative_tests=True,
+        own_files=r"(input|expected)-[0-9]+\.npy|test\.json",
+        when_left_out={"test.json": f"test.json is left out, as the graph has over {MOST_IN_TEXT >> 20} MiB"},
+    ),
     "mlir": FolderTarget(_mlir, holds_negative_tests=False),
     "gtest": FileTarget(OperatorSet.TOSA, ".test.cpp", _gtest, _gtest_support),
     "spec": FileTarget(OperatorSet.NNAPI, ".mod.py", _spec),

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar, Protocol
 
 from nnspec.analysis import summary
 from nnspec.analysis.outcome import Outcome, Status, attempt, passed
 from nnspec.analysis.trace import FOLDER, Trace
 from nnspec.api import converting
-from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace
+from nnspec.api.inputs import with_expected
+from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace, require_room
+from nnspec.api.preparing import prepared
 from nnspec.api.running import checked, quirk_notes
 from nnspec.formats import arrays
 from nnspec.formats.sources import Source
+from nnspec.model.errors import Error
 from nnspec.model.graph import Value
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
+from nnspec.operators.inference import sized
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
 
@@ -41,6 +46,7 @@ class Run(Job):
     trace: bool = False
 
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        require_room(tensor for test in tests if not test.expect_failure for tensor in test.graph.outputs)
         return (self._piece(test, workspace) for test in tests)
 
     def _piece(self, test: TestCase, workspace: Workspace) -> Piece:
@@ -70,9 +76,17 @@ class Run(Job):
 class Check(Job):
     exact: bool
     seed: int
+    expected: tuple[tuple[str | None, Path], ...] = ()
+    """Files in place of the source's expected values."""
 
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
-        yield Piece([checked(test, self.exact, self.seed) for test in tests])
+        yield Piece(list(map(self._outcome, tests)))
+
+    def _outcome(self, test: TestCase) -> Outcome:
+        try:
+            return checked(with_expected(test, self.expected) if self.expected else test, self.exact, self.seed)
+        except Error as error:
+            return passed(test).failed(error)
 
 
 @dataclass(frozen=True)
@@ -89,3 +103,23 @@ class Convert(Job):
 class Inspect(Job):
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         yield Piece([passed(test, summary.of_test(test)) for test in tests])
+
+
+@dataclass(frozen=True)
+class Cover(Job):
+    """Only what a device can run counts, if the user says what it has."""
+
+    options: Options
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        yield Piece(list(map(self._outcome, tests)))
+
+    def _outcome(self, test: TestCase) -> Outcome:
+        from nnspec.analysis import coverage
+
+        if self.options.capabilities and not (outcome := prepared(test, None, self.options).outcome):
+            return outcome
+        try:
+            return replace(passed(test, coverage.uses(sized(test))), notes=())
+        except Error as error:
+            return passed(test).failed(error)

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,11 +40,11 @@ class _Drafted(NamedTuple):
     warnings: list[SourceWarning]
 
 
-def gather(paths: Sequence[Path], out: Path | None) -> list[Source]:
+def gather(paths: Sequence[Path], out: Path | None, modules: tuple[Path, ...] = ()) -> list[Source]:
     """Every source below these paths, once."""
     found: dict[str, Source] = {}
     for path in paths:
-        for source in sources.find(path, skip=out):
+        for source in sources.find(path, out, modules):
             found.setdefault(os.path.abspath(source.path), source)  # noqa: PTH100 - no file is touched
     return list(found.values())
 
@@ -114,7 +114,7 @@ class _Work:
 
     def do(self, source: Source, tests: Sequence[TestCase]) -> _Drafted:
         blamed = Outcome(source.stem if tests[1:] else tests[0].name, source.path)
-        return self._guarded(blamed, lambda: self.job(source, tests, self.workspace))
+        return self._guarded(blamed, lambda: self.job(source, tests, replace(self.workspace, written=0)))
 
     def _guarded(self, blamed: Outcome, draft: Callable[[], Iterator[Piece]]) -> _Drafted:
         with limits.applied(self.limits), warnings.catch_warnings(record=True) as caught:

@@ -21,6 +21,7 @@ from nnspec.model.errors import Error, unforeseen
         debugging.compare,
         debugging.explain,
         generating.generate,
+        commands.coverage,
         commands.inspect,
         commands.ops,
         example_generator.command,
@@ -29,14 +30,16 @@ from nnspec.model.errors import Error, unforeseen
 )
 @click.version_option(package_name="nnspec")
 def nnspec() -> None:
-    """Run, check and convert Android NNAPI specs and TOSA graphs.
+    """Run, check and convert Android NNAPI specs, LiteRT models and TOSA graphs, and test devices with them.
 
-    A SOURCE is a spec, a TOSA graph (text or binary), a TOSA test folder, or a folder to search for specs and tests.
+    A SOURCE is a spec, a .tflite model, a TOSA graph (text, MLIR or binary), a TOSA test folder, or a folder to
+    search for specs and tests.
     """
 
 
 def main() -> None:
     process.prepare()
+    sys.setrecursionlimit(5000)  # room for a raised nesting limit, and well short of the end of the C stack
     gc.set_threshold(50_000)  # a spec makes millions of small objects, and few cycles
     try:
         status = nnspec.main(prog_name="nnspec", standalone_mode=False)

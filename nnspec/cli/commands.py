@@ -51,14 +51,29 @@ def run(trace: bool, seed: int, **batch: Any) -> int:
 @click.command()
 @options.exact
 @options.inputs
+@options.expected
 @options.seed
 @options.batch
-def check(exact: bool, seed: int, **batch: Any) -> int:
-    """Compare with the expected values that the source holds."""
+def check(exact: bool, seed: int, expected: Any, **batch: Any) -> int:
+    """Compare with the expected values that the source holds, or that --expected gives."""
     from nnspec.batch.jobs import Check
     from nnspec.cli.driver import drive
 
-    return drive(Check(exact, seed), **batch)
+    return drive(Check(exact, seed, expected), **batch)
+
+
+@click.command()
+@options.device_has
+@options.batch
+def coverage(**batch: Any) -> int:
+    """Show what a suite has of each operator, and what it lacks."""
+    from nnspec.batch.jobs import Cover
+    from nnspec.cli.coverage import CoverageTally
+    from nnspec.cli.driver import drive
+
+    job = Cover(options.chosen("tosa", batch))
+    batch["skip_unsupported"] = True  # they only do not count
+    return drive(job, tally=CoverageTally(), **batch)
 
 
 @click.command()

@@ -37,11 +37,12 @@ def drive(
     present: Callable[[Outcome], None] = lambda outcome: None,
     tally: Tally | None = None,
     documents: Sequence[Document] = (),
+    modules: tuple[Path, ...] = (),
     **selecting: Any,
 ) -> int:
     """Returns the exit status. `present` prints what a command has to show of each test."""
     started, tally, selection = time.perf_counter(), tally or Tally(), _selection(**selecting)
-    sources = runner.gather(paths, out)
+    sources = runner.gather(paths, out, modules)
     chosen, kept, unseen = sources[shard], list[Outcome](), set(selection.names or ())
 
     def outcomes(destination: Destination) -> Generator[Outcome]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
@@ -25,20 +26,25 @@ _STANDARD_OUTPUT = Path("-")
 )
 @click.option("--hook", is_flag=True, help="Write nothing, and exit with 1 if an output is missing or out of date.")
 @options.choice("style", "Field order of VTS C++.")
+@click.option("--force", is_flag=True, help="Trust no timestamp: write every output, or with --hook compare it.")
+@options.modules
 @options.limit
-def command(spec: Path, example: Path | None, hook: bool, style: str) -> None:
+def command(spec: Path, example: Path | None, hook: bool, style: str, force: bool, modules: tuple[Path, ...]) -> None:
     """Write the VTS C++ of SPEC, which is a file or a folder of *.mod.py files.
 
     An output that is newer than its spec is left alone. Without -e the specs are only read.
     """
+    folders = (spec if spec.is_dir() else spec.parent, *modules)
+    tools = [Path(__file__), *(path for folder in folders for path in folder.glob("*.py") if path.stem.isidentifier())]
+    generated = partial(_generated, style=style, folders=folders)
     for source, output in _jobs(spec, example):
         if output is None:
-            _generated(source, style)
+            generated(source)
         elif output == _STANDARD_OUTPUT:
-            sys.stdout.buffer.writelines(map(str.encode, _generated(source, style)))
+            sys.stdout.buffer.writelines(map(str.encode, generated(source)))
             sys.stdout.flush()
-        elif not _is_fresh(output, source):
-            _update(output, _generated(source, style), hook)
+        elif force or not _is_fresh(output, [source, *tools]):
+            _update(output, generated(source), hook)
 
 
 def _jobs(spec: Path, example: Path | None) -> list[tuple[Path, Path | None]]:
@@ -59,20 +65,23 @@ def _jobs(spec: Path, example: Path | None) -> list[tuple[Path, Path | None]]:
     return [(source, output) for output, source in by_output.items()]
 
 
-def _is_fresh(output: Path, source: Path) -> bool:
-    """Whether an output is newer than its spec, and than the generator, as far as this file's age tells."""
+def _is_fresh(output: Path, makers: list[Path]) -> bool:
+    """Whether an output is newer than its spec, the modules that it may import, and this file of the generator."""
     try:
-        return output.stat().st_mtime_ns > max(path.stat().st_mtime_ns for path in (source, Path(__file__)))
+        return output.stat().st_mtime_ns > max(path.stat().st_mtime_ns for path in makers)
     except OSError:
         return False
 
 
-def _generated(source: Path, style: str) -> Iterator[str]:
-    from nnspec.api import completed
+def _generated(source: Path, style: str, folders: tuple[Path, ...]) -> Iterator[str]:
+    from nnspec.api.converting import written_tensors
+    from nnspec.api.outputs import require_room
+    from nnspec.api.running import completed
     from nnspec.formats import files, spec, vts
 
-    tests = [completed(test) for test in spec.read(files.read_text(source), source)]
-    return vts.render(tests, source.name, style)
+    tests = spec.read(files.decode_python(files.read_bytes(source), source), source, folders)
+    require_room(written_tensors(tests), text=True, place=Location(source))
+    return vts.render(list(map(completed, tests)), source.name, style)
 
 
 def _update(output: Path, text: Iterator[str], hook: bool) -> None:

@@ -97,7 +97,18 @@ inputs = click.option(
     multiple=True,
     metavar="[NAME=]FILE",
     callback=_inputs,
-    help="Input values, as .npy or JSON5. Repeat it, in order or by name.",
+    help="Input values, as .npy, .npz, raw .bin or JSON5. Repeat it, in order or by name.",
+)
+expected = click.option(
+    "--expected", multiple=True, metavar="[NAME=]FILE", callback=_inputs, help="Expected values, given as for --input."
+)
+modules = click.option(
+    "-I",
+    "modules",
+    multiple=True,
+    metavar="DIR",
+    type=click.Path(path_type=Path, exists=True, file_okay=False),
+    help="A further folder that specs may import from.",
 )
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of inputs that nothing supplies."
@@ -124,10 +135,11 @@ arithmetic = click.option(
     type=click.Choice(["nnapi", "litert"]),
     help="Whose formulas a spec or model follows [default: its own].",
 )
-single = combined(pattern, arithmetic, report, limit)
+single = combined(pattern, arithmetic, modules, report, limit)
 many = combined(
     pattern,
     arithmetic,
+    modules,
     name_list("--tests-from", "Only the tests that a file lists, a name on each line.", "names"),
     click.option(
         "--op",

@@ -23,6 +23,7 @@ _EXIT_STATUS = {
 }
 _SHOWN_ROWS = 20
 _SHOWN_NOTES = 10
+_SHOWN_NAMES = 3
 
 
 def counted(count: int, noun: str) -> str:
@@ -88,10 +89,16 @@ class Tally:
 
 
 def _show_failures(failures: Sequence[Outcome]) -> None:
-    """A spec's variations share their faults, so each place speaks once."""
-    by_place: dict[object, list[Error]] = {}
+    """A spec's variations share their faults, so each place speaks once, and names the tests that it hit."""
+    by_place: dict[object, list[Outcome]] = {}
     for outcome in failures:
         if outcome.error:
-            by_place.setdefault((outcome.status, outcome.error.location), []).append(outcome.error)
-    for first, *others in by_place.values():
-        messages.show(first, afterword=f" (and {counted(len(others), 'more test')} here)" if others else "")
+            by_place.setdefault((outcome.status, outcome.error.location), []).append(outcome)
+    for hit in by_place.values():
+        first, error = hit[0], hit[0].error
+        assert error
+        is_named = first.name in error.message or first.name in str(error.location)
+        names = [each.name for each in hit[is_named:][:_SHOWN_NAMES]]
+        more = f" and {counted(rest, 'more test')}" if (rest := len(hit) - is_named - len(names)) else ""
+        afterword = f" ({'also ' * is_named}in {', '.join(names)}{more})" if names else ""
+        messages.show(error, afterword=messages.printable(afterword))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import io
 import json
 import math
+import zlib
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,10 +23,12 @@ from nnspec.model.graph import Tensor
 
 # .npy has no name for these types, so Arm's tools store their bits.
 _RAW_TYPES: dict[DType, str] = {TosaType.BF16: "V2", TosaType.FP8E4M3: "V1", TosaType.FP8E5M2: "u1"}
+_RAW_SUFFIXES = (".bin", ".raw")
 _LENGTH_END = 12  # a header is one line, but its length comes first and may hold any byte
 _HEADER_READERS: dict[int, Callable[[io.BytesIO], Any]] = {
     1: np.lib.format.read_array_header_1_0,
     2: np.lib.format.read_array_header_2_0,
+    3: np.lib.format.read_array_header_2_0,  # it differs only in how the fields of records are named
 }
 
 
@@ -36,11 +39,45 @@ def to_npy(values: Array, dtype: DType) -> bytes:
     return file.getvalue().replace(b"'|V", b"'<V", raw.startswith("V"))
 
 
-def read(path: Path, tensor: Tensor, exactly: bool = False) -> Array:
-    """The values in a file, which must be ones that `tensor` can have. `exactly` refuses to round a `.npy` file."""
+class Member(NamedTuple):
+    """One array of a `.npz` file."""
+
+    path: Path
+    name: str
+    content: bytes
+
+
+def members(path: Path) -> list[Member] | None:
+    """The arrays of a `.npz` file. None for any other file."""
     content = files.read_bytes(path)
+    if path.suffix in _RAW_SUFFIXES or not content.startswith(b"PK"):
+        return None
+    import zipfile
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            size = sum(each.file_size for each in archive.infolist())
+            limits.check("file_size", size, "the size of its arrays", Location(path))
+            return [Member(path, each.filename.removesuffix(".npy"), archive.read(each)) for each in archive.infolist()]
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError) as error:
+        raise InvalidError(f"a damaged .npz file: {error}", Location(path)) from None
+
+
+def from_raw(content: bytes, tensor: Tensor) -> Array:
+    """Little-endian values with no header, flat."""
+    storage = tensor.dtype.storage
+    needed = abs(tensor.size) * storage.itemsize
+    fits = len(content) == needed or (tensor.is_dynamic and needed and len(content) % needed == 0)
+    require(fits, f"has {len(content):,} bytes, expected {needed:,} for {tensor.dtype} of shape {list(tensor.shape)}")
+    return np.frombuffer(content, np.uint8 if storage.kind == "b" else storage)
+
+
+def read(source: Path | Member, tensor: Tensor, exactly: bool = False) -> Array:
+    """The values in a file, which must be ones that `tensor` can have. `exactly` refuses to round a `.npy` file."""
+    path, content = (source.path, source.content) if isinstance(source, Member) else (source, files.read_bytes(source))
     with located(Location(path), f'"{tensor.name}"'):
-        given = _parse(content, path)
+        is_raw = path.suffix in _RAW_SUFFIXES and not content.startswith(np.lib.format.MAGIC_PREFIX)
+        given = from_raw(content, tensor) if is_raw else _parse(content, path)
         values = conform(given, tensor)
         if (
             exactly
@@ -71,7 +108,7 @@ def of(values: ArrayLike) -> Array:
 def _parse(content: bytes, path: Path) -> Array:
     if content.startswith(np.lib.format.MAGIC_PREFIX):
         return _from_npy(content)
-    return _from_json(files.decode(content, path), path)
+    return _from_json(files.decode_json(content, path), path)
 
 
 def conform(values: Array, tensor: Tensor) -> Array:
@@ -115,7 +152,7 @@ def _from_npy(content: bytes) -> Array:
 def _npy_header(line: bytes) -> tuple[Any, ...]:
     file = io.BytesIO(line)
     major, _ = np.lib.format.read_magic(file)
-    require(major in _HEADER_READERS, f".npy version {major} holds records, not a tensor")
+    require(major in _HEADER_READERS, f"there is no .npy version {major}")
     return *_HEADER_READERS[major](file), file.tell()
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import errno
+import importlib.util
 import io
+import json
 import os
 import re
 import stat
@@ -20,6 +22,8 @@ Content: TypeAlias = bytes | Iterable[str]
 
 # The other surrogates stand for the bytes of a file's name.
 _UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%\ud800-\udc7f\udd00-\udfff]')
+_WIDE_TEXT = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|\0{0,3}[{/]\0{1,3}[\s\x22'*/_a-z]\0")
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _COMMENT = re.compile(r"(^|\s)#.*")
 _discards: list[Callable[[], object]] = []
 
@@ -31,19 +35,48 @@ def read_bytes(path: Path) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise InvalidError("not a regular file", Location(path))
         with io.FileIO(path) as file:
-            return file.readall()
+            content = file.readall()
     except OSError as error:
         raise InvalidError(f"cannot read it: {error.strerror}", Location(path)) from None
+    if content.startswith(_LFS_POINTER):
+        raise InvalidError(
+            "this is a Git LFS pointer, not the file itself; `git lfs pull` fetches that", Location(path)
+        )
+    return content
 
 
-def decode(content: bytes, path: Path) -> str:
-    """UTF-8 text without its byte-order mark, and with every line ending in a line feed."""
+def decode(content: bytes, path: Path, encoding: str = "utf-8-sig") -> str:
+    """Text without its byte-order mark, and with every line ending in a line feed."""
+    with _decoding(path):
+        text = content.decode(encoding)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def is_wide_text(content: bytes) -> bool:
+    """Whether this starts as UTF-16 or UTF-32 does, with a byte-order mark or as JSON."""
+    return bool(_WIDE_TEXT.match(content))
+
+
+def decode_json(content: bytes, path: Path) -> str:
+    return decode(content, path, json.detect_encoding(content))
+
+
+def decode_python(content: bytes, path: Path) -> str:
+    with _decoding(path):
+        return importlib.util.decode_source(content)
+
+
+@contextmanager
+def _decoding(path: Path) -> Iterator[None]:
     try:
-        text = content.decode("utf-8-sig")
+        yield
     except UnicodeDecodeError as error:
         place = Location(path, error.object.count(b"\n", 0, error.start) + 1)
-        raise InvalidError("not UTF-8 text; save the file as UTF-8", place) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        raise InvalidError(
+            f"not {error.encoding.upper().removesuffix('-SIG')} text; save the file as UTF-8", place
+        ) from None
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise InvalidError(f"not text that Python reads ({error}); save the file as UTF-8", Location(path, 1)) from None
 
 
 def read_text(path: Path) -> str:
@@ -91,12 +124,16 @@ def require_writable(path: Path) -> None:
             raise OSError(0, os.strerror(errno.EACCES))
 
 
-def write_directly(path: Path, content: Content) -> None:
+def write_directly(path: Path, content: Content, written: int = 0) -> int:
+    """Returns the count of bytes, with those that were already `written` for the same source."""
+    most = limits.current().output_size
     with path.open("wb") as file:
-        if isinstance(content, bytes):
-            file.write(content)
-        else:
-            file.writelines(piece.encode(errors="backslashreplace") for piece in content)
+        for piece in [content] if isinstance(content, bytes) else content:
+            data = piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace")
+            if (written := written + len(data)) > most:
+                raise limits.exceeded("output_size", "what is written")
+            file.write(data)
+    return written
 
 
 def write(path: Path, content: Content) -> None:

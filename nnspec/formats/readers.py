@@ -21,6 +21,18 @@ _DESCRIPTION_KEY = re.compile(r'[{,]\s*"(tosa_file|ifm_name|ofm_name)"\s*:')
 _SPEC_WORD = re.compile(rb"Model|Example|import|Input|Output|Parameter")
 
 
+class Reach(NamedTuple):
+    """The other files that reading one may open."""
+
+    root: Path | None = None
+    """The folder that the user named. A test's paths may lead anywhere inside it."""
+    modules: tuple[Path, ...] = ()
+    """The folders that a spec may import from."""
+
+
+_NOWHERE = Reach()
+
+
 class Sample(NamedTuple):
     """A file, or a text that stands for one, as a reader gets it."""
 
@@ -28,12 +40,13 @@ class Sample(NamedTuple):
     content: bytes
     opening: str
     """The start of the file as text; empty for a binary."""
+    reach: Reach
 
     @classmethod
-    def of(cls, path: Path, content: bytes) -> Sample:
-        is_binary = b"\0" in content[:8] and not content.startswith(_UTF16_MARKS)
+    def of(cls, path: Path, content: bytes, reach: Reach) -> Sample:
+        is_binary = b"\0" in content[:8] and not files.is_wide_text(content)
         opening = "" if is_binary else content[:_OPENING_BYTES].decode(json.detect_encoding(content), "replace")
-        return cls(path, content, opening)
+        return cls(path, content, opening, reach)
 
     @property
     def identifier(self) -> bytes:
@@ -68,7 +81,7 @@ def _is_spec(sample: Sample) -> bool:
 def _spec(sample: Sample) -> list[TestCase]:
     from nnspec.formats import spec
 
-    return spec.read(files.decode(sample.content, sample.path), sample.path)
+    return spec.read(files.decode_python(sample.content, sample.path), sample.path, sample.reach.modules)
 
 
 def _is_tosa_graph(sample: Sample) -> bool:
@@ -104,7 +117,7 @@ def _is_tosa_test(sample: Sample) -> bool:
 def _tosa_test(sample: Sample) -> list[TestCase]:
     from nnspec.formats import tosa
 
-    return [tosa.read_folder(sample.path)]
+    return [tosa.read_folder(sample.path, sample.reach.root)]
 
 
 def _tflite(sample: Sample) -> list[TestCase]:
@@ -123,7 +136,6 @@ READERS = (
 """The first reader that claims a file reads it."""
 
 _OTHER_FORMATS = {
-    rb"(\xef\xbb\xbf)?version https://git-lfs\.github\.com/": "a Git LFS pointer; `git lfs pull` fetches the file",
     rb"\x93NUMPY": "a .npy array; give values with --input",
     rb"PK\x03\x04": "a zip archive, such as a .npz file or a PyTorch model",
     rb"\x1f\x8b|\xfd7zXZ|BZh[1-9]1AY|\x28\xb5\x2f\xfd|.{257}ustar[ \0]": "an archive; unpack it first",
@@ -138,8 +150,8 @@ _OTHER_FORMATS = {
 }
 
 
-def read(path: Path, content: bytes) -> list[TestCase]:
-    sample = Sample.of(path, content)
+def read(path: Path, content: bytes, reach: Reach = _NOWHERE) -> list[TestCase]:
+    sample = Sample.of(path, content, reach)
     for reader in READERS:
         if reader.claims(sample):
             return reader.read(sample)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nnspec.formats import files, readers
-from nnspec.formats.readers import DESCRIPTION, READERS
+from nnspec.formats.readers import DESCRIPTION, READERS, Reach
 from nnspec.model.errors import InvalidError, Location
 from nnspec.model.testcase import TestCase
 
@@ -17,6 +17,7 @@ class Source(NamedTuple):
     path: Path
     folder: Path = Path()
     """Where the source lies below the folder that was searched."""
+    reach: Reach = Reach()
 
     @property
     def is_test_folder(self) -> bool:
@@ -34,11 +35,12 @@ class Source(NamedTuple):
         return next((self.name.removesuffix(ending) for ending in endings), self.name.partition(".")[0])
 
 
-def find(path: Path, skip: Path | None = None) -> list[Source]:
+def find(path: Path, skip: Path | None = None, modules: tuple[Path, ...] = ()) -> list[Source]:
     """The sources that `path` stands for, in a stable order. A search leaves out hidden folders and `skip`."""
-    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it never raises
-        return [Source(path)]
-    return list(_search(path, os.path.realpath(path), Path(), {os.path.realpath(skip or path)})) or [Source(path)]
+    is_folder = os.path.isdir(path)  # noqa: PTH112 - unlike Path's, it never raises
+    found = list(_search(path, os.path.realpath(path), Path(), {os.path.realpath(skip or path)})) if is_folder else []
+    root = path if is_folder else None
+    return [each._replace(reach=Reach(root, (each.path.parent, *modules))) for each in found or [Source(path)]]
 
 
 def _search(folder: Path, real: str, below: Path, seen: set[str]) -> Iterator[Source]:
@@ -67,4 +69,4 @@ def read(source: Source) -> list[TestCase]:
     if os.access(path, os.R_OK) and path.is_dir():
         searched = (f"no {reader.noun} ({reader.searched})" for reader in reversed(READERS) if reader.searched)
         raise InvalidError(f"{' and '.join(searched)} in this folder", Location(path))
-    return readers.read(path, files.read_bytes(path))
+    return readers.read(path, files.read_bytes(path), source.reach)

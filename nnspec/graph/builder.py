@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from nnspec.graph.flow import needed
 from nnspec.graph.rewriting import with_tensors
+from nnspec.model import limits
 from nnspec.model.dtypes import DType, Shape
 from nnspec.model.errors import Location
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
@@ -79,6 +80,7 @@ class GraphBuilder:
         outputs: Sequence[Tensor],
         attributes: Mapping[str, Any] | None = None,
     ) -> None:
+        limits.check("operations", len(self.producers) + 1, "the translation's number of operations")
         operation = Operation(
             operator, tuple(inputs), tuple(outputs), attributes or {}, self.location, origin=self.origin
         )

@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nnspec.model import limits
 from nnspec.model.dtypes import Array
+
+_OVERLAP = 100  # the products that take as long as one
 
 
 def sizes(boxes: Array) -> Array:
@@ -45,6 +48,8 @@ def hard_suppression(threshold: float) -> Suppression:
 
 def suppress(boxes: Array, scores: Array, candidates: Array, most: int, rule: Suppression) -> tuple[Array, Array]:
     """Choose the best candidate again and again: the indices and the scores of up to `most`, if not negative."""
+    rounds = candidates.size if most < 0 else min(most, candidates.size)
+    limits.check("work", rounds * candidates.size * _OVERLAP, f"comparing {candidates.size:,} boxes with one another")
     chosen: list[int] = []
     scores = scores.copy()
     while candidates.size and len(chosen) != most:

@@ -27,7 +27,15 @@ class Limits:
     tensor_elements: int = 1 << 26
     """Elements in one tensor."""
     loop_iterations: int = 10_000
-    """Iterations of one WHILE or WHILE_LOOP, counting those of the loops inside it."""
+    """Iterations of one WHILE or WHILE_LOOP, counting those of the loops inside it; steps of a sequence."""
+    work: int = 200_000_000_000
+    """Products in one run. Other work is counted as the products that take as long."""
+    memory: int = 1 << 31
+    """Bytes in the tensors that one run holds at a time."""
+    operations: int = 500_000
+    """Operations in a graph that a translation makes."""
+    output_size: int = 1 << 31
+    """Bytes written for one source."""
 
 
 _current = ContextVar("limits", default=Limits())  # noqa: B039 - frozen

@@ -14,7 +14,8 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
-from nnspec.operators.schedule import schedule, validate
+from nnspec.operators import cost
+from nnspec.operators.schedule import planned_for, validate
 
 Observer: TypeAlias = Callable[[Graph, Operation, Sequence[Value], Sequence[Value]], None]
 """Sees each operation with its inputs and outputs, once it has run. It may set an output's `data` to go on from."""
@@ -54,9 +55,12 @@ class Interpreter:
     variables: dict[str, Array] = field(default_factory=dict)
     _scopes: list[dict[Tensor, Value]] = field(default_factory=list)
     _iterations: int = 0
+    _work: int = 0
+    _held: int = 0
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-        steps, captured = schedule(graph)
+        steps, captured, _ = planned_for(graph)
+        held_outside = self._held
         scope = {tensor: Value(tensor, data) for tensor, data in zip(graph.inputs, inputs, strict=True)}
         scope.update((tensor, self._value(tensor)) for tensor in captured)
         self._scopes.append(scope)
@@ -65,15 +69,23 @@ class Interpreter:
                 self._iterations = 0  # nested loops share the outermost one's allowance
             operands = [self._value(tensor) for tensor in operation.inputs]
             with located(operation.location, operation.operator):
+                self._work += (
+                    cost.OPERATION + cost.of_elements(operands) + cost.of_products(operation, operator, operands)
+                )
+                limits.check("work", self._work, "the work up to here")
                 arrays = operator.evaluate(operation, operands, self)
-            results = [Value(tensor, data) for tensor, data in zip(operation.outputs, arrays, strict=True)]
+                results = [Value(tensor, data) for tensor, data in zip(operation.outputs, arrays, strict=True)]
+                self._work += cost.of_elements(results)
+                self._held += sum([data.nbytes for data in arrays])
+                limits.check("memory", self._held, "the size of the tensors that are held at one time")
             if self.observer:
                 self.observer(graph, operation, operands, results)
             scope.update(zip(operation.outputs, results, strict=True))
             for tensor in last_uses:
-                del scope[tensor]
+                self._held -= scope.pop(tensor).data.nbytes
         outputs = [self._value(tensor).data for tensor in graph.outputs]
         self._scopes.pop()
+        self._held = held_outside
         return outputs
 
     def count_iteration(self) -> None:

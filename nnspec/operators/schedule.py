@@ -10,19 +10,23 @@ from nnspec.graph import flow
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.model.limits import Limits
+from nnspec.operators import cost
 from nnspec.operators.registry import Operator, find
 
 
-class Step(NamedTuple):
+class Planned(NamedTuple):
     operation: Operation
     operator: Operator
     last_uses: list[Tensor]
 
 
 class Schedule(NamedTuple):
-    steps: list[Step]
+    steps: list[Planned]
     captured: list[Tensor]
     """The tensors that a subgraph takes from the graphs around it."""
+    fits: set[tuple[Limits, int]]
+    """The limits, and the depths among subgraphs, under which the graph has been found to be allowed."""
 
 
 _schedules: WeakKeyDictionary[Graph, Schedule] = WeakKeyDictionary()
@@ -37,16 +41,45 @@ def validate(graph: Graph) -> Schedule:
 
 
 def schedule(graph: Graph, depth: int = 0) -> Schedule:
-    if graph not in _schedules:
+    planned, conditions = _schedules.get(graph), (limits.current(), depth)
+    if planned is None or conditions not in planned.fits:
         limits.check("nesting", depth, "the depth of subgraphs", graph.location)
-        _schedules[graph] = _plan(graph, depth)
-    return _schedules[graph]
+        _require_small_tensors(graph)
+        for below in (below for operation in graph.operations for below in operation.subgraphs):
+            schedule(below, depth + 1)
+        planned = _schedules[graph] = planned or _plan(graph, depth)
+        if not depth:  # a subgraph need not run
+            _require_affordable(graph, planned)
+        planned.fits.add(conditions)
+    return planned
+
+
+def planned_for(graph: Graph) -> Schedule:
+    """The schedule of a graph that has been validated, or lies below one that has."""
+    return _schedules.get(graph) or schedule(graph)
+
+
+def _require_small_tensors(graph: Graph) -> None:
+    most = limits.current().tensor_elements
+    for tensor in graph.tensors:
+        if tensor.size > most and not tensor.omitted:
+            raise limits.exceeded("tensor_elements", f'"{tensor.name}" of shape {list(tensor.shape)}', tensor.location)
+
+
+def _require_affordable(graph: Graph, planned: Schedule) -> None:
+    """Refuse now what the declared shapes show that a run would refuse."""
+    work, held = 0, sum(cost.size_in_bytes(each) for each in graph.tensors if each.data is not None)
+    held += sum(map(cost.size_in_bytes, graph.inputs))
+    for operation, operator, last_uses in planned.steps:
+        held += sum(map(cost.size_in_bytes, operation.outputs))
+        limits.check("memory", held, "the size of the tensors that are held at one time", operation.location)
+        with located(operation.location, operation.operator):
+            work += cost.as_declared(operation, operator)
+            limits.check("work", work, "the work up to here")
+        held -= sum(map(cost.size_in_bytes, last_uses))
 
 
 def _plan(graph: Graph, depth: int) -> Schedule:
-    for tensor in graph.tensors:
-        what = f'"{tensor.name}" of shape {list(tensor.shape)}'
-        limits.check("tensor_elements", 0 if tensor.omitted else tensor.size, what, tensor.location)
     operators, reads = {}, {}
     for operation in graph.operations:
         with located(operation.location, operation.operator):
@@ -65,8 +98,9 @@ def _plan(graph: Graph, depth: int) -> Schedule:
     defined = {*graph.inputs, *producers}
     needed = dict.fromkeys((*last_user, *graph.outputs))
     return Schedule(
-        steps=[Step(operation, operators[operation], last_uses[operation]) for operation in order],
+        steps=[Planned(operation, operators[operation], last_uses[operation]) for operation in order],
         captured=[tensor for tensor in needed if tensor not in defined and not flow.stands_alone(tensor)],
+        fits=set(),
     )
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, TosaType
-from nnspec.model.errors import Error, InvalidError
+from nnspec.model.errors import Error, InvalidError, LimitError
 from nnspec.model.graph import Graph, Tensor
 from nnspec.model.testcase import TestCase
+from nnspec.operators import cost
 from nnspec.operators.inference import sized
 from nnspec.operators.interpreter import execute
 from nnspec.operators.registry import Span, operators
@@ -35,6 +36,7 @@ def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
     }
     if not missing:
         return test
+    _require_room(list(missing.values()))
     notes = (*test.notes, *(f'input "{tensor.name}" is random, from seed {seed}' for tensor in missing.values()))
     needs = _needs(test.graph, set(missing.values()))
 
@@ -46,9 +48,18 @@ def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
         return replace(test, inputs=tuple(inputs), notes=notes)
 
     for spans in _ATTEMPTS:
-        if _runs(seeded := attempt(*spans), seed):
+        if _suit(seeded := attempt(*spans), seed):
             return seeded
     return attempt(*_ATTEMPTS[0])  # whoever runs it reports the fault
+
+
+def _require_room(tensors: list[Tensor]) -> None:
+    for tensor in tensors:
+        what = f'"{tensor.name}" of shape {list(tensor.shape)}'
+        if min(tensor.shape, default=0) < 0:
+            raise InvalidError(f"{what} has no fixed size to fill", tensor.location)
+        limits.check("tensor_elements", tensor.size, what, tensor.location)
+    limits.check("memory", sum(map(cost.size_in_bytes, tensors)), "the size of the inputs", tensors[0].location)
 
 
 def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
@@ -62,19 +73,18 @@ def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
     }
 
 
-def _runs(test: TestCase, seed: int) -> bool:
+def _suit(test: TestCase, seed: int) -> bool:
+    """Whether the test's inputs are not what keeps it from running."""
     try:
         execute(test, seed)
+    except LimitError as error:  # only a loop's passes depend on the values
+        return "loop-iterations" not in error.message
     except Error:
         return False
     return True
 
 
 def _draw(tensor: Tensor, span: Span, random: np.random.Generator) -> Array:
-    what = f'"{tensor.name}" of shape {list(tensor.shape)}'
-    if min(tensor.shape, default=0) < 0:
-        raise InvalidError(f"{what} has no fixed size to fill", tensor.location)
-    limits.check("tensor_elements", tensor.size, what, tensor.location)
     if tensor.dtype.is_float:
         return tensor.fit(random.uniform(span.low, span.high, tensor.size))
     allowed = (-7, 7) if tensor.dtype is TosaType.INT4 else tensor.dtype.range  # the specification leaves out -8

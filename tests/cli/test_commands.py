@@ -114,7 +114,7 @@ def test_inspect_shows_tensors_and_operations_and_reports_them(tmp_path):
 
 def test_the_table_in_the_docs_is_the_one_that_ops_prints():
     printed = nnspec("ops", "--markdown").out
-    assert printed.split("## TOSA")[0].count("\n|") == 2 + 106
+    assert printed.split("## LiteRT")[0].count("\n|") == 2 + 106
     assert printed.strip() in (ROOT / "docs" / "operators.md").read_text()
 
 

@@ -56,7 +56,7 @@ def test_values_narrow_until_nothing_overflows():
     assert execute(test)[0].item() == ((test.inputs[0] ** 2 + 1) // 2).sum() > 500
 
 
-@pytest.mark.parametrize(("shape", "error"), [((1 << 20, 1 << 20), LimitError), ((-1, 4), InvalidError)])
+@pytest.mark.parametrize(("shape", "error"), [((1 << 20, 1 << 20), LimitError), ((-2, 4), InvalidError)])
 def test_sizes_that_cannot_be_filled(shape, error):
     with pytest.raises(error):
         g.case(g.op("ABS", [g.tensor(T.FP32, *shape)], g.tensor(T.FP32, *shape)))

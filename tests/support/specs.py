@@ -7,8 +7,9 @@ from pathlib import Path
 
 from nnspec.formats import spec
 from nnspec.formats.spec import evaluator
-from nnspec.formats.spec.evaluator.program import Program
+from nnspec.formats.spec.evaluator.program import Imports, Program
 from nnspec.formats.spec.sandbox import builtins
+from nnspec.formats.spec.sandbox.meter import Meter
 from nnspec.formats.spec.syntax.tree import Script
 
 FIXTURES = sorted((Path(__file__).parents[1] / "formats/spec/fixtures").glob("*.mod.py"))
@@ -25,9 +26,10 @@ def fixture(name):
 
 def variables(text):
     """The global variables that a script leaves."""
-    program = Program(Script(textwrap.dedent(text), Path("t.mod.py")), builtins.names())
+    script = Script(textwrap.dedent(text), Path("t.mod.py"))
+    program = Program(script, builtins.names(), Meter(script), Imports((), {}))
     with evaluator.running(program):
-        evaluator.run(program)
+        program.run()
     return program.globals
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from nnspec.formats.spec import evaluator, vocabulary
-from nnspec.formats.spec.evaluator.program import Program
+from nnspec.formats.spec.evaluator.program import Imports, Program
 from nnspec.formats.spec.sandbox import builtins
+from nnspec.formats.spec.sandbox.meter import Meter
 from nnspec.formats.spec.syntax.tree import Script
 from nnspec.formats.spec.vocabulary import expansion, session
 from nnspec.model.errors import Location
@@ -17,12 +19,16 @@ from nnspec.model.testcase import TestCase
 _VERSION_IN_PATH = re.compile(r"/V\d_\d/|AIDL_V\d+")
 
 
-def read(text: str, path: Path) -> list[TestCase]:
+def read(text: str, path: Path, modules: Sequence[Path] = ()) -> list[TestCase]:
+    """`modules` are the folders that the spec may import from."""
     state = session.Session(version_of(path))
-    names = builtins.names(*vocabulary.CLASSES.values()) | vocabulary.CLASSES | {"Configuration": state.configuration}
-    program = Program(Script(text, path), names)
+    words = vocabulary.CLASSES | {"Configuration": state.configuration}
+    script = Script(text, path)
+    program = Program(
+        script, builtins.names(*vocabulary.CLASSES.values()) | words, Meter(script), Imports(modules, words)
+    )
     with evaluator.running(program), session.opened(state):
-        evaluator.run(program)
+        program.run()
         return expansion.tests_of(state, path.name.partition(".")[0], Location(path))
 
 

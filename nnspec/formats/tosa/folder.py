@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnspec.formats import arrays, files, mlir
 from nnspec.formats.tosa import decoder, reader
@@ -36,21 +36,43 @@ _UNMARKED = (
 _OUR_RESULT = re.compile(r"result-([0-9]+)\.npy")
 
 
+class _Folder(NamedTuple):
+    path: Path
+    root: Path
+    """What the user named, which the test's own folder is in."""
+
+    def data_file(self, name: str) -> Path | None:
+        """The conformance suite names `x.npy`, but holds `x.json`."""
+        return next(filter(os.path.lexists, map(self.inside, (name, name.removesuffix(".npy") + ".json"))), None)
+
+    def inside(self, name: str) -> Path:
+        require(name.isprintable(), f"{name!r} is not a file's name")
+        path = self.path / name
+        if "/" in name or name == ".." or os.path.islink(path):  # noqa: PTH114 - Path's raises on a long name
+            target, own, root = (Path(os.path.realpath(each)) for each in (path, self.path, self.root))
+            if not (target.is_relative_to(own) or target.is_relative_to(root)):
+                needed = os.path.commonpath([target, own])
+                raise InvalidError(
+                    f'"{name}" leads outside the source that was named; if it is to be read, name "{needed}"'
+                )
+        return path
+
+
 def read_graph(content: bytes, path: Path) -> TestCase:
     graph = _graph(content, path)
     inputs, expected = (None,) * len(graph.inputs), (None,) * len(graph.outputs)
     return TestCase(path.name.partition(".")[0] or path.name, graph, inputs, expected, Location(path))
 
 
-def read_folder(desc: Path) -> TestCase:
+def read_folder(desc: Path, root: Path | None = None) -> TestCase:
     description = _description(desc)
-    folder, expect_failure = desc.parent, description.get("expected_failure", False)
+    folder, expect_failure = _Folder(desc.parent, root or desc.parent), description.get("expected_failure", False)
     with located(Location(desc)):
-        source = _inside(folder, description["tosa_file"])
+        source = folder.inside(description["tosa_file"])
         graph = _as_described(_graph(files.read_bytes(source), source, expect_failure), description)
         inputs = _inputs(folder, description, graph.inputs)
         expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
-    name = folder.name if folder.name not in ("", "..") else folder.resolve().name
+    name = desc.parent.name if desc.parent.name not in ("", "..") else desc.parent.resolve().name
     return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=TosaTest(description))
 
 
@@ -63,20 +85,20 @@ def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
         from nnspec.formats.mlir import reader as mlir_reader
 
         return mlir_reader.read_graph(files.decode(content, path), path, expect_failure)
-    if b"\0" in content[:64] and not content.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if b"\0" in content[:64] and not files.is_wide_text(content):
         is_unmarked = decoder.is_unmarked(content)
         raise InvalidError(
             _UNMARKED if is_unmarked else "neither text nor a flatbuffer with the identifier TOSA", Location(path)
         )
     from nnspec.formats.tosa import text
 
-    return reader.read(*text.read(files.decode(content, path), path), expect_failure)
+    return reader.read(*text.read(files.decode_json(content, path), path), expect_failure)
 
 
 def _description(desc: Path) -> dict[str, Any]:
     with located(Location(desc)):
         try:
-            description = json.loads(files.read_text(desc))
+            description = json.loads(files.decode_json(files.read_bytes(desc), desc))
         except json.JSONDecodeError as error:
             raise InvalidError(f"not strict JSON: {error.msg}", Location(desc, error.lineno, error.colno)) from None
         except ValueError:
@@ -128,35 +150,20 @@ def _named(tensors: Sequence[Tensor], description: Mapping[str, Any], field: str
     return tuple(known[name] for name in description[field])
 
 
-def _inputs(folder: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+def _inputs(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
     """A folder may hold no input files, or leave some to Arm's data generator. Any other missing one is an error."""
-    paths = [_data_file(folder, name) for name in description["ifm_file"]]
+    paths = [folder.data_file(name) for name in description["ifm_file"]]
     if "data_gen" not in description.get("meta", {}) and any(paths) and not all(paths):
         raise InvalidError(f'the input file "{description["ifm_file"][paths.index(None)]}" is missing')
     return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(paths, tensors, strict=True))
 
 
-def _expected(folder: Path, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+def _expected(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
     if "expected_result_file" in description:
-        paths = [_data_file(folder, name) or _inside(folder, name) for name in description["expected_result_file"]]
+        paths = [folder.data_file(name) or folder.inside(name) for name in description["expected_result_file"]]
         return tuple(map(arrays.read, paths, tensors))
     # A translated test numbers its files by the spec's outputs, of which it may lack some.
     ours = [match[1] for name in description.get("ofm_file", ()) if (match := _OUR_RESULT.fullmatch(name))]
     numbers = ours if len(ours) == len(tensors) else range(len(tensors))
-    found = [_data_file(folder, f"expected-{number}.npy") for number in numbers]
+    found = [folder.data_file(f"expected-{number}.npy") for number in numbers]
     return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(found, tensors, strict=True))
-
-
-def _data_file(folder: Path, name: str) -> Path | None:
-    """The conformance suite names `x.npy`, but holds `x.json`."""
-    candidates = (_inside(folder, each) for each in (name, name.removesuffix(".npy") + ".json"))
-    return next(filter(os.path.lexists, candidates), None)
-
-
-def _inside(folder: Path, name: str) -> Path:
-    require(name.isprintable(), f"{name!r} is not a file's name")
-    path = folder / name
-    if "/" in name or name == ".." or os.path.islink(path):  # noqa: PTH114 - Path's raises on a long name
-        is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
-        require(is_inside, f'"{name}" leads outside the test\'s folder')
-    return path

@@ -28,6 +28,10 @@ _scan_json = json.JSONDecoder().raw_decode
 _MORE_DATA = re.compile(r"[{\[:]")
 
 
+class Word(str):
+    """A name without quotes, which flatc allows as an enum's value."""
+
+
 class Places:
     """Turns positions in a text into locations, counting lines from the last position that it was given."""
 
@@ -50,14 +54,14 @@ class _TextError(Exception):
 
 
 def parse(text: str, path: Path) -> Any:
-    parser, depth, deepest = _parser().parse_interactive(text), 0, limits.current().nesting
+    parser, depth, deepest = _parser().parse_interactive(), 0, limits.current().nesting
     place = Places(text, path)
     try:
-        for token in parser.lexer_thread.lex(parser.parser_state):
-            parser.parser_state.feed_token(token)
+        for token in _parser().lex(text):
+            parser.feed_token(token)
             depth += _DEPTH.get(token.type, 0)
             if depth > deepest:
-                raise limits.exceeded("nesting", "the depth of brackets", place(token.start_pos))
+                raise limits.exceeded("nesting", "the depth of brackets", place(token.start_pos or 0))
             if not depth:
                 value = parser.feed_eof(token)
                 break
@@ -69,7 +73,7 @@ def parse(text: str, path: Path) -> Any:
         position = error.pos_in_stream or 0
         raise InvalidError(_unexpected(text[position : position + 20], parser.accepts()), place(position)) from None
 
-    blank = _BLANK.match(text, token.end_pos)
+    blank = _BLANK.match(text, token.end_pos or 0)
     if blank and blank.end() < len(text):
         if _MORE_DATA.search(text, blank.end()):
             raise InvalidError("the graph is complete, but more follows; is a bracket misplaced?", place(blank.end()))
@@ -135,11 +139,9 @@ class _Values(lark.Transformer[Token, Any]):
         except ValueError:
             return float(token)
 
-    def word(self, tokens: list[Token]) -> bool | None:
+    def word(self, tokens: list[Token]) -> bool | Word | None:
         (token,) = tokens
-        if token not in _WORDS:
-            raise _TextError(f'expected a value; as text, "{token[:100]}" needs quotes', token.start_pos)
-        return _WORDS[token]
+        return _WORDS[token] if token in _WORDS else Word(token)
 
 
 def _add(members: dict[str, Member], name: str, value: Any, position: int) -> None:

@@ -11,12 +11,19 @@ import numpy as np
 from nnspec.formats.flatbuffer import Table
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.decoder import float_of
-from nnspec.formats.tosa.parser import Member, Places, parse
+from nnspec.formats.tosa.parser import Member, Places, Word, parse
 from nnspec.formats.tosa.schema import Schema
 from nnspec.model.errors import InvalidError, located, require, suggestion
 
 _RANGES = {kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}
-_NOUNS = {dict: "an object", list: "a list", str: "a string", bool: "true or false", int: "a whole number"}
+_NOUNS = {
+    Word: "a name without quotes",
+    dict: "an object",
+    list: "a list",
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+}
 
 
 def read(text: str, path: Path) -> tuple[Table, Schema]:
@@ -59,6 +66,9 @@ class _Conformer:
         return table
 
     def _value(self, kind: str, value: Any, position: int) -> Any:
+        if type(value) is Word:
+            require(kind in self._schema.enums, f'expected a value; as text, "{value[:100]}" needs quotes')
+            return self._schema.enum_name(kind, str(value))
         if kind == "string":
             return _typed(value, str)
         if kind == "bool":

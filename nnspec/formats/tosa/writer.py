@@ -17,6 +17,7 @@ from nnspec.formats.tosa.folder import read_graph
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Tensor
+from nnspec.model.options import MOST_IN_TEXT
 from nnspec.model.testcase import AllowedErrors, TestCase
 from nnspec.operators.interpreter import execute
 
@@ -50,7 +51,7 @@ def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[
     )
     return [
         (desc["tosa_file"], binary),
-        ("test.json", _template("graph").generate(root)),
+        *([("test.json", _template("graph").generate(root))] if len(binary) <= MOST_IN_TEXT else []),
         *((name, _npy(out, values, version, out in unsigned)) for name, out, values in data if values is not None),
         ("desc.json", _template("desc").generate(fields=desc)),
     ]

@@ -88,11 +88,11 @@ def softmax_table(x: Tensor, beta: float) -> Array:
         multiplier = Multiplier.of(x.scale * beta / (10 / 65535))
         places = Q15.saturate(rescale(-np.arange(1 << 16), multiplier) + Q15.one)
         return interpolation.between(interpolation.softmax_tables()[0], places)
-    return _exponentials(beta * x.scale, f'beta times the scale of input "{x.name}"')
+    return exponentials(beta * x.scale, f'beta times the scale of input "{x.name}"')
 
 
 @lru_cache(maxsize=64)
-def _exponentials(scale: float, what: str) -> Array:
+def exponentials(scale: float, what: str = "the scale") -> Array:
     distances = np.arange(256)
     fixed, radius = to_fixed_point(-distances, scale, 5, what)
     return np.where(distances <= radius, Q31.exp(fixed, 5), 0)

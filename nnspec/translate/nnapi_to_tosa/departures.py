@@ -6,6 +6,7 @@ import numpy as np
 
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Value
+from nnspec.operators.cost import Hoard
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.scope import LOWERINGS, Scope
 
@@ -14,7 +15,7 @@ class Departures:
     """Observes the source's run and then the translation's."""
 
     def __init__(self, scope: Scope) -> None:
-        self._scope = scope
+        self._scope, self._hoard = scope, Hoard()
         self._wanted: dict[Operation, list[Value]] = {}
         self._found: dict[Operation, Array] = {}
 
@@ -22,7 +23,7 @@ class Departures:
         self._scope.observe(graph, operation, inputs, outputs)
         is_watched = self._scope.choices.arithmetic.is_litert and graph is self._scope.source
         if is_watched and not LOWERINGS[operation.operator].only_moves:
-            self._wanted[operation] = [value for value in outputs if value.dtype.is_integer]
+            self._wanted[operation] = [value for value in self._hoard.keep(outputs) if value.dtype.is_integer]
 
     def in_translation(self, _: Graph, operation: Operation, __: Sequence[Value], outputs: Sequence[Value]) -> None:
         """Of the values that one source operation has become, the last of the right size and type are its results."""

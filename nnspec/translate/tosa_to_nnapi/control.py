@@ -41,7 +41,7 @@ def _model(
     is_condition: bool = False,
 ) -> Graph:
     """Its edges must have the labels of these tensors."""
-    scope = Scope(graph, outer.notes)
+    scope = Scope(graph, outer.notes, outer.is_rehearsal)
     for tensor, model in zip(graph.inputs, inputs, strict=True):
         scope.declare(tensor, model.dtype, model.quantization)
     scope.translate(graph.outputs)

@@ -21,7 +21,7 @@ _HIGHEST_RANK = 4
 _SATURATED = 512  # output steps, from which no zero point brings a value back into range
 
 
-class Requantization(NamedTuple):
+class Finishing(NamedTuple):
     """A RESCALE from int32 to int8, and the CLAMP after it."""
 
     scales: Array
@@ -64,7 +64,7 @@ class Matcher:
         """What takes the place of an operation. Those that led up to it stay, for any other users."""
         return self._rescaled(last) or self._rearranged(last) or last
 
-    def requantized(self, sums: Tensor, requantization: Requantization, out: Tensor) -> Operation | None:
+    def requantized(self, sums: Tensor, requantization: Finishing, out: Tensor) -> Operation | None:
         """The operation that computes `out`, if what computes the sums is one that NNAPI requantizes."""
         core = self.made_by(sums, *_LAYERS, "ADD", "SUB", "MUL", "CONCAT")
         core = self._grouped(core) if core and core.operator == "CONCAT" else core
@@ -72,7 +72,7 @@ class Matcher:
             return None
         operands, attributes = list(core.inputs), {**core.attributes, "requantization": requantization}
         if core.operator not in _LAYERS:
-            terms = [term for tensor in core.inputs[:2] if (term := self._term(tensor))]
+            terms = [term for tensor in core.inputs[:2] if (term := self.term(tensor))]
             shifts = core.operator == "MUL" and np.any(values(core.inputs[2]) != 0)
             if len(terms) < 2 or shifts or requantization.scales.size > 1:
                 return None
@@ -85,20 +85,30 @@ class Matcher:
             attributes["filter_shape"] = shape = filter_shape(core.operator, operands[1])
             if (reshape := self.made_by(operands[1], "RESHAPE")) and reshape.inputs[0].shape == shape:
                 operands[1] = reshape.inputs[0]
+            operands[1] = self._laid_out(operands[1])
         if operands[0].dtype is not TosaType.INT8:
             return None
         return Operation(f"QUANTIZED_{core.operator}", tuple(operands), (out,), attributes, core.location)
 
+    def _laid_out(self, weights: Tensor) -> Tensor:
+        """Converters leave it to the graph to reshape and transpose constant weights."""
+        step = self.made_by(weights, "RESHAPE", "TRANSPOSE")
+        if not step or (data := values(self._laid_out(step.inputs[0]))) is None:
+            return weights
+        return replace(
+            weights, data=data.transpose(step.attributes.get("perms", range(data.ndim))).reshape(weights.shape)
+        )
+
     def _rescaled(self, last: Operation) -> Operation | None:
         rescale = self.made_by(last.inputs[0], "RESCALE") if last.operator == "CLAMP" else last
-        requantization = rescale and _requantization(rescale, (TosaType.INT32,), TosaType.INT8)
+        requantization = rescale and rescaling(rescale, (TosaType.INT32,), TosaType.INT8)
         if not (rescale and requantization):
             return None
         if rescale is not last:
             requantization = requantization._replace(bounds=(last.attributes["min_val"], last.attributes["max_val"]))
         return self.requantized(self._unguarded(rescale.inputs[0], requantization), requantization, last.outputs[0])
 
-    def _unguarded(self, sums: Tensor, requantization: Requantization) -> Tensor:
+    def _unguarded(self, sums: Tensor, requantization: Finishing) -> Tensor:
         """Look past bounds that only keep RESCALE defined, and lie where its result saturates."""
         for operator, sign in (("MINIMUM", 1), ("MAXIMUM", -1)):
             guard = self.made_by(sums, operator)
@@ -134,11 +144,11 @@ class Matcher:
         in_order = starts == list(range(0, shape[axis], first.shape[axis]))
         return slices[0].inputs[0] if in_order and [source.shape for source in sources] == [shape] else None
 
-    def _term(self, tensor: Tensor) -> Term | None:
+    def term(self, tensor: Tensor) -> Term | None:
         if tensor.dtype is TosaType.INT8:
             return Term(tensor, 0, 1.0)
         step = self.made_by(tensor, "RESCALE", "CAST", "RESHAPE", "NEGATE")
-        inner = self._term(step.inputs[0]) if step and tensor.dtype is TosaType.INT32 else None
+        inner = self.term(step.inputs[0]) if step and tensor.dtype is TosaType.INT32 else None
         if not (step and inner):
             return None
         if step.operator == "NEGATE":
@@ -146,7 +156,7 @@ class Matcher:
         if step.operator != "RESCALE":  # a RESHAPE that only adds leading axes is NNAPI's broadcasting
             own = step.inputs[0].shape
             return inner if tensor.shape == (1,) * (len(tensor.shape) - len(own)) + own else None
-        rescale = _requantization(step, (TosaType.INT8, TosaType.INT32), TosaType.INT32)
+        rescale = rescaling(step, (TosaType.INT8, TosaType.INT32), TosaType.INT32)
         input_zp = values(step.inputs[3])
         if not rescale or rescale.scales.size > 1 or input_zp is None:
             return None
@@ -173,7 +183,7 @@ class Matcher:
         return Operation("REARRANGE", (source,), last.outputs, {"indices": indices}, last.location)
 
 
-def _requantization(rescale: Operation, sources: Sequence[TosaType], target: TosaType) -> Requantization | None:
+def rescaling(rescale: Operation, sources: Sequence[TosaType], target: TosaType) -> Finishing | None:
     if (
         rescale.operator != "RESCALE"
         or rescale.inputs[0].dtype not in sources
@@ -186,4 +196,4 @@ def _requantization(rescale: Operation, sources: Sequence[TosaType], target: Tos
     as_nnapi = rescale.attributes["rounding_mode"] == "DOUBLE_ROUND" or shift.max() <= 31
     scales = Multiplier(multiplier, shift).scale
     normalized = np.array_equal(np.maximum(Multiplier.of(scales).shift, 31), np.maximum(shift, 31))
-    return Requantization(scales, int(zero_point[0]), rounds_as_nnapi=bool(as_nnapi and normalized))
+    return Finishing(scales, int(zero_point[0]), rounds_as_nnapi=bool(as_nnapi and normalized))

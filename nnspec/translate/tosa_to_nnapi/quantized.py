@@ -9,13 +9,14 @@ import numpy as np
 from nnspec.model.dtypes import DType, NnapiType, Shape
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Quantization, Tensor
+from nnspec.operators.nnapi.padding import Scheme
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.translate.tosa_to_nnapi import scales
 from nnspec.translate.tosa_to_nnapi.elementwise import clamped
 from nnspec.translate.tosa_to_nnapi.layers import CONVOLUTIONS, convolve
-from nnspec.translate.tosa_to_nnapi.patterns import Requantization, Term, values
+from nnspec.translate.tosa_to_nnapi.patterns import Finishing, Term, values
 from nnspec.translate.tosa_to_nnapi.scales import Scales, Span
-from nnspec.translate.tosa_to_nnapi.scope import INT8, Scope, number, offset, translates
+from nnspec.translate.tosa_to_nnapi.scope import INT8, UINT8, Scope, number, offset, translates
 
 _FUSED = (Activation.NONE, Activation.RELU, Activation.RELU6, Activation.RELU1)
 
@@ -32,7 +33,7 @@ def convolution(
     name: str,
     operation: Operation,
     filter_shape: Shape,
-    requantization: Requantization,
+    requantization: Finishing,
 ) -> Tensor:
     targets = requantization.scales if np.ptp(requantization.scales) else requantization.scales[:1]
     first, found = _product_scales(scope, x, targets.tolist(), requantization)
@@ -66,7 +67,7 @@ def _per_channel(scope: Scope, weights: Tensor, shape: Shape, channels: Quantiza
 
 @translates("QUANTIZED_MATMUL")
 def matmul(
-    scope: Scope, a: Tensor, b: Tensor, a_zp: Tensor, b_zp: Tensor, *, out: Tensor, requantization: Requantization
+    scope: Scope, a: Tensor, b: Tensor, a_zp: Tensor, b_zp: Tensor, *, out: Tensor, requantization: Finishing
 ) -> Tensor:
     if np.ptp(requantization.scales):
         raise UnsupportedError("NNAPI's BATCH_MATMUL has no scale for each channel")
@@ -81,14 +82,14 @@ def matmul(
 
 @translates("QUANTIZED_ADD", "QUANTIZED_SUB", "QUANTIZED_MUL")
 def binary(
-    scope: Scope, *_: Tensor, name: str, terms: Sequence[Term], out: Tensor, requantization: Requantization
+    scope: Scope, *_: Tensor, name: str, terms: Sequence[Term], out: Tensor, requantization: Finishing
 ) -> Tensor:
     (a, b), target = terms, float(requantization.scales[0])
     if name == "MUL":
         first, found = _product_scales(scope, a.tensor, [a.scale * b.scale * target], requantization)
         found = found._replace(inputs=(first, *found.inputs), exact=found.exact and a.scale == b.scale == 1)
     else:
-        found = scales.of_sum(a.scale, b.scale, target, _spans(requantization))
+        found = scales.of_sum(a.scale, b.scale, target, _spans(scope, requantization))
     dtype = scope.current_type(a.tensor if a.tensor.data is None else b.tensor)  # a constant takes either type
     left, right = (
         scope.operand(x.tensor, dtype, own, x.zero_point) for x, own in zip(terms, found.inputs, strict=True)
@@ -100,19 +101,68 @@ def binary(
     return _finished(scope, emit, dtype, found, requantization)
 
 
-def _product_scales(
-    scope: Scope, x: Tensor, targets: list[float], requantization: Requantization
-) -> tuple[float, Scales]:
+@translates("QUANTIZED_SOFTMAX")
+def softmax(scope: Scope, x: Tensor, *, scale: float, beta: float, axis: int) -> Tensor:
+    held, along = scope.operand(x, None, scale), [] if axis == len(x.shape) - 1 else [axis]
+    return scope.emit("SOFTMAX", held, beta, *along, quantization=Quantization(1 / 256, held.dtype.range[0]))
+
+
+@translates("QUANTIZED_MEAN")
+def mean(scope: Scope, x: Tensor, *, axes: Shape, is_unsigned: bool, out: Tensor) -> Tensor:
+    return scope.emit("MEAN", scope.operand(x, UINT8 if is_unsigned else INT8), axes, 1, shape=out.shape)
+
+
+@translates("QUANTIZED_SUM")
+def rescaled_sum(
+    scope: Scope, x: Tensor, *, zero_point: int, axes: Shape, out: Tensor, requantization: Finishing
+) -> Tensor:
+    """A depthwise convolution with weights of 1."""
+    first, found = _product_scales(scope, x, requantization.scales.tolist(), requantization)
+    held, others = scope.operand(x, None, first, zero_point), [axis for axis in range(len(x.shape)) if axis not in axes]
+    count, order = x.size // out.size, [*axes, *others]
+    if (longer := [axis for axis in order if x.shape[axis] > 1]) != sorted(longer):
+        held = scope.emit("TRANSPOSE", held, order, shape=tuple(x.shape[axis] for axis in order))
+    ones = scope.builder.constant(np.ones((1, count, 1, out.size)), held.dtype, Quantization(found.inputs[0]))
+    bias = scope.builder.constant(
+        np.zeros(out.size), NnapiType.TENSOR_INT32, Quantization(float(np.float32(first * found.inputs[0])))
+    )
+
+    def emit(activation: Activation, quantization: Quantization) -> Tensor:
+        operands = scope.reshaped(held, ones.shape), ones, bias, int(Scheme.VALID), 1, 1, 1, int(activation)
+        return scope.emit("DEPTHWISE_CONV_2D", *operands, shape=(1, 1, 1, out.size), quantization=quantization)
+
+    return scope.reshaped(_finished(scope, emit, held.dtype, found, requantization), out.shape)
+
+
+@translates("QUANTIZED_PRELU")
+def prelu(
+    scope: Scope, x: Tensor, _: Tensor, *, terms: Sequence[Term], gain: float, out: Tensor, requantization: Finishing
+) -> Tensor:
+    found = scales.of_prelu(gain, float(requantization.scales[0]), _spans(scope, requantization))
+    dtype = scope.current_type(x)
+    operands = [
+        scope.operand(term.tensor, dtype, own, term.zero_point) for term, own in zip(terms, found.inputs, strict=True)
+    ]
+
+    def emit(_: Activation, quantization: Quantization) -> Tensor:
+        return scope.emit("PRELU", *operands, shape=out.shape, quantization=quantization)
+
+    return _finished(scope, emit, dtype, found, requantization, fusable=_FUSED[:1])
+
+
+def _product_scales(scope: Scope, x: Tensor, targets: list[float], requantization: Finishing) -> tuple[float, Scales]:
     """The scale for `x`, which keeps its own if it can, and the others."""
     own = scope.current_scale(x)
-    found = scales.of_product(own, targets, _spans(requantization))
+    found = scales.of_product(own, targets, _spans(scope, requantization))
     if found.exact or own == 1:
         return own, found
-    return 1.0, scales.of_product(1.0, targets, _spans(requantization))
+    return 1.0, scales.of_product(1.0, targets, _spans(scope, requantization))
 
 
-def _spans(requantization: Requantization) -> list[Span]:
+def _spans(scope: Scope, requantization: Finishing) -> list[Span]:
     """The output scales at which the clamp is RELU6 or RELU1, and then any."""
+    if scope.is_rehearsal:
+        return [(1.0, 1.0)]
     (low, high), zero_point = requantization.bounds, requantization.zero_point
     real, steps = (
         (6, high - zero_point) if low == zero_point else (1, (zero_point - low) if low > -128 else high - zero_point)
@@ -126,7 +176,7 @@ def _finished(
     emit: Callable[[Activation, Quantization], Tensor],
     dtype: DType,
     found: Scales,
-    requantization: Requantization,
+    requantization: Finishing,
     fusable: Sequence[Activation] = _FUSED,
 ) -> Tensor:
     """Emit the operation, with the clamp as its activation or, where it is none, after it."""

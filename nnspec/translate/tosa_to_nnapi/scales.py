@@ -59,6 +59,21 @@ def of_sum(a: float, b: float, target: float, spans: Sequence[Span]) -> Scales:
     return found._replace(exact=found.exact and max(a, b) == 2 ** (SUM_SHIFT - 1))
 
 
+def of_prelu(gain: float, target: float, spans: Sequence[Span]) -> Scales:
+    """The scales of an input that is multiplied by `gain`, and of an alpha whose products with it are by `target`."""
+
+    def solve_input(outputs: Array) -> tuple[Array, Array]:
+        own = _float32(outputs * gain)
+        return own, _gives(_float32(own / outputs), gain)
+
+    def solve_alpha(outputs: Array) -> tuple[Array, Array]:
+        first = _float32(outputs * gain)
+        own = _float32(_float32(outputs * target) / first)
+        return own, _gives(_float32(own * first) / outputs, target)
+
+    return _search([solve_input, solve_alpha], spans)
+
+
 def _search(solvers: Sequence[Solver], spans: Sequence[Span]) -> Scales:
     output, exact = float(np.float32(sum(spans[0]) / 2)), False
     for outputs in _candidates(spans):

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnspec.graph import flow
 from nnspec.graph.builder import GraphBuilder
 from nnspec.graph.flow import needed
 from nnspec.model.dtypes import Array, DType, NnapiType, Shape, TosaType
@@ -22,6 +23,7 @@ from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
 from nnspec.operators.schedule import schedule
 from nnspec.translate.tosa_to_nnapi.patterns import Matcher, values
+from nnspec.translate.tosa_to_nnapi.recipes import is_wide, recognised
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,6 +37,7 @@ TYPES: dict[DType, DType] = {
     TosaType.FP32: NnapiType.TENSOR_FLOAT32,
 }
 _SCALARS = {bool: NnapiType.BOOL, int: NnapiType.INT32, float: NnapiType.FLOAT32}
+_LONG_RECIPE = 5
 _MOVES = {"IDENTITY", "PAD", "REARRANGE", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"}
 
 TRANSLATIONS: dict[str, Callable[..., Tensor | Sequence[Tensor] | None]] = {}
@@ -70,9 +73,30 @@ def number(tensor: Tensor) -> Any:
     return known(tensor).item()
 
 
+def _recipe_around(refused: Operation, operations: Sequence[Operation]) -> str:
+    """The end of a message, if the operation is one of many that wide integers join."""
+    producers, users = flow.producers(operations), flow.users(operations)
+    part, pending = {refused}, [refused]
+    while pending:
+        step = pending.pop()
+        for tensor in filter(is_wide, (*step.inputs, *step.outputs)):
+            pending += (joined := {producers.get(tensor, step), *users.get(tensor, ())} - part)
+            part |= joined
+    if len(part) < _LONG_RECIPE:
+        return ""
+    steps = [operation for operation in operations if operation in part]
+    sources = " and ".join(f'"{tensor.name}"' for tensor in flow.free(steps)[:3]) or "constants"
+    lines = [step.location.line for step in steps if step.location and step.location.line]
+    where = f" (lines {min(lines)} to {max(lines)})" if lines else ""
+    recipe = f'{len(steps)} integer operations from {sources} to "{steps[-1].outputs[0].name}"{where}'
+    return f"; it is one of {recipe}, which have no NNAPI form, so cut the graph before them"
+
+
 class Scope:
-    def __init__(self, source: Graph, notes: list[str]) -> None:
+    def __init__(self, source: Graph, notes: list[str], is_rehearsal: bool = False) -> None:
         self.source, self.notes = source, notes
+        self.is_rehearsal = is_rehearsal
+        """It only finds out whether the graph has an NNAPI form, and so spends no time on the search for scales."""
         self.builder = GraphBuilder(OperatorSet.NNAPI)
         self.held: dict[Tensor, Tensor] = {}
         self.raw: set[Tensor] = set()
@@ -83,14 +107,20 @@ class Scope:
 
     def translate(self, outputs: Sequence[Tensor], added: Sequence[Operation] = ()) -> None:
         """Translate those of the graph's operations, and of the added ones, that lead to these outputs."""
-        rewritten = [self.matcher.rewritten(operation) for operation in self.original]
+        rewritten = [
+            recognised(self.matcher, operation) or self.matcher.rewritten(operation) for operation in self.original
+        ]
         operations = needed([*rewritten, *added], outputs)
         self._find_raw(operations)
         for operation in operations:
             name = operation.operator.removeprefix("QUANTIZED_")
             self.builder.location, self.builder.subject = operation.location, operation.outputs[0].name
-            with located(operation.location, name):
-                self._translate(operation, name)
+            try:
+                with located(operation.location, name):
+                    self._translate(operation, name)
+            except UnsupportedError as error:
+                error.message += _recipe_around(operation, operations)
+                raise
 
     def _translate(self, operation: Operation, name: str) -> None:
         if operation.operator not in TRANSLATIONS:

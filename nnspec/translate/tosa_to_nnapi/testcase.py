@@ -13,9 +13,10 @@ from nnspec.model.graph import Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.translate.fidelity import Audit, refused_as
-from nnspec.translate.tosa_to_nnapi.patterns import Requantization
+from nnspec.translate.tosa_to_nnapi.patterns import Finishing
 from nnspec.translate.tosa_to_nnapi.scope import INT8, Scope
 
+_FEW_OPERATIONS = 4
 _ACCUMULATORS = ("CONV2D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL", "MUL")
 
 
@@ -24,19 +25,27 @@ def translate(test: TestCase, audit_of: Callable[[TestCase], Audit]) -> TestCase
     reference = execute(test)
     try:
         with refused_as("NNAPI's operations cannot take it"):
+            if len(test.graph.operations) > _FEW_OPERATIONS:
+                _rewritten(Scope(test.graph, [], is_rehearsal=True), list(reference))
             return _translated(test, reference, audit_of)
     except UnsupportedError as error:
         raise UnsupportedError(f"{error.message}; --to gtest can hold any TOSA test", error.location) from None
 
 
-def _translated(test: TestCase, reference: list[Array], audit_of: Callable[[TestCase], Audit]) -> TestCase:
-    scope = Scope(test.graph, list(test.notes))
-    outputs, closing = list(test.graph.outputs), []
-    for number, (tensor, sums) in enumerate(zip(test.graph.outputs, reference, strict=True)):
+def _rewritten(scope: Scope, reference: list[Array]) -> list[Tensor]:
+    """Translate the operations. Returns the outputs, in which raw accumulators have given way, as in `reference`."""
+    outputs, closing = list(scope.source.outputs), []
+    for number, (tensor, sums) in enumerate(zip(scope.source.outputs, reference, strict=True)):
         if closed := _closed(scope, tensor, sums):
             closing.append(closed[0])
             outputs[number], reference[number] = closed[0].outputs[0], closed[1]
     scope.translate(outputs, closing)
+    return outputs
+
+
+def _translated(test: TestCase, reference: list[Array], audit_of: Callable[[TestCase], Audit]) -> TestCase:
+    scope = Scope(test.graph, list(test.notes))
+    outputs = _rewritten(scope, reference)
     graph = scope.finish([(tensor.name, scope.operand(tensor, scope.own_type(tensor))) for tensor in outputs])
     inputs = [
         None if values is None else tensor.fit(values).view(held.dtype.storage).reshape(held.shape)
@@ -59,7 +68,7 @@ def _closed(scope: Scope, tensor: Tensor, sums: Array) -> tuple[Operation, Array
     scale = float(np.float32(254 / max(high - low, 255)))
     zero_point = -128 - int(np.floor(low * scale))
     operation = scope.matcher.requantized(
-        tensor, Requantization(np.array([scale]), zero_point), replace(tensor, dtype=TosaType.INT8)
+        tensor, Finishing(np.array([scale]), zero_point), replace(tensor, dtype=TosaType.INT8)
     )
     if not operation:
         return None

@@ -76,9 +76,9 @@ def test_files_are_numbered_as_the_specs_operands(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"tosa_file": "../outside.tosa"}, "outside the test's folder"),
-        ({"ifm_file": ["input-0.npy", "link.npy"]}, "outside the test's folder"),
-        ({"expected_result_file": ["../outside.tosa"]}, "outside the test's folder"),
+        ({"tosa_file": "../outside.tosa"}, "outside the source"),
+        ({"ifm_file": ["input-0.npy", "link.npy"]}, "outside the source"),
+        ({"expected_result_file": ["../outside.tosa"]}, "outside the source"),
         ({"tosa_file": "a\0b"}, "not a file's name"),
         ({"tosa_file": "x" * 5000}, "cannot read it"),
         ({"ifm_files": []}, 'unknown field "ifm_files"; did you mean "ifm_file"'),

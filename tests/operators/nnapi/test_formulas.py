@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nnspec.operators.interpreter import execute
-from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi import STANDARD
 from tests.support.nnapi import case, omitted, per_channel, random_tensor, result, run, tensor
 
 RAMP = tensor(np.arange(16).reshape(1, 4, 4, 1))
@@ -13,7 +13,7 @@ INDICES = "int32"
 
 
 def test_every_operation_of_android_13_is_declared():
-    assert len(OPERATORS) == 106
+    assert len(STANDARD) == 106
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from nnspec.formats.spec.evaluator import columns
 from nnspec.formats.spec.evaluator.program import Program, builds
-from nnspec.formats.spec.evaluator.scopes import UNBOUND, Evaluate, Frame, Scope, Store, target_names
+from nnspec.formats.spec.evaluator.scopes import UNBOUND, Evaluate, Frame, Namespace, Store, target_names
 from nnspec.formats.spec.evaluator.variables import storer
 from nnspec.formats.spec.sandbox import collections, meter
 from nnspec.formats.spec.sandbox.values import Stream
@@ -40,7 +40,7 @@ def _comprehension(program: Program, node: Node) -> Evaluate:
     offset = program.start_of(clauses[0])
     outermost = program.build(clauses[0].children[1])  # the only part that belongs to the enclosing scope
     targets = [clause.children[0] for clause in clauses if clause.type == "for_clause"]
-    scope = Scope.of(program.scope, [name for target in targets for name in target_names(target)])
+    scope = Namespace.of(program.scope, [name for target in targets for name in target_names(target)])
     size_before = program.size
     loops: list[_Loop] = []
     with program.inside(scope, in_loop=False):

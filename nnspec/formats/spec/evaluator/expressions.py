@@ -9,13 +9,14 @@ from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import Evaluate, Frame
 from nnspec.formats.spec.evaluator.variables import member
 from nnspec.formats.spec.sandbox import collections, text
-from nnspec.formats.spec.sandbox.values import listed, weighed
+from nnspec.formats.spec.sandbox.values import listed, make_slice, weighed
 from nnspec.formats.spec.syntax import literals
 from nnspec.formats.spec.syntax.parser import parse_field
 from nnspec.formats.spec.syntax.tree import Node, Syntax, Token
 from nnspec.model import limits
 from nnspec.model.errors import Error
 
+_LONGEST_CHAIN = 16
 _CONSTANTS = {"True": True, "False": False, "None": None, "...": ...}
 
 
@@ -132,7 +133,7 @@ def _mapping(value: Any) -> dict[Any, Any]:
 @builds("slice")
 def _slice(program: Program, node: Node) -> Evaluate:
     bounds = [program.build(bound) if bound else constant(None) for bound in node.children]
-    return lambda frame: slice(*[bound(frame) for bound in bounds])
+    return lambda frame: make_slice(*[bound(frame) for bound in bounds])
 
 
 @builds("conditional")
@@ -157,6 +158,8 @@ def _member(program: Program, node: Node) -> Evaluate:
 
 @builds("call")
 def _call(program: Program, node: Node) -> Evaluate:
+    if long_chain := _in_stretches(program, node):
+        return long_chain
     callee, *arguments = node.children
     # Each link of a chain of calls has a place of its own.
     is_link = callee.type == "attribute" and callee.children[0].type != "NAME"
@@ -170,7 +173,7 @@ def _call(program: Program, node: Node) -> Evaluate:
         arguments = [argument for argument in arguments if argument.type not in ("keyword", "double_starred")]
     positional = _items(program, arguments)
     keywords = _keywords(program, named) if named else None
-    meter = program.meter
+    meter, place = program.meter, (program.script, offset)
 
     def call(frame: Frame) -> Any:
         try:
@@ -178,7 +181,7 @@ def _call(program: Program, node: Node) -> Evaluate:
             options = keywords and keywords(frame)
         except Exception as error:
             raise program.fault(error, offset) from None
-        meter.call_offset = offset
+        meter.call = place
         try:
             return target(*values, **options) if options else target(*values)
         except Exception as error:
@@ -187,6 +190,31 @@ def _call(program: Program, node: Node) -> Evaluate:
             raise program.fault(error, offset) from None
 
     return call
+
+
+def _in_stretches(program: Program, last: Node) -> Evaluate | None:
+    """A long chain of method calls, cut up so that its length takes nothing of Python's stack."""
+    links, result = [last], [None]
+    while (callee := links[-1].children[0]).type == "attribute" and callee.children[0].type == "call":
+        links.append(callee.children[0])
+    if len(links) <= _LONGEST_CHAIN:
+        return None
+    ends = links[::_LONGEST_CHAIN]
+    for link in links[_LONGEST_CHAIN - 1 : -1 : _LONGEST_CHAIN]:
+        link.children[0].children[0] = Token("EARLIER_CALLS", result, link.children[0].children[1].offset)
+    stretches = [program.build(end) for end in reversed(ends)]
+
+    def call(frame: Frame) -> Any:
+        for stretch in stretches:
+            result[0] = stretch(frame)
+        return result[0]
+
+    return call
+
+
+@builds("EARLIER_CALLS")
+def _earlier_calls(program: Program, token: Token) -> Evaluate:
+    return lambda frame: token.value[0]
 
 
 def _keywords(program: Program, nodes: list[Node]) -> Callable[[Frame], dict[str, Any]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nnspec.formats.spec.evaluator.program import Program, builds
-from nnspec.formats.spec.evaluator.scopes import RETURNED, UNBOUND, Evaluate, Frame, Scope
+from nnspec.formats.spec.evaluator.scopes import RETURNED, UNBOUND, Evaluate, Frame, Namespace
 from nnspec.formats.spec.evaluator.variables import storer
+from nnspec.formats.spec.sandbox.classes import OwnFunction
 from nnspec.formats.spec.sandbox.meter import Meter
-from nnspec.formats.spec.sandbox.values import Opaque
 from nnspec.formats.spec.syntax.tree import Node, Token
 from nnspec.model import limits
 from nnspec.model.errors import suggestion
@@ -28,7 +28,7 @@ class Signature:
 
 
 @dataclass(eq=False, repr=False)
-class Function(Opaque):
+class Function(OwnFunction):
     name: str
     signature: Signature
     defaults: list[Any]
@@ -109,7 +109,7 @@ def _signature(program: Program, parameters: Node) -> tuple[Signature, list[Eval
 def _function(program: Program, name: str, parameters: Node, block: Node) -> Evaluate:
     signature, defaults = _signature(program, parameters)
     program.size += 10 + len(defaults)
-    scope = Scope.of_function(program.scope, signature.names, block)
+    scope = Namespace.of_function(program.scope, signature.names, block)
     with program.inside(scope, in_loop=False):
         body = program.build(block)
     variables = [UNBOUND] * (len(scope.slots) - len(defaults))

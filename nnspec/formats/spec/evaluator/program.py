@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from nnspec.formats.spec.evaluator.scopes import Evaluate, Scope
+from nnspec.formats.spec.evaluator.scopes import Evaluate, Namespace
 from nnspec.formats.spec.sandbox.meter import Meter
+from nnspec.formats.spec.sandbox.values import Module
+from nnspec.formats.spec.syntax.parser import parse
 from nnspec.formats.spec.syntax.tree import Script, Syntax, Token, first_offset
 from nnspec.model import limits
 from nnspec.model.errors import Error, InvalidError, suggestion
@@ -36,14 +40,30 @@ def builds(*kinds: str) -> Callable[[Builder], Builder]:
     return register
 
 
+@dataclass
+class Imports:
+    """What a spec and its own modules may import, and have imported."""
+
+    folders: Sequence[Path]
+    vocabulary: Mapping[str, Any]
+    loaded: dict[str, Module] = field(default_factory=dict)
+
+    @cached_property
+    def library(self) -> Importer:
+        from nnspec.formats.spec.sandbox.modules import Importer  # most specs import nothing
+
+        return Importer()
+
+
 class Program:
-    def __init__(self, script: Script, predefined: Mapping[str, Any]) -> None:
-        self.script = script
-        self.meter = Meter(script)
+    """A spec, or a module of the user's that it imports."""
+
+    def __init__(self, script: Script, predefined: Mapping[str, Any], meter: Meter, imports: Imports) -> None:
+        self.script, self.meter, self.imports = script, meter, imports
         self.predefined = predefined
         self.globals = dict(predefined)
 
-        self.scope: Scope | None = None
+        self.scope: Namespace | None = None
         self.in_loop = False
         self.repeats = False
         """Whether the code being built can run more than once."""
@@ -56,11 +76,8 @@ class Program:
         self.first_uses: dict[str, int] = {}
         self.used_too_early: set[str] = set()
 
-    @cached_property
-    def importer(self) -> Importer:
-        from nnspec.formats.spec.sandbox.modules import Importer  # most specs import nothing
-
-        return Importer()
+    def run(self) -> None:
+        self.build(parse(self.script))([None, None])
 
     def build(self, syntax: Syntax) -> Evaluate:
         self.size += 1
@@ -75,7 +92,7 @@ class Program:
         return self.script.error(message, self.start_of(syntax))
 
     @contextmanager
-    def inside(self, scope: Scope | None, *, in_loop: bool) -> Iterator[None]:
+    def inside(self, scope: Namespace | None, *, in_loop: bool) -> Iterator[None]:
         """Build the body of a loop, a function or a comprehension."""
         outside = self.scope, self.in_loop, self.repeats
         self.scope, self.in_loop, self.repeats = scope, in_loop, True
@@ -98,7 +115,7 @@ class Program:
         if name in self.predefined:
             return self.predefined[name]
         if name in _IMPLICIT_IMPORTS:
-            return self.importer.load(_IMPLICIT_IMPORTS[name])
+            return self.imports.library.load(_IMPLICIT_IMPORTS[name])
         if name in _REFUSED_BUILTINS:
             raise self.script.error(f'a spec cannot use "{name}"', offset)
         known = {*self.globals, *self.predefined, *_IMPLICIT_IMPORTS}

@@ -18,19 +18,20 @@ Store: TypeAlias = Callable[[Frame, Any], None]
 
 
 @dataclass
-class Scope:
-    """A function or a comprehension."""
+class Namespace:
+    """The variables of a function, a comprehension or a class's body."""
 
-    enclosing: Scope | None
+    enclosing: Namespace | None
     slots: dict[str, int]
     global_names: set[str] = field(default_factory=set)
+    is_class: bool = False
 
     @classmethod
-    def of(cls, enclosing: Scope | None, names: Iterable[str]) -> Scope:
+    def of(cls, enclosing: Namespace | None, names: Iterable[str]) -> Namespace:
         return cls(enclosing, {name: slot for slot, name in enumerate(dict.fromkeys(names), FIRST_VARIABLE)})
 
     @classmethod
-    def of_function(cls, enclosing: Scope | None, parameters: list[str], body: Node) -> Scope:
+    def of_function(cls, enclosing: Namespace | None, parameters: list[str], body: Node) -> Namespace:
         declared: dict[str, str] = {}
         bound = []
         for statement in _statements(body):
@@ -43,11 +44,11 @@ class Scope:
         return scope
 
 
-def find(scope: Scope | None, name: str) -> tuple[int, int] | None:
+def find(scope: Namespace | None, name: str) -> tuple[int, int] | None:
     """How many frames out a variable is, and its slot there. None for a global."""
     distance = 0
     while scope and name not in scope.global_names:
-        if name in scope.slots:
+        if name in scope.slots and not (scope.is_class and distance):  # methods do not see their class's names
             return distance, scope.slots[name]
         scope, distance = scope.enclosing, distance + 1
     return None
@@ -83,7 +84,7 @@ def _bound_by(statement: Node) -> list[str]:
     match statement.type:
         case "assignment":
             targets = parts[:-1]
-        case "augmented_assignment" | "for_statement" | "definition" | "deletion":
+        case "augmented_assignment" | "for_statement" | "definition" | "class_definition" | "annotation" | "deletion":
             targets = parts[:1]
         case "import_modules" | "import_members":
             targets = [imported_name(part) for part in parts if part.type == "alias"]

@@ -9,12 +9,12 @@ from typing import Any
 
 from nnspec.formats.spec.evaluator.expressions import constant
 from nnspec.formats.spec.evaluator.program import Program, builds
-from nnspec.formats.spec.evaluator.scopes import RETURNED, Evaluate, Frame, Store, find, imported_name
+from nnspec.formats.spec.evaluator.scopes import RETURNED, Evaluate, Frame, Store, find
 from nnspec.formats.spec.evaluator.variables import deleter, member, storer
-from nnspec.formats.spec.sandbox import attributes, text
+from nnspec.formats.spec.sandbox import text
 from nnspec.formats.spec.sandbox.operators import IN_PLACE
 from nnspec.formats.spec.syntax.tree import Node
-from nnspec.model.errors import InvalidError, located
+from nnspec.model.errors import InvalidError
 
 
 class Jump(Enum):
@@ -65,6 +65,13 @@ def _assignment(program: Program, node: Node) -> Evaluate:
     return assign
 
 
+@builds("annotation")
+def _annotation(program: Program, node: Node) -> Evaluate:
+    """As with a function's, the annotation itself is not evaluated."""
+    target, _, value = node.children
+    return _assignment(program, Node("assignment", [target, value])) if value else constant(None)
+
+
 @builds("augmented_assignment")
 def _augmented_assignment(program: Program, node: Node) -> Evaluate:
     target, operator, operand = node.children
@@ -92,7 +99,7 @@ def _jump(program: Program, node: Node) -> Evaluate:
 
 @builds("return_statement")
 def _return(program: Program, node: Node) -> Evaluate:
-    if not program.scope:
+    if not program.scope or program.scope.is_class:
         raise program.refuse('"return" is outside a function', node)
     value = program.build(node.children[1]) if node.children[1] else constant(None)
     jump = Jump.RETURN
@@ -179,39 +186,3 @@ def _while(program: Program, node: Node) -> Evaluate:
         return takewhile(condition, repeat(frame))
 
     return _loop(program, turns, lambda frame, item: None, program.size - size_before, node.children[1:])
-
-
-def _dotted(name: Node) -> str:
-    return ".".join(part.value for part in name.children)
-
-
-def _binding(program: Program, values: list[tuple[Store, Any]]) -> Evaluate:
-    return lambda frame: [store(frame, value) for store, value in values]
-
-
-@builds("import_modules")
-def _import_modules(program: Program, node: Node) -> Evaluate:
-    values = []
-    for alias in node.children:
-        name, new_name = alias.children
-        with located(program.script.location(program.start_of(alias))):
-            module = program.importer.load(_dotted(name))
-        module = module if new_name else program.importer.load(name.children[0].value)
-        values.append((storer(program, imported_name(alias)), module))
-    return _binding(program, values)
-
-
-@builds("import_members")
-def _import_members(program: Program, node: Node) -> Evaluate:
-    name, *aliases = node.children
-    with located(program.script.location(program.start_of(node))):
-        module = program.importer.load(_dotted(name))
-        if aliases[0].type != "everything":
-            members = [attributes.get(module, _dotted(alias.children[0])) for alias in aliases]
-            stores = [storer(program, imported_name(alias)) for alias in aliases]
-            return _binding(program, list(zip(stores, members, strict=True)))
-    if program.scope:
-        raise program.refuse("import * is only allowed outside functions", node)
-    program.assigned.update(module.members)
-    program.size += len(module.members)
-    return lambda frame: program.globals.update(module.members)

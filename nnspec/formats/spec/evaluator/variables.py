@@ -18,6 +18,9 @@ def load(program: Program, token: Token) -> Evaluate:
     if not (place := find(program.scope, name)):
         return _load_global(program, name, offset)
     distance, slot = place
+    if program.scope and program.scope.is_class and not distance:
+        outside = _load_global(program, name, offset)
+        return lambda frame: outside(frame) if frame[slot] is UNBOUND else frame[slot]
 
     def load_variable(frame: Frame) -> Any:
         value = (_outer(frame, distance) if distance else frame)[slot]

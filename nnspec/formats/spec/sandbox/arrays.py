@@ -18,6 +18,7 @@ from nnspec.formats.spec.sandbox.shapes import (
     volume,
 )
 from nnspec.formats.spec.sandbox.values import Builtin, Guarded, Module, admitted, builtins, no_instances
+from nnspec.model.errors import suggestion
 
 Size: TypeAlias = Callable[..., int]
 
@@ -27,6 +28,17 @@ _WORDS = frozenset(
     f"{_SCALAR_TYPES} bool int float f d i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 C F A K unsafe safe same_kind ij xy "
     "constant edge reflect symmetric wrap maximum minimum mean even odd clip raise left right stable quicksort".split()
 )
+
+
+# Others, such as `where`, leave part of a result as the memory was found.
+_KEYWORD_NAMES = (
+    "A M N a a_max a_min arr array ary atol axes axis axis1 axis2 b casting condition constant_values copy ddof "
+    "decimals destination dimensions dtype endpoint equal_nan fill_value high indexing indices indices_or_sections "
+    "initial k keepdims kind loc low m max mean min mode n nan ndmin neginf new_shape newshape num obj object offset "
+    "order out p pad_width posinf reflect_type repeats replace reps retstep return_counts return_index return_inverse "
+    "rtol scale seed shape shift side size source sparse start step stop v values weights x y "
+)
+_KEYWORDS = frozenset(_KEYWORD_NAMES.split())
 
 
 def _argument(value: Any) -> Any:
@@ -45,6 +57,8 @@ def guard(function: Callable[..., Any], size: Size | None = None) -> Guarded:
     """Without `size`, the result is no larger than the arguments together."""
 
     def guarded(*arguments: Any, **keywords: Any) -> Any:
+        for name in keywords.keys() - _KEYWORDS:
+            raise ValueError(f'a spec cannot give numpy "{name}"{suggestion(name, _KEYWORDS)}')
         values = [_argument(value) for value in arguments]
         named = {name: _argument(value) for name, value in keywords.items()}
         meter.current().spend(50)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.spec.sandbox import arrays, collections, meter, text
+from nnspec.formats.spec.sandbox.classes import Instance, OwnClass, members_of
 from nnspec.formats.spec.sandbox.operators import get_item
 from nnspec.formats.spec.sandbox.values import Builtin, Exposed, Guarded, Module, Record, Set, reading
 from nnspec.model.errors import InvalidError, suggestion
@@ -106,6 +107,10 @@ def get(value: Any, name: str) -> Any:
         if name in value.members:
             return value.members[name]
         raise _refusal(value.name, name, value.members)
+    if isinstance(value, (Instance, OwnClass)):
+        if name in (members := members_of(value, name)):
+            return members[name]
+        raise _refusal((value.kind if isinstance(value, Instance) else value).name, name, members)
     fields: Mapping[str, int] = {}
     kind: Any = type(value)
     if isinstance(value, Record):
@@ -123,6 +128,9 @@ def get(value: Any, name: str) -> Any:
 
 
 def assign(value: Any, name: str, new: Any) -> None:
+    if isinstance(value, (Instance, OwnClass)) and not (name.startswith("__") and name.endswith("__")):
+        value.members[name] = new
+        return
     writable = value.writable if isinstance(value, Exposed) else ()
     if name not in writable:
         raise InvalidError(f'a spec cannot set "{name}" of {type(value).__name__}{suggestion(name, writable)}')

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable
 from functools import cache, reduce
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.spec.sandbox import arrays, attributes, collections, meter, text
+from nnspec.formats.spec.sandbox.classes import Instance, OwnClass
 from nnspec.formats.spec.sandbox.operators import BINARY
 from nnspec.formats.spec.sandbox.values import (
     Builtin,
@@ -21,12 +23,14 @@ from nnspec.formats.spec.sandbox.values import (
     builtins,
     lazy,
     listed,
+    make_slice,
     no_instances,
     reading,
     shallow,
 )
 from nnspec.model.errors import InvalidError
 
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _REALS = (int, float)
 
 
@@ -60,24 +64,22 @@ def _round(number: Any, ndigits: Any = None) -> Any:
 
 
 def _print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:
-    """Standard output may be carrying generated code."""
+    """Standard output may be carrying generated code. What a terminal would obey is spelt out."""
     line = text.METHODS["join"](" " if sep is None else sep, [text.to_text(value) for value in values])
     line += "\n" if end is None else end
     meter.current().spend(100 + len(line))
-    sys.stderr.write(line)
-
-
-def _classes(classes: Any) -> Any:
-    if type(classes) is tuple:
-        return tuple(map(_classes, classes))
-    if isinstance(classes, Builtin) and classes.instances:
-        return classes.instances
-    raise TypeError("isinstance() takes a class or a tuple of classes")
+    sys.stderr.write(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line))
 
 
 def _is_instance(value: Any, classes: Any, /) -> bool:
     meter.weigh(classes)
-    return isinstance(value, _classes(classes))
+    if type(classes) is tuple:
+        return any([_is_instance(value, each) for each in classes])  # noqa: C419 - each must be a class
+    if isinstance(classes, OwnClass):
+        return isinstance(value, Instance) and classes in value.kind.lineage()
+    if isinstance(classes, Builtin) and classes.instances:
+        return isinstance(value, classes.instances)
+    raise TypeError("isinstance() takes a class or a tuple of classes")
 
 
 def _has_attribute(value: Any, name: str, /) -> bool:
@@ -118,7 +120,7 @@ _CLASSES = [
     _class(dict, collections.make_dict, fromkeys=collections.dict_from_keys),
     _class(Set, collections.make_set, "set"),
     _class(range, range),
-    _class(slice, slice),
+    _class(slice, make_slice),
 ]
 _READING = (all, any, bin, chr, hex, oct, ord, sorted)
 
@@ -164,8 +166,10 @@ def names(*other_classes: Builtin) -> dict[str, Any]:
     known = (*_CLASSES, *collections.MODULE.values(), *reversed(arrays.SCALAR_TYPES.values()), *other_classes)
     by_class = {each.instances: each for each in known} | {np.ndarray: arrays.ARRAY_TYPE}
 
-    def type_of(value: Any, /) -> Builtin:
+    def type_of(value: Any, /) -> Builtin | OwnClass:
         kind = type(value)
+        if isinstance(value, Instance):
+            return value.kind
         if isinstance(value, Record):
             return value.maker
         return by_class.get(kind) or by_class.setdefault(kind, Builtin(kind.__name__, no_instances, kind))

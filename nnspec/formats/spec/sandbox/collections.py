@@ -73,8 +73,12 @@ def dict_from_keys(keys: Any, value: Any = None, /) -> dict[Any, Any]:
     return dict.fromkeys(map(weighed, listed(keys)), value)
 
 
-def _default_dict(factory: Any = None, source: Any = (), /, **more: Any) -> dict[Any, Any]:
-    return defaultdict(factory, make_dict(source, **more))
+# CPython frees these two by recursion, so a deep nest of them overflows the stack. It is more careful with a subclass.
+_Deque, _DefaultDict = (type(kind.__name__, (kind,), {}) for kind in (deque, defaultdict))
+
+
+def _default_dict(factory: Any = None, source: Any = (), /, **more: Any) -> Any:
+    return _DefaultDict(factory, make_dict(source, **more))
 
 
 def _counter(items: Any = None, /, **counts: Any) -> Any:
@@ -149,7 +153,7 @@ make_set = reading(Set)
 MODULE: Mapping[str, Builtin] = {
     "Counter": Builtin("Counter", _counter, Counter),
     "OrderedDict": Builtin("OrderedDict", lambda *items, **more: OrderedDict(make_dict(*items, **more)), OrderedDict),
-    "defaultdict": Builtin("defaultdict", _default_dict, defaultdict),
-    "deque": Builtin("deque", shallow(deque), deque),
+    "defaultdict": Builtin("defaultdict", _default_dict, _DefaultDict),
+    "deque": Builtin("deque", shallow(_Deque), _Deque),
     "namedtuple": Builtin("namedtuple", _named_tuple),
 }

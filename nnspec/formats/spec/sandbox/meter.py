@@ -29,14 +29,14 @@ _PLAIN_NUMBERS = frozenset({float, bool, np.float64, np.float32, np.int64, np.in
 
 
 class Meter:
-    __slots__ = ("call_offset", "depth", "limits", "script", "steps_left")
+    __slots__ = ("call", "depth", "limits", "steps_left")
 
     def __init__(self, script: Script) -> None:
-        self.script = script
         self.limits = limits.current()
         self.steps_left = self.limits.steps
         self.depth = 0
-        self.call_offset = 0
+        self.call = script, 0
+        """The place of the call that is being made."""
 
     def spend(self, steps: int) -> None:
         self.steps_left -= steps
@@ -59,8 +59,8 @@ def running(meter: Meter) -> Iterator[None]:
 
 def here() -> Location:
     """The place of the call that the spec is making."""
-    meter = current()
-    return meter.script.location(meter.call_offset)
+    script, offset = current().call
+    return script.location(offset)
 
 
 def reserve(items: int) -> None:

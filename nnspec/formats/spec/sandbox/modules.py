@@ -206,11 +206,15 @@ class Importer:
     def __init__(self) -> None:
         self._loaded: dict[str, Module] = {}
 
+    def has(self, dotted_name: str) -> bool:
+        return dotted_name.partition(".")[0] in (*_STATELESS, *_STATEFUL)
+
     def load(self, dotted_name: str) -> Module:
         name, *below = dotted_name.split(".")
-        if name not in _STATELESS and name not in _STATEFUL:
+        if not self.has(name):
             allowed = ", ".join(sorted({*_STATELESS, *_STATEFUL} - {"__future__"}))
-            raise InvalidError(f'a spec cannot import "{name}", only {allowed}')
+            own = f"a file {name}.py beside it or in a folder given with -I"
+            raise InvalidError(f'a spec cannot import "{name}", only {allowed}, and {own}')
         if name not in self._loaded:
             self._loaded[name] = _STATEFUL[name]() if name in _STATEFUL else Module(name, _STATELESS[name])
         module = functools.reduce(attributes.get, below, self._loaded[name])

@@ -228,3 +228,10 @@ def lazy(function: Callable[..., Iterable[Any]]) -> Guarded:
 def listed(items: Any = (), /) -> list[Any]:
     meter.reserve(meter.length(items))
     return list(items)
+
+
+def make_slice(*bounds: Any) -> slice:
+    """CPython frees a slice in a slice by recursion, which has no limit but the stack's end."""
+    if slice in map(type, bounds):
+        raise TypeError("a slice's bound cannot be a slice")
+    return slice(*bounds)

@@ -12,7 +12,7 @@ from nnspec.formats.spec.syntax import literals
 from nnspec.formats.spec.syntax.tree import Script, Token
 from nnspec.model import limits
 
-_REFUSED = frozenset({"async", "await", "class", "except", "finally", "raise", "try", "with", "yield"})
+_REFUSED = frozenset({"async", "await", "except", "finally", "raise", "try", "with", "yield"})
 
 
 class Lexer:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from lark import UnexpectedToken
-from lark.parsers.lalr_parser_state import ParserState
+from lark import Lark, UnexpectedToken
 
 from nnspec.formats import grammars
 from nnspec.formats.spec.syntax.lexer import Lexer
@@ -29,9 +27,9 @@ _LINE_NUMBER = re.compile(r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)")
 
 
 @cache
-def _parser() -> tuple[Callable[[], ParserState[Any]], Lexer]:
+def _parser() -> tuple[Lark, Lexer]:
     parser = grammars.parser("spec", lexer="basic", tree_class=Node)
-    return grammars.starter(parser), Lexer(parser.terminals)
+    return parser, Lexer(parser.terminals)
 
 
 def parse(script: Script) -> Node:
@@ -53,11 +51,11 @@ def parse_field(script: Script, expression: str, offset: int) -> Any:
 
 
 def _parse(script: Script, text: str, base: int) -> Node:
-    start, lexer = _parser()
-    feed: Any = start().feed_token
+    parser, lexer = _parser()
+    feed: Any = parser.parse_interactive().feed_token
     for token in lexer.tokens(script, text, base):
         try:
-            tree: Node = feed(token, token.type == "$END")
+            tree: Node = feed(token)
         except UnexpectedToken as error:
             raise script.error(_complaint(token, error.expected, lexer), token.offset) from None
     return tree
