@@ -53,9 +53,9 @@ def _replaced(
 def _unpacked(given: Iterable[Given], lone: bool) -> Iterator[Given]:
     """A `.npz` file gives each of its arrays, by name or in order. After `NAME=` it gives the one of that name."""
     for name, values in given:
-        if not isinstance(values, Path) or (members := arrays.members(values)) is None:
+        if not isinstance(values, Path) or values.suffix.lower() != ".npz":
             yield name, values
-        elif len(members) == 1 and (name or lone):
+        elif len(members := arrays.members(values)) == 1 and (name or lone):
             yield name, members[0]
         elif name is None and members:
             yield from ((None if _UNNAMED.fullmatch(each.name) else each.name, each) for each in members)

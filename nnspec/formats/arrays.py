@@ -47,13 +47,10 @@ class Member(NamedTuple):
     content: bytes
 
 
-def members(path: Path) -> list[Member] | None:
-    """The arrays of a `.npz` file. None for any other file."""
-    content = files.read_bytes(path)
-    if path.suffix in _RAW_SUFFIXES or not content.startswith(b"PK"):
-        return None
+def members(path: Path) -> list[Member]:
     import zipfile
 
+    content = files.read_bytes(path)
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             size = sum(each.file_size for each in archive.infolist())

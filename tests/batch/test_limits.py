@@ -11,17 +11,18 @@ from tests.support import command
 
 F = 'def f(*shape): return ("TENSOR_FLOAT32", list(shape))\n'
 CONVOLUTION = (
-    F
-    + 'Model().Operation("CONV_2D", Input("x", f(1, {0}, {0}, 1)), Input("w", f(1, {1}, {1}, 1)), Input("b", f(1)), 1, 1, 1, 0)'
+    F + 'Model().Operation("CONV_2D", Input("x", f(1, {0}, {0}, 1)), Input("w", f(1, {1}, {1}, 1)), '
+    'Input("b", f(1)), 1, 1, 1, 0)'
     '.To(Output("y", f({2})))'
 )
 OUTPUTS = (
-    F
-    + 'x, m = Input("x", f(1, 8192)), Model()\nfor _ in range({0}): m.Operation("TILE", x, [{1}, 1]).To(Output("y", f({2})))'
+    F + 'x, m = Input("x", f(1, 8192)), Model()\n'
+    'for _ in range({0}): m.Operation("TILE", x, [{1}, 1]).To(Output("y", f({2})))'
 )
 SEQUENCE = (
     F + 'cell = [Input(name, f(1, 1)) for name in "wr"] + [Input("b", f(1)), Input("h", f(1, 1))]\n'
-    'Model().Operation("UNIDIRECTIONAL_SEQUENCE_RNN", Input("x", f({0}, 1, 1)), *cell, 1, 1).To(Output("y", f({0}, 1, 1)))'
+    'Model().Operation("UNIDIRECTIONAL_SEQUENCE_RNN", Input("x", f({0}, 1, 1)), *cell, 1, 1)'
+    '.To(Output("y", f({0}, 1, 1)))'
 )
 
 

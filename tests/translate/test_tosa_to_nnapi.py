@@ -9,7 +9,10 @@ import pytest
 import nnspec
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.translation import to_nnapi, to_tosa
+from nnspec.graph.rewriting import graph_of
 from nnspec.kernels.fixed_point import Multiplier
+from nnspec.model.errors import UnsupportedError
+from nnspec.model.graph import Operation, OperatorSet
 from nnspec.operators.seeding import with_seeded_inputs
 from nnspec.translate.tosa_to_nnapi import scales
 from tests.support import arm
@@ -114,3 +117,34 @@ def test_what_nnapi_cannot_hold_points_to_gtest(tmp_path):
     )
     with pytest.raises(nnspec.UnsupportedError, match=r"graph\.json5:\d+:\d+: .*--to gtest"):
         to_nnapi(blur(tmp_path, *wide))
+
+
+@pytest.mark.parametrize("kind", ["quant8", "quant8_signed"])
+@pytest.mark.parametrize("operator", ["SOFTMAX", "MEAN", "PRELU"])
+def test_a_longer_recipe_comes_back_as_its_operation(operator, kind):
+    returned = 0
+    for test in nnspec.generate(12, op=operator, type=kind):
+        back = there_and_back(test)
+        returned += operator in [each.operator for each in back.graph.operations]
+        assert nnspec.run(back)[0].tobytes() == nnspec.run(test)[0].tobytes()
+    assert returned >= 8  # over axes of size 1 there is no recipe
+
+
+def test_a_model_comes_back_with_its_rescaled_mean():
+    test = with_seeded_inputs(nnspec.load(BLUR.with_name("strokes.tflite"))[0], 0)
+    assert np.abs(nnspec.run(there_and_back(test))[0].astype(int) - nnspec.run(test)[0]).max() <= 1
+
+
+def test_a_recipe_with_no_form_is_named_before_any_search_for_scales(monkeypatch):
+    layer = nnspec.generate(1, op="CONV_2D", type="quant8_signed")[0].graph.operations[0]
+    [sums] = layer.outputs
+    last = Operation("L2_NORMALIZATION", (sums,), (result("int8", 1 / 128, 0, sums.shape),))
+    graph = graph_of(OperatorSet.NNAPI, [layer, last])
+    test = to_tosa(
+        with_seeded_inputs(replace(case("RELU", tensor([0])), graph=graph, inputs=(None,) * len(graph.inputs)), 0)
+    )
+    monkeypatch.setattr(
+        scales, "_candidates", lambda spans: () if spans == [(1.0, 1.0)] else pytest.fail("it searched")
+    )
+    with pytest.raises(UnsupportedError, match=r"one of \d+ integer operations from .* to .result-0."):
+        to_nnapi(test)

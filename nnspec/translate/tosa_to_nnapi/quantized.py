@@ -107,6 +107,12 @@ def softmax(scope: Scope, x: Tensor, *, scale: float, beta: float, axis: int) ->
     return scope.emit("SOFTMAX", held, beta, *along, quantization=Quantization(1 / 256, held.dtype.range[0]))
 
 
+@translates("QUANTIZED_QUANTIZE")
+def quantize(scope: Scope, x: Tensor, *, zero_point: int) -> Tensor:
+    scope.may_be_one_off("QUANTIZE rounds ties away from zero, not to even")
+    return scope.emit("QUANTIZE", scope.operand(x), dtype=INT8, quantization=Quantization(1.0, zero_point))
+
+
 @translates("QUANTIZED_MEAN")
 def mean(scope: Scope, x: Tensor, *, axes: Shape, is_unsigned: bool, out: Tensor) -> Tensor:
     return scope.emit("MEAN", scope.operand(x, UINT8 if is_unsigned else INT8), axes, 1, shape=out.shape)

@@ -1,4 +1,4 @@
-"""Recognising the longer integer recipes that stand for one NNAPI operation: SOFTMAX, MEAN, a rescaled sum, PRELU."""
+"""Recognising the longer integer recipes that stand for one NNAPI operation: SOFTMAX, MEAN, PRELU and the like."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ _FINEST_SCALE = 2.0**-25
 def recognised(matcher: Matcher, last: Operation) -> Operation | None:
     if not last.outputs or last.outputs[0].dtype is not TosaType.INT8:
         return None
-    recipes = {"RESCALE": [_rescaled_sum, _softmax], "CAST": [_mean], "SELECT": [_prelu]}.get(last.operator, [])
+    recipes = {"RESCALE": [_rescaled_sum, _softmax], "CAST": [_mean, _quantize], "SELECT": [_prelu]}.get(
+        last.operator, []
+    )
     return next(filter(None, (recipe(matcher, last) for recipe in recipes)), None)
 
 
@@ -61,6 +63,20 @@ def _mean(matcher: Matcher, last: Operation) -> Operation | None:
     if is_by_count and term.zero_point == -offset and (not lowered or _is(lowered.inputs[1], offset)):
         return _made_up("MEAN", [term.tensor], last, axes=axes, is_unsigned=bool(lowered))
     return None
+
+
+def _quantize(matcher: Matcher, last: Operation) -> Operation | None:
+    """Arm's converter rounds a float to int32, adds the zero point, and narrows the sum."""
+    raised = matcher.made_by(last.inputs[0], "ADD")
+    rounded, zero_points = (
+        matcher.made_by((raised or last).inputs[0], "CAST"),
+        values(raised.inputs[1]) if raised else np.zeros(1),
+    )
+    if not (rounded and rounded.inputs[0].dtype.is_float and rounded.outputs[0].shape == last.outputs[0].shape):
+        return None
+    if zero_points is None or zero_points.size > 1 or not -128 <= zero_points.item() <= 127:
+        return None
+    return _made_up("QUANTIZE", rounded.inputs, last, zero_point=int(zero_points.item()))
 
 
 def _is(tensor: Tensor, number: int) -> bool:

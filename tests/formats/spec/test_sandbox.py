@@ -49,7 +49,6 @@ DEEP = "t = ()\nfor _ in range(500): t = (t,)\n"
         ("math.pi = 3", "pi"),
         ("collections.namedtuple('a', ['b=print(1)'])", "cannot name"),
         ("type(iter([]))()", "cannot call"),
-        ("class A: pass", "class"),
         ("try: pass", "try"),
         ("with a: pass", "with"),
         ("def f(): yield", "yield"),

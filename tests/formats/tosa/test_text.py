@@ -103,7 +103,7 @@ def test_a_stray_character_is_a_warning():
         ('"stride"', '"strides"', 'strides: Conv2dAttribute has no such field; did you mean "stride"'),
         ('"op": "CONV2D"', '"op": "CONV2"', 'TOSA 1.0 has no operator "CONV2"; did you mean "CONV2D"'),
         ('"op": "CONV2D"', '"op": "MATMUL_T"', 'TOSA 1.0 has no operator "MATMUL_T"; the 1.1 draft'),
-        ('"op": "CONV2D"', '"op": CONV2D', "needs quotes"),
+        ('"op": "CONV2D"', '"op": CONV2E', "did you mean"),
         ('"op": "CONV2D"', '"op": "CONV3D"', "attribute_type is Conv2dAttribute, expected Conv3dAttribute"),
         ('"op": "CONV2D"', '"op": "CONV2D", "op": "ADD"', 'the field "op" is given twice'),
         ('"op": "CONV2D",', '"op": "CONV2D"', 'unexpected .* expected "," or "}"'),

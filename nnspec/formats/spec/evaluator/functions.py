@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,16 @@ from nnspec.formats.spec.sandbox.meter import Meter
 from nnspec.formats.spec.syntax.tree import Node, Token
 from nnspec.model import limits
 from nnspec.model.errors import suggestion
+
+_CALLS_ON_A_STACK = 25
+
+
+def _on_a_new_stack(body: Evaluate, frame: Frame) -> None:
+    """Python limits recursion for each thread, and that limit is the calling program's to set."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(copy_context().run, body, frame).result()
 
 
 @dataclass
@@ -46,7 +57,11 @@ class Function(OwnFunction):
         if meter.depth >= meter.limits.nesting:
             raise limits.exceeded("nesting", "the depth of calls")
         meter.depth += 1
-        self.body(frame)
+        if meter.depth % _CALLS_ON_A_STACK:
+            self.body(frame)
+        else:
+            meter.spend(100)
+            _on_a_new_stack(self.body, frame)
         meter.depth -= 1
         return frame[RETURNED]
 
