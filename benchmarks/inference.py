@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # before the libraries load
@@ -22,6 +23,7 @@ from nnspec.model.arithmetic import Arithmetic, Precision
 from nnspec.operators.interpreter import execute
 
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
+Answers = dict[str, list[np.ndarray]]
 
 
 def litert(model: Path, kernels: OpResolverType) -> Runner:
@@ -37,6 +39,23 @@ def litert(model: Path, kernels: OpResolverType) -> Runner:
     return run
 
 
+def median_times(
+    runners: dict[str, Runner], source: nnspec.Tensor, runs: int, check: Callable[[np.ndarray, Answers], None]
+) -> dict[str, float]:
+    """Seconds of CPU, on random images. The first run prepares the weights, and does not count."""
+    random, shape = np.random.default_rng(0), [abs(size) for size in source.shape]
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(1 + runs):
+        image = random.uniform(*((-1, 1) if source.dtype.is_float else source.dtype.range), shape)
+        image, answers = image.astype(source.dtype.storage), {}
+        for name, run in runners.items():
+            start = time.process_time()
+            answers[name] = list(run(image))
+            times[name].append(time.process_time() - start)
+        check(image, answers)
+    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+
+
 def as_tosa(test: nnspec.TestCase) -> tuple[Runner, Runner]:
     """nnspec and Arm's model on the translated graph, which takes unsigned values as signed bytes."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -50,10 +69,11 @@ def as_tosa(test: nnspec.TestCase) -> tuple[Runner, Runner]:
     )
 
 
-def check_agreement(test: nnspec.TestCase, image: np.ndarray, answers: dict[str, list[bytes]]) -> None:
+def check_agreement(test: nnspec.TestCase, image: np.ndarray, results: Answers) -> None:
     """LiteRT's reference kernels multiply scales in float64, where NNAPI does so in float32, and must be exact given
     that one change. Its other kernels round in their own ways.
     """
+    answers = {name: [result.tobytes() for result in own] for name, own in results.items()}
     if not answers["nnspec"] == answers["nnspec on TOSA"] == answers["Arm's model on TOSA"]:
         sys.exit("nnspec and Arm's model differ")
     as_litert = execute(replace(test, inputs=(image,)), arithmetic=Arithmetic(precision=Precision.FLOAT64))
@@ -77,18 +97,7 @@ def main() -> None:
     }
     runners["nnspec on TOSA"], runners["Arm's model on TOSA"] = as_tosa(test)
 
-    [source], random = test.graph.inputs, np.random.default_rng(0)
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(1 + arguments.runs):  # the first run prepares the weights, and does not count
-        image, answers = random.integers(0, 256, source.shape, np.uint8).view(source.dtype.storage), {}
-        for name, run in runners.items():
-            start = time.process_time()
-            results = run(image)
-            times[name].append(time.process_time() - start)
-            answers[name] = [result.tobytes() for result in results]
-        check_agreement(test, image, answers)
-
-    medians = {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+    medians = median_times(runners, test.graph.inputs[0], arguments.runs, partial(check_agreement, test))
     for name, seconds in medians.items():
         ours = medians["nnspec on TOSA" if name.endswith("TOSA") else "nnspec"]
         ratio = "" if name.startswith("nnspec") else f"; nnspec is {seconds / ours:.2f}x as fast"

@@ -49,6 +49,19 @@ def long_graph(folder: Path, size: int) -> Path:
     return tosa_text(folder, operations=2_000 * size, elements=10_000)
 
 
+def wide_graph(folder: Path, size: int) -> Path:
+    """Many float outputs, each with its own expected values."""
+    (folder / "wide.mod.py").write_text(
+        'x = Input("x", ("TENSOR_FLOAT32", [4]))\n'
+        f'outputs = [Output("y%d" % at, ("TENSOR_FLOAT32", [4])) for at in range({500 * size})]\n'
+        "model = Model()\n"
+        "for at, y in enumerate(outputs):\n"
+        '    model.Operation("ADD", x, [float(at)], 0).To(y)\n'
+        "Example(({x: [1, 2, 3, 4]}, {y: [at + 1, at + 2, at + 3, at + 4] for at, y in enumerate(outputs)}))\n"
+    )
+    return folder / "wide.mod.py"
+
+
 def small_spec(folder: Path, size: int) -> Path:
     return EXAMPLE
 
@@ -63,6 +76,7 @@ GROWING: dict[str, tuple[Callable[[Path, int], Path], tuple[str, ...]]] = {
     "a spec of 1,000,000 values, to VTS": (large_spec, ("convert", "--to", "vts")),
     "a TOSA text of 1,000,000 values, run": (large_constant, ("run",)),
     "a graph of 2,000 operations, run": (long_graph, ("run",)),
+    "a graph of 500 outputs, to TOSA": (wide_graph, ("convert", "--to", "tosa")),
     "a folder of 300 specs, run": (many_files, ("run", "-j", "1")),
 }
 

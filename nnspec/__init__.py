@@ -16,26 +16,15 @@ from nnspec.model.limits import Limits
 from nnspec.model.limits import applied as limited
 
 if TYPE_CHECKING:
-    from nnspec.api import (
-        Graph,
-        Operation,
-        Outcome,
-        Quantization,
-        Status,
-        Tensor,
-        TestCase,
-        check,
-        compare,
-        convert,
-        generate,
-        layers,
-        load,
-        loads,
-        reduce,
-        run,
-        test,
-        trace,
-    )
+    from nnspec.analysis.outcome import Outcome, Status
+    from nnspec.api.converting import convert
+    from nnspec.api.debugging import compare, layers, trace
+    from nnspec.api.generating import generate
+    from nnspec.api.reducing import reduce
+    from nnspec.api.running import check, load, loads, run
+    from nnspec.api.testing import test
+    from nnspec.model.graph import Graph, Operation, Quantization, Tensor
+    from nnspec.model.testcase import TestCase
 
 __all__ = [
     "Error",

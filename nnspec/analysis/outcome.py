@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nnspec.analysis.findings import Findings
-from nnspec.model.errors import Error, InvalidError, LimitError, Location, UnsupportedError
+from nnspec.model.errors import Error, InvalidError, LimitError, Location, LoopTimeoutError, UnsupportedError
 from nnspec.model.testcase import TestCase
 
 
@@ -65,7 +65,7 @@ class Outcome:
 
 def is_refusal(error: Error) -> bool:
     """Whether an error of a run says that the model breaks a rule. A limit says nothing about the model."""
-    return isinstance(error, InvalidError) and not isinstance(error, LimitError)
+    return isinstance(error, LoopTimeoutError if isinstance(error, LimitError) else InvalidError)
 
 
 def passed(test: TestCase, details: Findings | None = None) -> Outcome:

@@ -1,33 +1,26 @@
-"""The library: load, run, check and convert tests, look inside them, and test a device."""
+"""The library: load, run, check and convert tests, look inside them, and test a device.
 
-from nnspec.analysis.outcome import Outcome, Status
-from nnspec.api.converting import convert
-from nnspec.api.debugging import compare, layers, trace
-from nnspec.api.generating import generate
-from nnspec.api.reducing import reduce
-from nnspec.api.running import check, completed, load, loads, run
-from nnspec.api.testing import test
-from nnspec.model.graph import Graph, Operation, Quantization, Tensor
-from nnspec.model.testcase import TestCase
+Each part loads on first use, so that a command waits only for what it needs.
+"""
 
-__all__ = [
-    "Graph",
-    "Operation",
-    "Outcome",
-    "Quantization",
-    "Status",
-    "Tensor",
-    "TestCase",
-    "check",
-    "compare",
-    "completed",
-    "convert",
-    "generate",
-    "layers",
-    "load",
-    "loads",
-    "reduce",
-    "run",
-    "test",
-    "trace",
-]
+from importlib import import_module
+
+_HOMES = {
+    "analysis.outcome": ("Outcome", "Status"),
+    "api.completing": ("completed",),
+    "api.converting": ("convert",),
+    "api.debugging": ("compare", "layers", "trace"),
+    "api.generating": ("generate",),
+    "api.reducing": ("reduce",),
+    "api.running": ("check", "load", "loads", "run"),
+    "api.testing": ("test",),
+    "model.graph": ("Graph", "Operation", "Quantization", "Tensor"),
+    "model.testcase": ("TestCase",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"nnspec.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,13 +9,13 @@ from os import PathLike
 from pathlib import Path
 
 from nnspec.analysis.outcome import Outcome, Status
-from nnspec.api.outputs import Destination, Piece, Workspace, require_room
-from nnspec.api.preparing import prepared
+from nnspec.api.outputs import Destination, Piece, Workspace
+from nnspec.api.preparing import Prepared, prepared_each
+from nnspec.api.room import require_room, written_tensors
 from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
 from nnspec.formats.sources import Source
 from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import Error
-from nnspec.model.graph import Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 
@@ -74,12 +74,8 @@ def draft(source: Source, tests: Sequence[TestCase], options: Options, workspace
     if isinstance(target, FileTarget):
         yield from _draft_file(source, tests, target, options, workspace)
     else:
-        yield from (_draft_folder(test, target, options, workspace) for test in tests)
-
-
-def written_tensors(tests: Iterable[TestCase]) -> Iterator[Tensor]:
-    for graph in (test.graph for test in tests if not test.expect_failure):
-        yield from (*graph.inputs, *graph.outputs, *(tensor for tensor in graph.tensors if tensor.data is not None))
+        for ready in prepared_each(tests, target.operator_set, replace(options, recompute=True)):
+            yield _draft_folder(ready, target, options, workspace)
 
 
 def publish_support(options: Options, destination: Destination) -> None:
@@ -93,8 +89,7 @@ def _draft_file(
     source: Source, tests: Sequence[TestCase], target: FileTarget, options: Options, workspace: Workspace
 ) -> Iterator[Piece]:
     ready, outcomes = [], []
-    for test in tests:
-        written, outcome = prepared(test, target.operator_set, options)
+    for written, outcome in prepared_each(tests, target.operator_set, options):
         if written:
             ready.append(written)
             outcomes.append(outcome)
@@ -108,12 +103,12 @@ def _draft_file(
             yield Piece([outcome.failed(error) for outcome in outcomes])
 
 
-def _draft_folder(test: TestCase, target: FolderTarget, options: Options, workspace: Workspace) -> Piece:
-    written, outcome = prepared(test, target.operator_set, replace(options, recompute=True))
-    if not written or (test.expect_failure and not target.holds_negative_tests):
+def _draft_folder(ready: Prepared, target: FolderTarget, options: Options, workspace: Workspace) -> Piece:
+    test, outcome = ready
+    if not test or (test.expect_failure and not target.holds_negative_tests):
         return Piece([outcome])
     try:
-        folder = workspace.folder(test.name, target.render(written, options), target.own_files)
+        folder = workspace.folder(test.name, target.render(test, options), target.own_files)
         notes = [note for name, note in target.when_left_out.items() if name not in folder.members]
         return Piece([outcome.noting(*notes)], folder)
     except Error as error:

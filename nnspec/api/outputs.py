@@ -16,23 +16,9 @@ from typing import NamedTuple, Self
 from nnspec.analysis.outcome import Outcome
 from nnspec.formats import files
 from nnspec.formats.sources import Source
-from nnspec.model import limits
 from nnspec.model.errors import Error, Location, OutputError
-from nnspec.model.graph import Tensor
-from nnspec.operators.cost import size_in_bytes
 
-_LEAST_TEXT = len("0, ")
 _draft_numbers = itertools.count()
-
-
-def require_room(tensors: Iterable[Tensor], text: bool = False, place: Location | None = None) -> None:
-    """Refuse a source at once if the values of these tensors alone are too much to write."""
-    size = sum(
-        _LEAST_TEXT * tensor.size if text else size_in_bytes(tensor)
-        for tensor in tensors
-        if tensor.size <= limits.current().tensor_elements and not tensor.omitted
-    )
-    limits.check("output_size", size, f"an output of at least {size:,} bytes", place)
 
 
 class PendingOutput(NamedTuple):

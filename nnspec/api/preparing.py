@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from nnspec.analysis import saturation
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, Status, passed
 from nnspec.analysis.translation import from_litert, to_nnapi, to_tosa
-from nnspec.api.running import checked, completed, quirk_notes
+from nnspec.api.completing import completed
+from nnspec.api.running import checked, quirk_notes
 from nnspec.model.errors import Error
 from nnspec.model.graph import OperatorSet
 from nnspec.model.options import Options
@@ -22,6 +24,31 @@ class Prepared(NamedTuple):
     """None if it is not to be written."""
     outcome: Outcome
     """What has become of it so far."""
+
+
+def prepared_each(tests: Sequence[TestCase], operator_set: OperatorSet | None, options: Options) -> Iterator[Prepared]:
+    """A relaxed test takes the translation of its strict twin, since the two differ only in their tolerance."""
+    is_shared = operator_set is OperatorSet.TOSA and options.rounding == "double"  # or the notes may differ too
+    wanted = {_likeness(test) for test in tests if is_shared and test.graph.relaxed and not test.expect_failure}
+    strict: dict[Hashable, tuple[TestCase, Outcome]] = {}
+    for test in tests:
+        likeness = _likeness(test) if wanted else None
+        if test.graph.relaxed and likeness in strict:
+            twin, outcome = strict.pop(likeness)
+            own = twin.tosa._replace(tolerance=Judge(test).tolerance)
+            yield Prepared(replace(twin, name=test.name, tosa=own), replace(outcome, name=test.name))
+            continue
+        yield (ready := prepared(test, operator_set, options))
+        if ready.test and likeness in wanted and not test.graph.relaxed:
+            strict[likeness] = ready.test, ready.outcome
+
+
+def _likeness(test: TestCase) -> Hashable:
+    """All of a test but its name and whether it is relaxed. The tests of a spec share their tensors and arrays."""
+    graph, arrays = test.graph, map(id, test.inputs + test.expected)
+    operations = [(each.operator, each.inputs, each.outputs) for each in graph.operations]
+    marks = test.location, test.expect_failure, test.ignored, test.notes, test.arithmetic
+    return graph.inputs, graph.outputs, *operations, *arrays, *marks
 
 
 def prepared(test: TestCase, operator_set: OperatorSet | None, options: Options) -> Prepared:

@@ -15,8 +15,9 @@ from nnspec.analysis.outcome import Outcome, passed
 from nnspec.analysis.reduction import shrink
 from nnspec.analysis.reduction.editing import given_values
 from nnspec.analysis.reduction.search import Search, Symptom, WrongValue
+from nnspec.api.completing import completed
 from nnspec.api.preparing import prepared
-from nnspec.api.running import completed, raising
+from nnspec.api.running import raising
 from nnspec.api.targets import TARGETS, FileTarget
 from nnspec.api.testing import REDUCED_SPEC, DeviceChoices, DeviceRun, GivenDevice, Tester, Trial
 from nnspec.formats.files import Content

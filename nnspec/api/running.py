@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -15,7 +14,6 @@ from nnspec.analysis.check import verdict
 from nnspec.analysis.outcome import Outcome, Status, attempt
 from nnspec.api.inputs import with_inputs
 from nnspec.formats import readers, sources
-from nnspec.graph.rewriting import substituted
 from nnspec.model import limits
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, Location
@@ -114,22 +112,3 @@ def quirk_notes(test: TestCase, outputs: Sequence[Array | None], seed: int) -> l
         return quirks.notes(test, seed) if quirks.are_possible(test, outputs) else []
     except Error:  # a spec that does not run may still be converted
         return []
-
-
-def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCase:
-    """The test with values for every input and output. It runs only if some are missing, or to `recompute`."""
-    test = sized(test)
-    seeded = with_seeded_inputs(test, seed)
-    recompute = recompute or seeded is not test  # what the source expects cannot be for inputs that it never saw
-    wanted = [
-        not tensor.omitted and (recompute or values is None)
-        for tensor, values in zip(test.graph.outputs, test.expected, strict=True)
-    ]
-    if test.expect_failure or not any(wanted):
-        return seeded
-    rows = list(zip(wanted, execute(seeded, seed), test.expected, seeded.graph.outputs, strict=True))
-    expected = tuple(computed if want else own for want, computed, own, _ in rows)
-    # Android's harness asserts that a result has the shape that the test declares.
-    shaped = {out: replace(out, shape=got.shape) for want, got, _, out in rows if want and got.shape != out.shape}
-    is_nnapi = test.graph.operator_set is OperatorSet.NNAPI
-    return replace(seeded, expected=expected, graph=substituted(seeded.graph, shaped) if is_nnapi else seeded.graph)

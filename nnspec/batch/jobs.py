@@ -12,8 +12,9 @@ from nnspec.analysis.outcome import Outcome, Status, attempt, passed
 from nnspec.analysis.trace import FOLDER, Trace
 from nnspec.api import converting
 from nnspec.api.inputs import with_expected
-from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace, require_room
+from nnspec.api.outputs import Destination, PendingOutput, Piece, Workspace
 from nnspec.api.preparing import prepared
+from nnspec.api.room import require_room
 from nnspec.api.running import checked, quirk_notes
 from nnspec.formats import arrays
 from nnspec.formats.sources import Source

@@ -29,7 +29,9 @@ _STANDARD_OUTPUT = Path("-")
 @click.option("--force", is_flag=True, help="Trust no timestamp: write every output, or with --hook compare it.")
 @options.modules
 @options.limit
-def command(spec: Path, example: Path | None, hook: bool, style: str, force: bool, modules: tuple[Path, ...]) -> None:
+def example_generator(
+    spec: Path, example: Path | None, hook: bool, style: str, force: bool, modules: tuple[Path, ...]
+) -> None:
     """Write the VTS C++ of SPEC, which is a file or a folder of *.mod.py files.
 
     An output that is newer than its spec is left alone. Without -e the specs are only read.
@@ -74,9 +76,8 @@ def _is_fresh(output: Path, makers: list[Path]) -> bool:
 
 
 def _generated(source: Path, style: str, folders: tuple[Path, ...]) -> Iterator[str]:
-    from nnspec.api.converting import written_tensors
-    from nnspec.api.outputs import require_room
-    from nnspec.api.running import completed
+    from nnspec.api.completing import completed
+    from nnspec.api.room import require_room, written_tensors
     from nnspec.formats import files, spec, vts
 
     tests = spec.read(files.decode_python(files.read_bytes(source), source), source, folders)

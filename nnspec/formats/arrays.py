@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from nnspec.formats import files
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, DType, TosaType
+from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, Location, located, require
 from nnspec.model.graph import Tensor
 
@@ -33,10 +33,16 @@ _HEADER_READERS: dict[int, Callable[[io.BytesIO], Any]] = {
 
 
 def to_npy(values: Array, dtype: DType) -> bytes:
-    file, raw = io.BytesIO(), _RAW_TYPES.get(dtype, "")
-    np.save(file, np.asarray(values, order="C").view(raw or values.dtype), allow_pickle=False)
     # numpy gives raw bytes no order, but Arm's model reads them only when the header says little-endian.
-    return file.getvalue().replace(b"'|V", b"'<V", raw.startswith("V"))
+    code = np.dtype(_RAW_TYPES.get(dtype, values.dtype)).str.replace("|V", "<V")
+    return _header_of(code, values.shape) + values.tobytes()
+
+
+@lru_cache(maxsize=1024)
+def _header_of(code: str, shape: Shape) -> bytes:
+    file = io.BytesIO()
+    np.lib.format.write_array_header_1_0(file, {"descr": code, "fortran_order": False, "shape": shape})
+    return file.getvalue()
 
 
 class Member(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,7 @@ from nnspec.graph.rewriting import with_tensors
 from nnspec.model import limits
 from nnspec.model.dtypes import DType, Shape
 from nnspec.model.errors import Location
-from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
+from nnspec.model.graph import Attributes, Graph, Operation, OperatorSet, Quantization, Tensor
 
 _PLAIN = Quantization()
 _COPY = {OperatorSet.TOSA: "IDENTITY", OperatorSet.NNAPI: "CAST"}
@@ -32,7 +31,7 @@ class GraphBuilder:
         """That operation."""
         self.producers: dict[Tensor, Operation] = {}
         self._made: dict[Hashable, Tensor] = {}
-        self._names: Counter[str] = Counter()
+        self._names: dict[str, int] = {}
 
     @property
     def operations(self) -> list[Operation]:
@@ -44,18 +43,22 @@ class GraphBuilder:
     def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN, name: str = "") -> Tensor:
         data = dtype.narrow(np.asarray(values)).view()
         key = (dtype, quantization, data.shape, data.tobytes())
-        if key not in self._made:
-            data.flags.writeable = False
+        if not (tensor := self._made.get(key)):
+            data.setflags(write=False)
             name = self.unique(name or f"{self.subject}.const")
-            self._made[key] = Tensor(name, dtype, data.shape, quantization, data, self.location)
-        return self._made[key]
+            tensor = self._made[key] = Tensor(name, dtype, data.shape, quantization, data, self.location)
+        return tensor
+
+    def small_constant(self, values: tuple[int, ...] | int, dtype: DType) -> Tensor:
+        """The same for a few integers, which most often have been asked for before."""
+        if not (tensor := self._made.get((dtype, values))):
+            tensor = self._made[dtype, values] = self.constant(np.array(values, np.int64), dtype)
+        return tensor
 
     def scalar(self, value: float, dtype: DType) -> Tensor:
         """An NNAPI scalar, named as one that a spec gives as a bare number."""
-        self._names["param"] += 1
-        return Tensor(
-            f"param{self._names['param']}", dtype, (), data=dtype.narrow(np.array(value)), location=self.location
-        )
+        count = self._names["param"] = self._names.get("param", 0) + 1
+        return Tensor(f"param{count}", dtype, (), data=dtype.narrow(np.array(value)), location=self.location)
 
     def emit(
         self,
@@ -68,10 +71,10 @@ class GraphBuilder:
     ) -> Tensor:
         """The result of an operation that has just one."""
         key = (operator, *inputs, dtype, shape, quantization, *(attributes or {}).items())
-        if key not in self._made:
+        if not (result := self._made.get(key)):
             self._made[key] = result = self.tensor(operator.lower(), dtype, shape, quantization)
-            self.add(operator, inputs, [result], attributes)
-        return self._made[key]
+            self.add(operator, inputs, (result,), attributes)
+        return result
 
     def add(
         self,
@@ -82,9 +85,10 @@ class GraphBuilder:
     ) -> None:
         limits.check("operations", len(self.producers) + 1, "the translation's number of operations")
         operation = Operation(
-            operator, tuple(inputs), tuple(outputs), attributes or {}, self.location, origin=self.origin
+            operator, tuple(inputs), tuple(outputs), Attributes(attributes or ()), self.location, origin=self.origin
         )
-        self.producers.update(dict.fromkeys(outputs, operation))
+        for tensor in outputs:
+            self.producers[tensor] = operation
 
     def graph(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]]) -> Graph:
         """Each output takes the name that comes with it."""
@@ -101,5 +105,5 @@ class GraphBuilder:
         )
 
     def unique(self, name: str) -> str:
-        self._names[name] += 1
-        return name if self._names[name] == 1 else f"{name}-{self._names[name]}"
+        count = self._names[name] = self._names.get(name, 0) + 1
+        return name if count == 1 else f"{name}-{count}"

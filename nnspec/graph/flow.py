@@ -29,7 +29,7 @@ def users(operations: Iterable[Operation]) -> dict[Tensor, list[Operation]]:
 
 def reads(operation: Operation) -> list[Tensor]:
     """An operation's inputs, and what its subgraphs take from the graphs around them."""
-    return [*operation.inputs, *(tensor for below in operation.subgraphs for tensor in captured(below))]
+    return [*operation.inputs, *[tensor for below in operation.subgraphs for tensor in captured(below)]]
 
 
 def stands_alone(tensor: Tensor) -> bool:
@@ -79,6 +79,8 @@ def needed(operations: Sequence[Operation], outputs: Iterable[Tensor]) -> list[O
 def in_running_order(operations: Sequence[Operation], reading: Reads = reads) -> list[Operation]:
     """The given order as far as the data flow allows, since variables make that order matter."""
     made = producers(operations)
+    if _can_run(operations, made, reading):
+        return list(operations)
     waiting = [{made[tensor] for tensor in reading(operation) if tensor in made} for operation in operations]
     blocked = defaultdict(list)
     for position, blockers in enumerate(waiting):
@@ -96,3 +98,12 @@ def in_running_order(operations: Sequence[Operation], reading: Reads = reads) ->
         if blockers:
             raise InvalidError(f"{operation.operator}: waits on a cycle of operations", operation.location)
     return order
+
+
+def _can_run(operations: Sequence[Operation], made: Iterable[Tensor], reading: Reads) -> bool:
+    to_come = set(made)
+    for operation in operations:
+        if not to_come.isdisjoint(reading(operation)):
+            return False
+        to_come.difference_update(operation.outputs)
+    return True

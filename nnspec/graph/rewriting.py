@@ -16,10 +16,11 @@ def with_operations(graph: Graph, operations: Iterable[Operation]) -> Graph:
 
 def with_tensors(operation: Operation, new: Mapping[Tensor, Tensor]) -> Operation:
     """The operation with other tensors in place of some of its own."""
-    inputs, outputs = _swapped(operation.inputs, new), _swapped(operation.outputs, new)
-    if inputs == operation.inputs and outputs == operation.outputs:
+    if new.keys().isdisjoint(operation.inputs + operation.outputs):
         return operation
-    return replace(operation, inputs=inputs, outputs=outputs)
+    inputs, outputs = _swapped(operation.inputs, new), _swapped(operation.outputs, new)
+    is_same = inputs == operation.inputs and outputs == operation.outputs
+    return operation if is_same else replace(operation, inputs=inputs, outputs=outputs)
 
 
 def substituted(graph: Graph, new: Mapping[Tensor, Tensor]) -> Graph:
@@ -42,7 +43,7 @@ def rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
 
     def visit(graph: Graph) -> Graph:
         if graph not in done:
-            updated = with_operations(graph, map(with_new_subgraphs, graph.operations))
+            updated = with_operations(graph, map(with_new_subgraphs, graph.operations)) if graph.subgraphs else graph
             if not references.keys().isdisjoint(graph.declared):
                 updated = replace(updated, declared=_swapped(graph.declared, references))
             done[graph] = rewrite(updated)

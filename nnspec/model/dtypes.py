@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import ml_dtypes
@@ -13,6 +14,8 @@ from nnspec.model.errors import InvalidError
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
+
+_FEW = 32
 
 
 class DType(Enum):
@@ -35,9 +38,9 @@ class DType(Enum):
     __hash__ = object.__hash__  # Enum's own is a Python call, and types key every table
 
     def __str__(self) -> str:
-        return self.name
+        return self._name_
 
-    @property
+    @cached_property
     def range(self) -> tuple[int, int]:
         """The least and greatest value of an integer or boolean type."""
         if self.storage.kind == "b":
@@ -49,7 +52,10 @@ class DType(Enum):
         """`values` in this type's storage. Floats are rounded; an integer type refuses what it cannot hold."""
         if values.dtype == self.storage and self.bits == 8 * self.storage.itemsize:
             return values
-        if not self.is_float and values.size:
+        if self.is_float:
+            with np.errstate(over="ignore"):
+                return values.astype(self.storage, copy=False)
+        if values.size and not self._holds_few(values):
             low, high = self.range
             fits = (values >= low) & (values <= high)
             if values.dtype.kind == "f":
@@ -59,8 +65,14 @@ class DType(Enum):
                 raise InvalidError(
                     f"value {values.flat[at]} at position {at} is not a {self}, which holds {low} to {high}"
                 )
-        with np.errstate(over="ignore"):
-            return values.astype(self.storage, copy=False)
+        return values.astype(self.storage, copy=False)
+
+    def _holds_few(self, values: Array) -> bool:
+        """Whether these are a few integers that fit. Most arrays are so small that Python is quicker than numpy."""
+        if values.size > _FEW or values.dtype.kind not in "iu":
+            return False
+        listed, (low, high) = values.ravel().tolist(), self.range
+        return bool(low <= min(listed) and max(listed) <= high)
 
 
 class NnapiType(DType):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
-import traceback
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +39,10 @@ class InvalidError(Error):
 
 class LimitError(InvalidError):
     """The input is past one of the limits."""
+
+
+class LoopTimeoutError(LimitError):
+    """An NNAPI loop is past the limit, which stands for NNAPI's own rule that a loop ends within a timeout."""
 
 
 class RefusedGraphError(InvalidError):
@@ -81,6 +83,8 @@ class located:  # noqa: N801 - a class, because it is entered for every tensor a
 
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """The end of a message that offers the nearest valid name, or nothing when none is near."""
+    import difflib
+
     by_folded = {candidate.casefold(): candidate for candidate in valid}
     nearest = difflib.get_close_matches(name[:100].casefold(), by_folded, n=1)
     return f'; did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
@@ -90,6 +94,8 @@ def unforeseen(exception: Exception) -> Error:
     """A message in place of a traceback."""
     if isinstance(exception, MemoryError):
         return Error("out of memory; try a lower -j, or lower limits")
+    import traceback
+
     frame = traceback.extract_tb(exception.__traceback__)[-1]
     place = f"{Path(frame.filename).name}:{frame.lineno}"
     return Error(f"a fault in nnspec, please report it: {type(exception).__name__}: {exception} ({place})")

@@ -6,14 +6,15 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType, Shape
-from nnspec.model.errors import Location, located, require
+from nnspec.model.errors import InvalidError, Location, located, require
+from nnspec.model.remembered import remembered
 
 T = TypeVar("T")
 
@@ -100,7 +101,7 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @remembered
     def scale(self) -> float:
         """The float32 scale, which Python's float holds exactly."""
         return float(np.float32(self.quantization.scale))
@@ -130,18 +131,24 @@ class Tensor:
 
     def fit(self, values: Array) -> Array:
         """`values` in this tensor's storage type and shape."""
-        with located(self.location, f'"{self.name}"'):
-            limits.check("tensor_elements", self.size, f"shape {list(self.shape)}")
-            require(values.size == self.size, f"{values.size} values, but shape {list(self.shape)} needs {self.size}")
+        size = self.size
+        try:
+            if size > limits.current().tensor_elements:
+                raise limits.exceeded("tensor_elements", f"shape {list(self.shape)}")
+            if values.size != size:
+                raise InvalidError(f"{values.size} values, but shape {list(self.shape)} needs {size}")
             return self.dtype.narrow(values).reshape(self.shape)
+        except InvalidError:
+            with located(self.location, f'"{self.name}"'):
+                raise
 
-    @cached_property
+    @remembered
     def constant(self) -> Value | None:
         """The narrowed and shaped `data`, shared by every run."""
         if self.data is None:
             return None
         data = self.fit(self.data)
-        data.flags.writeable = False
+        data.setflags(write=False)
         return Value(self, data)
 
 
@@ -158,7 +165,7 @@ class Value:
     @classmethod
     def placeholder(cls, tensor: Tensor, shape: Shape) -> Value:
         """A value of which only the shape is known. It takes no memory."""
-        return cls(tensor, np.broadcast_to(np.zeros((), tensor.dtype.storage), shape), is_known=False)
+        return cls(tensor, _nothing(tensor.dtype, shape), is_known=False)
 
     @property
     def name(self) -> str:
@@ -194,6 +201,11 @@ class Value:
             self._derived[key] = compute()
         result: T = self._derived[key]
         return result
+
+
+@lru_cache(maxsize=1024)
+def _nothing(dtype: DType, shape: Shape) -> Array:
+    return np.broadcast_to(np.zeros((), dtype.storage), shape)
 
 
 class Attributes(dict[str, Any]):
@@ -236,10 +248,10 @@ class Operation:
         if type(self.attributes) is not Attributes:
             object.__setattr__(self, "attributes", Attributes(self.attributes))
 
-    @property
+    @remembered
     def subgraphs(self) -> list[Graph]:
-        candidates = (*(tensor.subgraph for tensor in self.inputs), *self.attributes.values())
-        return [candidate for candidate in candidates if isinstance(candidate, Graph)]
+        candidates = [tensor.nnapi.subgraph for tensor in self.inputs if tensor.nnapi.subgraph]
+        return candidates + [value for value in self.attributes.values() if type(value) is Graph]
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,13 +268,18 @@ class Graph:
     """NNAPI: float32 may be computed with the range and precision of float16."""
     location: Location | None = None
 
-    @cached_property
+    @remembered
     def tensors(self) -> tuple[Tensor, ...]:
         """Every tensor that this graph mentions, the declared ones first."""
-        used = (tensor for operation in self.operations for tensor in (*operation.inputs, *operation.outputs))
+        used = [tensor for operation in self.operations for tensor in (*operation.inputs, *operation.outputs)]
         return tuple(dict.fromkeys((*self.declared, *self.inputs, *used, *self.outputs)))
 
-    @cached_property
+    @remembered
+    def subgraphs(self) -> tuple[Graph, ...]:
+        """The graphs that its own operations call."""
+        return tuple([below for operation in self.operations for below in operation.subgraphs])
+
+    @remembered
     def is_dynamic(self) -> bool:
         """Whether a tensor in it, or in a graph below it, has a dynamic size."""
         return any(DYNAMIC in tensor.shape for graph in self.walk() for tensor in graph.tensors)
@@ -274,4 +291,4 @@ class Graph:
             if (graph := pending.pop()) not in seen:
                 seen.add(graph)
                 yield graph
-                pending += reversed([below for operation in graph.operations for below in operation.subgraphs])
+                pending += reversed(graph.subgraphs)

@@ -1,11 +1,11 @@
 """What a run costs: its work, in products or the time of so many, and the memory of its tensors."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError
-from nnspec.model.graph import Operation, Tensor, Value
+from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.operators.registry import Operator
 
 ELEMENT, OPERATION = 16, 100_000
@@ -18,14 +18,22 @@ def size_in_bytes(tensor: Tensor) -> int:
     return 0 if tensor.omitted else abs(tensor.size) * tensor.dtype.storage.itemsize
 
 
-def of_elements(values: Iterable[Value | Tensor]) -> int:
-    return ELEMENT * sum([abs(each.size) for each in values])
+def is_trifling(graph: Graph, largest: int) -> bool:
+    """Whether a graph whose tensors have at most so many elements is surely within the limits of work and memory."""
+    operands = sum([len(operation.inputs) + len(operation.outputs) for operation in graph.operations])
+    work = len(graph.operations) * (OPERATION + largest**2) + operands * ELEMENT * largest
+    return work <= limits.current().work and 8 * largest * len(graph.tensors) <= limits.current().memory
 
 
-def of_products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
+def before_running(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
+    """All of an operation's work but writing its results."""
+    elements = sum([value.data.size for value in inputs])
+    is_small = not operation.outputs or elements + operation.outputs[0].size < _FEW
+    return OPERATION + ELEMENT * elements + (0 if is_small else _products(operation, operator, inputs))
+
+
+def _products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
     """For inputs that may be placeholders. An operation that breaks a rule has none, and says so when it runs."""
-    if not operation.outputs or sum([value.size for value in inputs]) + operation.outputs[0].size < _FEW:
-        return 0
     try:
         if (terms := operator.terms(operation, inputs)) <= 1:
             return 0
@@ -38,7 +46,9 @@ def of_products(operation: Operation, operator: Operator, inputs: Sequence[Value
 
 def as_declared(operation: Operation, operator: Operator) -> int:
     """The work of an operation as far as the declared shapes tell."""
-    work = OPERATION + of_elements(each for each in (*operation.inputs, *operation.outputs) if not each.omitted)
+    work = OPERATION + ELEMENT * sum(
+        [abs(each.size) for each in operation.inputs + operation.outputs if not each.omitted]
+    )
     if work < OPERATION + ELEMENT * _FEW or any(
         min(each.shape, default=1) <= 0 and not each.omitted for each in operation.inputs
     ):
@@ -46,7 +56,7 @@ def as_declared(operation: Operation, operator: Operator) -> int:
     inputs = [
         each.constant or Value.placeholder(each, (0,) if each.omitted else each.shape) for each in operation.inputs
     ]
-    return work + of_products(operation, operator, inputs)
+    return work + (_products(operation, operator, inputs) if operation.outputs else 0)
 
 
 class Hoard:

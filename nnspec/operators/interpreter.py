@@ -11,7 +11,7 @@ import numpy as np
 from nnspec.model import limits
 from nnspec.model.arithmetic import NNAPI, Arithmetic
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import InvalidError, located
+from nnspec.model.errors import Error, InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators import cost
@@ -64,20 +64,25 @@ class Interpreter:
         scope = {tensor: Value(tensor, data) for tensor, data in zip(graph.inputs, inputs, strict=True)}
         scope.update((tensor, self._value(tensor)) for tensor in captured)
         self._scopes.append(scope)
+        most = limits.current()
         for operation, operator, last_uses in steps:
             if len(self._scopes) == 1:
                 self._iterations = 0  # nested loops share the outermost one's allowance
-            operands = [self._value(tensor) for tensor in operation.inputs]
-            with located(operation.location, operation.operator):
-                self._work += (
-                    cost.OPERATION + cost.of_elements(operands) + cost.of_products(operation, operator, operands)
-                )
-                limits.check("work", self._work, "the work up to here")
+            operands = [scope.get(tensor) or self._value(tensor) for tensor in operation.inputs]
+            try:
+                self._work += cost.before_running(operation, operator, operands)
+                if self._work > most.work:
+                    raise limits.exceeded("work", "the work up to here")
                 arrays = operator.evaluate(operation, operands, self)
-                results = [Value(tensor, data) for tensor, data in zip(operation.outputs, arrays, strict=True)]
-                self._work += cost.of_elements(results)
-                self._held += sum([data.nbytes for data in arrays])
-                limits.check("memory", self._held, "the size of the tensors that are held at one time")
+                results = list(map(Value, operation.outputs, arrays))
+                for data in arrays:
+                    self._work += cost.ELEMENT * data.size
+                    self._held += data.nbytes
+                if self._held > most.memory:
+                    raise limits.exceeded("memory", "the size of the tensors that are held at one time")
+            except Error:
+                with located(operation.location, operation.operator):
+                    raise
             if self.observer:
                 self.observer(graph, operation, operands, results)
             scope.update(zip(operation.outputs, results, strict=True))
@@ -93,6 +98,6 @@ class Interpreter:
         limits.check("loop_iterations", self._iterations, "the number of iterations")
 
     def _value(self, tensor: Tensor) -> Value:
-        if tensor.omitted:
+        if tensor.nnapi.omitted:
             return _without_data(tensor)
         return self._scopes[-1].get(tensor) or tensor.constant or _without_data(tensor)

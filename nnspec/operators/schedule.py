@@ -44,11 +44,13 @@ def schedule(graph: Graph, depth: int = 0) -> Schedule:
     planned, conditions = _schedules.get(graph), (limits.current(), depth)
     if planned is None or conditions not in planned.fits:
         limits.check("nesting", depth, "the depth of subgraphs", graph.location)
-        _require_small_tensors(graph)
-        for below in (below for operation in graph.operations for below in operation.subgraphs):
+        largest = max([abs(tensor.size) for tensor in graph.tensors], default=0)
+        for tensor in graph.tensors if largest > limits.current().tensor_elements else ():
+            _require_small(tensor)
+        for below in graph.subgraphs:
             schedule(below, depth + 1)
         planned = _schedules[graph] = planned or _plan(graph, depth)
-        if not depth:  # a subgraph need not run
+        if not depth and not cost.is_trifling(graph, largest):  # a subgraph need not run
             _require_affordable(graph, planned)
         planned.fits.add(conditions)
     return planned
@@ -57,13 +59,6 @@ def schedule(graph: Graph, depth: int = 0) -> Schedule:
 def planned_for(graph: Graph) -> Schedule:
     """The schedule of a graph that has been validated, or lies below one that has."""
     return _schedules.get(graph) or schedule(graph)
-
-
-def _require_small_tensors(graph: Graph) -> None:
-    most = limits.current().tensor_elements
-    for tensor in graph.tensors:
-        if tensor.size > most and not tensor.omitted:
-            raise limits.exceeded("tensor_elements", f'"{tensor.name}" of shape {list(tensor.shape)}', tensor.location)
 
 
 def _require_affordable(graph: Graph, planned: Schedule) -> None:
@@ -79,14 +74,20 @@ def _require_affordable(graph: Graph, planned: Schedule) -> None:
         held -= sum(map(cost.size_in_bytes, last_uses))
 
 
+def _require_small(tensor: Tensor) -> None:
+    if not tensor.omitted:
+        limits.check("tensor_elements", tensor.size, f'"{tensor.name}" of shape {list(tensor.shape)}', tensor.location)
+
+
 def _plan(graph: Graph, depth: int) -> Schedule:
     operators, reads = {}, {}
     for operation in graph.operations:
         with located(operation.location, operation.operator):
-            operators[operation] = find(graph.operator_set, operation.operator)
-            operators[operation].check(operation)
-        captured = (tensor for below in operation.subgraphs for tensor in schedule(below, depth + 1).captured)
-        reads[operation] = [*operation.inputs, *captured]
+            operators[operation] = operator = find(graph.operator_set, operation.operator)
+            operator.check(operation)
+        reads[operation] = operation.inputs
+        for below in operation.subgraphs:
+            reads[operation] += tuple(schedule(below, depth + 1).captured)
     _require_one_value_each(graph)
     producers, order = flow.producers(graph.operations), flow.in_running_order(graph.operations, reads.__getitem__)
 

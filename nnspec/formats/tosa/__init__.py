@@ -9,6 +9,6 @@ __all__ = ["folder_files", "read_folder", "read_graph"]
 
 def folder_files(test: TestCase, allowed_errors: AllowedErrors, version: str = "1.0") -> list[tuple[str, Content]]:
     """The names and contents of a test folder's files, with `desc.json` last."""
-    from nnspec.formats.tosa import writer  # reading needs neither Jinja nor the flatbuffers library
+    from nnspec.formats.tosa import writer  # reading does not need Jinja
 
     return writer.render(test, allowed_errors, version)

@@ -38,9 +38,10 @@ def _ranked(tensor: Tensor) -> Tensor:
 
 def _without_wide_reshapes(graph: Graph) -> Graph:
     """An old FULLY_CONNECTED's INT48 result stays in the convolution's shape, if it is only an output."""
-    used = flow.users(graph.operations)
+    reshapes = list(filter(is_wide_reshape, graph.operations))
+    used = flow.users(graph.operations) if reshapes else {}
     results: dict[Tensor, Tensor] = {}
-    for reshape in filter(is_wide_reshape, graph.operations):
+    for reshape in reshapes:
         sums, output = reshape.inputs[0], reshape.outputs[0]
         if output not in used:
             results[sums] = results[output] = replace(sums, name=output.name)
@@ -61,6 +62,8 @@ def plain_graph(test: TestCase) -> Graph:
 
 
 def _passing_captured(operation: Operation) -> Operation:
+    if not operation.subgraphs:
+        return operation
     captured = {name: flow.captured(value) for name, value in operation.attributes.items() if isinstance(value, Graph)}
     extra = tuple(dict.fromkeys(tensor for tensors in captured.values() for tensor in tensors))
     if not extra:

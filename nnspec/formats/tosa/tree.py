@@ -34,7 +34,7 @@ class Names:
             self._names[thing] = name
 
     def __call__(self, things: Iterable[Tensor | Graph]) -> tuple[str, ...]:
-        return tuple([self._names[thing] for thing in things])
+        return tuple(map(self._names.__getitem__, things))
 
     def of(self, thing: Tensor | Graph) -> str:
         return self._names[thing]
@@ -64,6 +64,7 @@ class _Writer:
         self.graph_names = Names(below, reserved=["main"])
         self._names = Names([*entry.inputs, *entry.outputs, *(tensor for graph in graphs for tensor in graph.tensors)])
         self._schema, self._unsigned = schema, unsigned
+        self._shape_type = None if schema.is_old else TosaType.SHAPE
         self._variables = [tensor for graph in below for tensor in graph.tensors if tensor.variable]
 
     def block(self, graph: Graph, name: str) -> Tree:
@@ -80,17 +81,23 @@ class _Writer:
         return block if self._schema.is_old else block | {"shapes": list(map(self._shape, shapes))}
 
     def _is_shape(self, tensor: Tensor) -> bool:
-        return tensor.dtype is TosaType.SHAPE and not self._schema.is_old
+        return tensor.dtype is self._shape_type
 
     def _constant(self, tensor: Tensor) -> Tree:
-        return self._operator(Operation("CONST_SHAPE" if self._is_shape(tensor) else "CONST", (), (tensor,)))
+        operator = "CONST_SHAPE" if self._is_shape(tensor) else "CONST"
+        table: Tree = {"op": operator}
+        if kind := self._schema.attributes.get(operator):
+            table["attribute_type"], table["attribute"] = kind, {}
+        table["inputs"], table["outputs"] = (), (self._names.of(tensor),)
+        return table
 
     def _operator(self, operation: Operation) -> Tree:
         # Arm's model has no variable operators. It takes an IDENTITY, which keeps their attribute table.
         table: Tree = {"op": "IDENTITY" if operation.operator in ACCESSES else operation.operator}
         if kind := self._schema.attributes.get(operation.operator):
-            table |= {"attribute_type": kind, "attribute": self._attributes(operation, self._schema.tables[kind])}
-        return table | {"inputs": self._names(operation.inputs), "outputs": self._names(operation.outputs)}
+            table["attribute_type"], table["attribute"] = kind, self._attributes(operation, self._schema.tables[kind])
+        table["inputs"], table["outputs"] = self._names(operation.inputs), self._names(operation.outputs)
+        return table
 
     def _attributes(self, operation: Operation, fields: Mapping[str, str]) -> Tree:
         table: Tree = {}
@@ -108,8 +115,10 @@ class _Writer:
         return table
 
     def _tensor(self, tensor: Tensor) -> Tree:
-        kind = f"U{tensor.dtype}" if tensor in self._unsigned else tensor.dtype.name
-        table = {"name": self._names.of(tensor), "shape": _integers(tensor.shape), "type": kind} | self._data(tensor)
+        kind = f"U{tensor.dtype}" if tensor in self._unsigned else str(tensor.dtype)
+        table = {"name": self._names.of(tensor), "shape": _integers(tensor.shape), "type": kind}
+        if tensor.data is not None:
+            table |= self._data(tensor)
         return table | {"variable": True, "variable_name": tensor.variable} if tensor.variable else table
 
     def _shape(self, tensor: Tensor) -> Tree:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
+from nnspec.model import limits
 from nnspec.model.dtypes import Array, NnapiType
-from nnspec.model.errors import InvalidError, require
+from nnspec.model.errors import InvalidError, LimitError, LoopTimeoutError, require
 from nnspec.model.graph import Graph, Tensor, Value
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import MAX_RANK, Repeated, Slot, rank
@@ -61,9 +62,26 @@ def while_(
     _check_loop(condition, body, [value.tensor for value in inputs], outs)
     state = [value.data for value in inputs]
     while _call(condition, state, runtime)[0][0]:
-        runtime.count_iteration()
-        state[: len(body.outputs)] = _call(body, state, runtime)
+        _count_iteration(runtime)
+        results = _call(body, state, runtime)
+        if all(map(_is_unchanged, state, results)):
+            raise InvalidError("the loop never ends, since its body has stopped changing the values")
+        state[: len(results)] = results
     return state
+
+
+def _count_iteration(runtime: Runtime) -> None:
+    """A limit that the user has lowered says nothing about the model."""
+    try:
+        runtime.count_iteration()
+    except LimitError as error:
+        if limits.current().loop_iterations < limits.Limits.loop_iterations:
+            raise
+        raise LoopTimeoutError(error.message) from None
+
+
+def _is_unchanged(before: Array, after: Array) -> bool:
+    return before.shape == after.shape and before.tobytes() == after.tobytes()
 
 
 def _check_loop(condition: Graph, body: Graph, inputs: Sequence[Tensor], outs: Sequence[Tensor]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -25,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SPECIFICATION = "https://www.mlplatform.org/tosa/tosa_spec.html"
 _DRAFT_SPECIFICATION = "https://github.com/arm/tosa-specification"
 _NAN_MODES = ("PROPAGATE", "IGNORE")
+_MOST_FORMS, _MOST_IN_FORM = 4096, 16
 
 
 class Facts(TypedDict, total=False):
@@ -74,6 +75,7 @@ class Declaration:
     since: str = "0.50"
     """The first version that has the operator, of those that nnspec reads."""
     _known_needs: dict[tuple[object, ...], Needs] = field(default_factory=dict)
+    _valid_forms: set[Hashable] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         given = {operand.name for operand in self.inputs} | {attribute.name for attribute in self.attributes}
@@ -103,8 +105,14 @@ class Declaration:
     def has_nan_mode(self) -> bool:
         return any(attribute.name == "nan_mode" for attribute in self.attributes)
 
+    @cached_property
+    def has_extents(self) -> bool:
+        """Whether a level bounds anything of the operator, besides its tensors."""
+        return bool(self.extents) or any(operand.is_list for operand in self.inputs + self.outputs)
+
     def check(self, operation: Operation) -> None:
-        self.check_operands(operation)
+        if (form := self._form(operation)) in self._valid_forms:
+            return
         self.needs(operation)
         signature.matched_sizes(self._operands(operation))
         if self.has_nan_mode and operation.inputs[0].dtype.is_float:
@@ -112,11 +120,14 @@ class Declaration:
             require(mode in _NAN_MODES, f"nan_mode is {mode}, expected {' or '.join(_NAN_MODES)}")
         if (self.verify or self.shape) and not self.is_dynamic(operation):
             self._check_rules(operation, self.bind_constants(operation))
+        if form and len(self._valid_forms) < _MOST_FORMS:
+            self._valid_forms.add(form)
 
     def check_operands(self, operation: Operation) -> None:
         """The counts of inputs, outputs and attribute values."""
-        signature.check_count("input", self.inputs, operation.inputs)
-        signature.check_count("output", self.outputs, operation.outputs)
+        if len(operation.inputs) != len(self.inputs) or len(operation.outputs) != len(self.outputs):
+            signature.check_count("input", self.inputs, operation.inputs)
+            signature.check_count("output", self.outputs, operation.outputs)
         for name, length, _, optional in self.attributes:
             if name not in operation.attributes and not optional:
                 raise InvalidError(f"the attribute {name} is missing")
@@ -196,12 +207,16 @@ class Declaration:
 
     def is_dynamic(self, operation: Operation) -> bool:
         """Whether an operand that should be a constant is only known when the graph runs."""
-        return any(operation.inputs[position].data is None for position in self._constant_positions)
+        for position in self._constant_positions:  # noqa: SIM110 - it is asked for every operation of every run
+            if operation.inputs[position].data is None:
+                return True
+        return False
 
     def needs(self, operation: Operation) -> Needs:
-        """The version, profiles and extensions that an operation with the right counts of operands belongs to."""
-        types = [operation.attributes[name] for name, _, column, _ in self.attributes if column]
-        key = (operation.draft, *[tensor.dtype for tensor in (*operation.inputs, *operation.outputs)], *types)
+        """The version, profiles and extensions that an operation belongs to. Its operands' counts are checked first."""
+        self.check_operands(operation)
+        key = (operation.draft, *[tensor.dtype for tensor in operation.inputs + operation.outputs])
+        key += tuple(map(operation.attributes.__getitem__, self._type_attributes))
         needs = self._known_needs.get(key) or self._look_up(operation)
         if needs != BEFORE_1_0:
             self._known_needs[key] = needs
@@ -212,9 +227,20 @@ class Declaration:
             needs = needs.in_draft()
         return needs
 
+    def _form(self, operation: Operation) -> Hashable:
+        """All that `check` goes by, unless that is much. Most operations are like one that was checked before."""
+        if operation.subgraphs or len(operation.inputs) != len(self.inputs):
+            return None
+        form: list[Hashable] = [operation.draft, operation.upgrade is None, *operation.attributes.items()]
+        form += [(tensor.dtype, tensor.shape, tensor.tosa) for tensor in operation.inputs + operation.outputs]
+        for position in self._constant_positions:
+            if (data := operation.inputs[position].data) is None or data.size > _MOST_IN_FORM:
+                return None
+            form += data.dtype, data.tobytes()
+        return tuple(form)
+
     def _input_sizes(self, operation: Operation, inputs: Sequence[Value]) -> signature.Sizes:
         """What the signature's symbols stand for, once the operands' counts and types are known to be right."""
-        self.check_operands(operation)
         self.needs(operation)
         return signature.matched_sizes(paired(self.inputs, inputs))
 
@@ -269,6 +295,10 @@ class Declaration:
     @cached_property
     def _constant_positions(self) -> list[int]:
         return [position for position, operand in enumerate(self.inputs) if operand.constant]
+
+    @cached_property
+    def _type_attributes(self) -> list[str]:
+        return [attribute.name for attribute in self.attributes if attribute.column]
 
     @cached_property
     def _shape_operands(self) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from nnspec.model.capabilities import LEVELS, Capabilities, Level
 from nnspec.model.dtypes import TosaType
@@ -34,12 +35,17 @@ class Extent(NamedTuple):
     location: Location | None
 
 
+_known: WeakKeyDictionary[Graph, Needs] = WeakKeyDictionary()
+
+
 def requirements(graph: Graph) -> Needs:
     """What a whole graph needs. Where neither profile can run it alone, it has no `profiles`, and needs both."""
-    parts = {needs for each in graph.walk() for needs in _parts(each)}
-    profiles = EITHER.profiles.intersection(*(needs.profiles for needs in parts))
-    extensions = frozenset[str]().union(*(needs.extensions for needs in parts))
-    return Needs(profiles, extensions, any(needs.draft for needs in parts))
+    if graph not in _known:
+        parts = {needs for each in graph.walk() for needs in _parts(each)}
+        profiles = EITHER.profiles.intersection(*(needs.profiles for needs in parts))
+        extensions = frozenset[str]().union(*(needs.extensions for needs in parts))
+        _known[graph] = Needs(profiles, extensions, any(needs.draft for needs in parts))
+    return _known[graph]
 
 
 def lacking(graph: Graph, device: Capabilities) -> list[str]:
@@ -97,7 +103,7 @@ def cautions(graph: Graph) -> list[str]:
 
 def past_level(graph: Graph, level: Level) -> Extent | None:
     """The first size that the level does not allow."""
-    return next((extent for extent in _extents(graph) if extent.size > getattr(level, extent.kind)), None)
+    return next((extent for extent in _extents(graph, level) if extent.size > getattr(level, extent.kind)), None)
 
 
 def _parts(graph: Graph) -> Iterator[Needs]:
@@ -114,7 +120,6 @@ def _parts(graph: Graph) -> Iterator[Needs]:
 def _of_operation(operation: Operation) -> Needs:
     declaration = OPERATORS[operation.operator]
     try:
-        declaration.check_operands(operation)
         needs = declaration.needs(operation)
     except InvalidError:  # a test that is meant to fail does so in any profile
         return EITHER
@@ -130,17 +135,19 @@ def _only_shapes_vary(operation: Operation) -> bool:
     return operation.draft and all(tensor.dtype is TosaType.SHAPE for tensor in varying)
 
 
-def _extents(graph: Graph) -> Iterator[Extent]:
+def _extents(graph: Graph, level: Level) -> Iterator[Extent]:
+    """Those of tensors that are surely within the level are left out."""
     yield Extent("nesting", _depth(graph, {}), graph.location)
     for each in graph.walk():
         for tensor in each.tensors:
             if tensor.dtype is TosaType.SHAPE:
                 yield Extent("shape_length", tensor.size, tensor.location)
-            else:
+            elif len(tensor.shape) > level.rank or 8 * tensor.size > level.tensor_bytes:
                 yield Extent("rank", len(tensor.shape), tensor.location)
                 yield Extent("tensor_bytes", tensor.size * max(tensor.dtype.bits // 8, 1), tensor.location)
         for operation in each.operations:
-            yield from (Extent(kind, size, operation.location) for kind, size in _sizes(operation))
+            if OPERATORS[operation.operator].has_extents:
+                yield from (Extent(kind, size, operation.location) for kind, size in _sizes(operation))
 
 
 def _sizes(operation: Operation) -> Iterator[tuple[str, int]]:
@@ -159,6 +166,5 @@ def _sizes(operation: Operation) -> Iterator[tuple[str, int]]:
 
 def _depth(graph: Graph, known: dict[Graph, int]) -> int:
     if graph not in known:
-        below = (each for operation in graph.operations for each in operation.subgraphs)
-        known[graph] = max((1 + _depth(each, known) for each in below), default=0)
+        known[graph] = max((1 + _depth(each, known) for each in graph.subgraphs), default=0)
     return known[graph]

@@ -89,8 +89,6 @@ def paired(declared: Sequence[Operand], given: Sequence[T]) -> list[tuple[Operan
 
 
 def check_count(kind: str, declared: Sequence[Operand], tensors: Sequence[object]) -> None:
-    if len(tensors) == len(declared):
-        return
     single = [operand.name for operand in declared if not operand.is_list]
     if len(tensors) < len(single) or len(tensors) > len(single) == len(declared):
         least = "" if len(single) == len(declared) else "at least "

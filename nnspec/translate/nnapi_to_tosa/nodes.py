@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,10 +25,11 @@ HIGHEST_RANK = 6  # at level 8K, and in Arm's model
 
 _COMPARISONS = {"EQUAL", "GREATER", "GREATER_EQUAL"}
 # These only lay data out. On constants they are done here, as anyone prepares weights ahead.
-_FOLDED = {"CONCAT", "RESHAPE", "REVERSE", "SLICE", "TRANSPOSE"}
+_FOLDED = {"CONCAT", "REVERSE", "SLICE", "TRANSPOSE"}
+_broadcast_shape = lru_cache(maxsize=1024)(np.broadcast_shapes)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to make
 class Node:
     builder: GraphBuilder
     tensor: Tensor
@@ -49,24 +51,26 @@ class Node:
         return Node(self.builder, self.builder.constant(values, dtype or self.dtype))
 
     def shape_constant(self, values: ArrayLike) -> Node:
-        return self.constant(np.array(values, np.int64).ravel(), TosaType.SHAPE)
+        return Node(self.builder, self.builder.small_constant(tuple(np.asarray(values).flat), TosaType.SHAPE))
 
     def apply(
         self, operator: str, *others: Node, shape: Shape | None = None, dtype: DType | None = None, **attributes: Any
     ) -> Node:
         """An operation whose first operand is this node. The result is like it, unless `shape` or `dtype` is given."""
-        inputs = [node.tensor for node in (self, *others)]
-        dtype, shape = dtype or self.dtype, self.shape if shape is None else tuple(map(int, shape))
+        inputs = [self.tensor, *[node.tensor for node in others]]
+        dtype, shape = dtype or self.tensor.dtype, self.tensor.shape if shape is None else tuple(map(int, shape))
         if operator != "RESHAPE":  # the next RESHAPE may yet take this one away
             require_rank(max(self.rank, len(shape)))
         if OPERATORS[operator].has_nan_mode:
             attributes["nan_mode"] = "PROPAGATE"
-        if operator in _FOLDED and all(tensor.data is not None for tensor in inputs):
+        if operator in _FOLDED and self.tensor.data is not None and all(tensor.data is not None for tensor in inputs):
             operation = Operation(operator, tuple(inputs), (Tensor("folded", dtype, shape),), attributes)
             values: list[Value] = [tensor.constant for tensor in inputs if tensor.constant]
-            [data] = OPERATORS[operator].evaluate(operation, values, Interpreter())
-            return Node(self.builder, self.builder.constant(data, dtype, name=self.tensor.name))
+            return self._laid_out(OPERATORS[operator].evaluate(operation, values, Interpreter())[0])
         return Node(self.builder, self.builder.emit(operator, inputs, dtype, shape, attributes))
+
+    def _laid_out(self, data: Array) -> Node:
+        return Node(self.builder, self.builder.constant(data, self.dtype, name=self.tensor.name))
 
     def made_by(self, operator: str) -> tuple[Node, Operation] | None:
         """The first operand and the operation, if this node is the result of such an operation."""
@@ -80,8 +84,12 @@ class Node:
     def broadcast(self, *others: Term) -> tuple[list[Node], Shape]:
         """This node and the others at one rank, and the shape that they broadcast to."""
         nodes = [self, *(other if isinstance(other, Node) else self.constant(other) for other in others)]
-        shape = np.broadcast_shapes(*(node.shape for node in nodes))
-        return [node.reshape(*[1] * (len(shape) - node.rank), *node.shape) for node in nodes], shape
+        shape = _broadcast_shape(*[node.tensor.shape for node in nodes])
+        return [node._at_rank(len(shape)) for node in nodes], shape
+
+    def _at_rank(self, rank: int) -> Node:
+        shape = self.tensor.shape
+        return self if len(shape) == rank else self.reshape(*[1] * (rank - len(shape)), *shape)
 
     def binary(self, operator: str, other: Term, *operands: Node, **attributes: Any) -> Node:
         (left, right), shape = self.broadcast(other)
@@ -90,7 +98,7 @@ class Node:
 
     def times(self, other: Term, shift: int) -> Node:
         """`self * other / 2**shift`, with ties upward."""
-        return self.binary("MUL", other, self.constant([shift], TosaType.INT8))
+        return self.binary("MUL", other, Node(self.builder, self.builder.small_constant((shift,), TosaType.INT8)))
 
     def __add__(self, other: Term) -> Node:
         return self if _is(other, 0) else self.binary("ADD", other)
@@ -177,11 +185,16 @@ class Node:
         return self.reduce("REDUCE_SUM", *axes)
 
     def reshape(self, *shape: int) -> Node:
-        shape = tuple(self.tensor.size // -math.prod(shape) if size == -1 else int(size) for size in shape)
+        shape = tuple([self.tensor.size // -math.prod(shape) if size == -1 else int(size) for size in shape])
+        if shape == self.tensor.shape:
+            return self
         source = made[0] if (made := self.made_by("RESHAPE")) else self
-        if shape == self.shape or shape == source.shape:
-            return self if shape == self.shape else source
-        return source.apply("RESHAPE", self.shape_constant(shape), shape=shape)
+        if shape == source.tensor.shape:
+            return source
+        sizes = Node(self.builder, self.builder.small_constant(shape, TosaType.SHAPE))
+        if source.tensor.data is not None:
+            return source._laid_out(source.tensor.data.reshape(shape))
+        return source.apply("RESHAPE", sizes, shape=shape)
 
     def transpose(self, *order: int) -> Node:
         if made := self.made_by("TRANSPOSE"):

@@ -1,0 +1,61 @@
+"""One inference of each 8-bit image model in a folder, on one thread: nnspec against LiteRT's kernels."""
+
+import argparse
+import statistics
+import sys
+from pathlib import Path
+
+from inference import litert, median_times  # before numpy, since it sets the number of threads
+
+# isort: split
+import numpy as np
+from ai_edge_litert.interpreter import OpResolverType
+
+import nnspec
+
+REFERENCE, OPTIMIZED = "reference", "optimized"
+
+
+def is_image_model(test: nnspec.TestCase) -> bool:
+    [source, *others] = test.graph.inputs
+    is_image = len(source.shape) == 4 and source.shape[-1] in (1, 3) and min(source.shape[1:3]) >= 32
+    inner = (tensor for operation in test.graph.operations[:2] for tensor in operation.outputs)
+    return is_image and not others and any(tensor.dtype.bits == 8 for tensor in inner)
+
+
+def check_agreement(_: np.ndarray, answers: dict[str, list[np.ndarray]]) -> None:
+    """Floats that follow the integers, such as decoded boxes, may differ in their last bits."""
+    for ours, theirs in zip(answers["nnspec"], answers[REFERENCE], strict=True):
+        if not np.allclose(ours, theirs, rtol=0, atol=1e-5 if ours.dtype.kind == "f" else 0):
+            sys.exit("nnspec and LiteRT's reference kernels differ")
+
+
+def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
+    runners = {
+        "nnspec": lambda image: nnspec.run(test, [image]),
+        REFERENCE: litert(path, OpResolverType.BUILTIN_REF),
+        OPTIMIZED: litert(path, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
+    }
+    times = median_times(runners, test.graph.inputs[0], runs, check_agreement)
+    ours = times["nnspec"]
+    peers = (
+        f"{name} kernels {times[name] * 1000:.1f} ms, {times[name] / ours:.2f}x" for name in (REFERENCE, OPTIMIZED)
+    )
+    print(f"{test.name}: {ours * 1000:.1f} ms of CPU; {'; '.join(peers)}")
+    return times[REFERENCE] / ours, times[OPTIMIZED] / ours
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path, help="a folder with .tflite files")
+    parser.add_argument("--runs", type=int, default=7)
+    arguments = parser.parse_args()
+
+    tests = {path: nnspec.load(path)[0] for path in sorted(arguments.models.rglob("*.tflite"))}
+    found = [ratios(path, test, arguments.runs) for path, test in tests.items() if is_image_model(test)]
+    reference, optimized = map(statistics.geometric_mean, zip(*found, strict=True))
+    print(f"geometric means: {reference:.2f}x the reference kernels, {optimized:.2f}x the optimized ones")
+
+
+if __name__ == "__main__":
+    main()

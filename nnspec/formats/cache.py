@@ -1,0 +1,23 @@
+"""Where grammars and templates are, and where they are kept compiled: that takes longer than a small conversion."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+
+def private_folder() -> Path | None:
+    """Lark and Jinja trust their caches, so those live where only this user can write, or nowhere."""
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nnspec"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        return folder if status.st_uid == os.getuid() and not status.st_mode & 0o077 else None
+    except (OSError, RuntimeError, AttributeError):  # no home, or a system without user ids
+        return None
+
+
+def data_folder(name: str) -> Path:
+    """That of `grammar` or `templates`. `importlib.resources` would take longer to load than they do."""
+    return Path(import_module(f"nnspec.{name}").__path__[0])
