@@ -1,6 +1,7 @@
 """One inference of a quantized model on one thread: nnspec against LiteRT, and as TOSA against Arm's model."""
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -22,6 +23,7 @@ import nnspec
 from nnspec.model.arithmetic import Arithmetic, Precision
 from nnspec.operators.interpreter import execute
 
+TURNS = 5
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
 Answers = dict[str, list[np.ndarray]]
 
@@ -42,18 +44,20 @@ def litert(model: Path, kernels: OpResolverType) -> Runner:
 def median_times(
     runners: dict[str, Runner], source: nnspec.Tensor, runs: int, check: Callable[[np.ndarray, Answers], None]
 ) -> dict[str, float]:
-    """Seconds of CPU, on random images. The first run prepares the weights, and does not count."""
+    """Seconds of CPU. The runners take turns at the same random images, and the first of each turn does not count."""
     random, shape = np.random.default_rng(0), [abs(size) for size in source.shape]
+    span = (-1, 1) if source.dtype.is_float else source.dtype.range
     times: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(1 + runs):
-        image = random.uniform(*((-1, 1) if source.dtype.is_float else source.dtype.range), shape)
-        image, answers = image.astype(source.dtype.storage), {}
-        for name, run in runners.items():
+    for _ in range(TURNS):
+        images = random.uniform(*span, [1 + runs, *shape]).astype(source.dtype.storage)
+        answers: list[Answers] = [{} for _ in images]
+        for (name, run), (number, image) in itertools.product(runners.items(), enumerate(images)):
             start = time.process_time()
-            answers[name] = list(run(image))
-            times[name].append(time.process_time() - start)
-        check(image, answers)
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+            answers[number][name] = list(run(image))
+            times[name] += [time.process_time() - start] if number else []
+        for image, own in zip(images, answers, strict=True):
+            check(image, own)
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
 def as_tosa(test: nnspec.TestCase) -> tuple[Runner, Runner]:
@@ -85,7 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("spec", type=Path, help="a spec with one 8-bit input, such as a quantized MobileNet")
     parser.add_argument("tflite", type=Path, help="the same model for LiteRT")
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=4)
     arguments = parser.parse_args()
 
     test = nnspec.load(arguments.spec)[0]

@@ -18,7 +18,7 @@ REFERENCE, OPTIMIZED = "reference", "optimized"
 
 def is_image_model(test: nnspec.TestCase) -> bool:
     [source, *others] = test.graph.inputs
-    is_image = len(source.shape) == 4 and source.shape[-1] in (1, 3) and min(source.shape[1:3]) >= 32
+    is_image = len(source.shape) == 4 and sorted(source.shape)[2] >= 32
     inner = (tensor for operation in test.graph.operations[:2] for tensor in operation.outputs)
     return is_image and not others and any(tensor.dtype.bits == 8 for tensor in inner)
 
@@ -48,11 +48,16 @@ def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, help="a folder with .tflite files")
-    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--runs", type=int, default=4)
     arguments = parser.parse_args()
 
     tests = {path: nnspec.load(path)[0] for path in sorted(arguments.models.rglob("*.tflite"))}
-    found = [ratios(path, test, arguments.runs) for path, test in tests.items() if is_image_model(test)]
+    found = []
+    for path in (path for path, test in tests.items() if is_image_model(test)):
+        try:
+            found.append(ratios(path, tests[path], arguments.runs))
+        except ValueError as error:
+            print(f"{path.stem}: LiteRT does not open it: {str(error)[:60]}")
     reference, optimized = map(statistics.geometric_mean, zip(*found, strict=True))
     print(f"geometric means: {reference:.2f}x the reference kernels, {optimized:.2f}x the optimized ones")
 

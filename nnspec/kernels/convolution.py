@@ -73,9 +73,15 @@ def _joined(parts: Iterator[Array], shape: Shape) -> Array:
 
 def _group_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[Array]:
     """A matrix product for each group, with a row for each position."""
-    (groups, depth, columns), cells = weights.shape, window.cells(padded)
+    groups, depth, columns = weights.shape
+    if groups == 1 == max(window.size + window.stride):  # each position is a row as it stands
+        rows = padded.reshape(-1, depth)
+        for tile in tiles(rows.shape[:1], _MATRIX_TILE // max(depth, columns)):
+            yield centred(rows[tile], zero_point, weights.dtype) @ weights[0]
+        return
+    cells = window.cells(centred(padded, zero_point, weights.dtype))
     for tile in tiles(cells.shape[: padded.ndim - 1], _MATRIX_TILE // max(groups * max(depth, columns), 1)):
-        rows = centred(cells[tile], zero_point, weights.dtype)
+        rows = np.ascontiguousarray(cells[tile])
         count = math.prod(rows.shape[: padded.ndim - 1])
         by_group = rows.reshape(count, math.prod(window.size), groups, padded.shape[-1] // groups).transpose(2, 0, 1, 3)
         yield (by_group.reshape(groups, count, depth) @ weights).swapaxes(0, 1)
@@ -87,11 +93,12 @@ def _channel_sums(padded: Array, zero_point: int, weights: Array, window: Window
     cells = window.cells(centred(padded, zero_point, weights.dtype))
     taps = string.ascii_uppercase[:rank]
     factors = own = np.ascontiguousarray(weights.T).reshape(*window.size, channels)
+    order = *range(rank), *range(rank + 1, 2 * rank + 1), rank, 2 * rank + 1
     for tile in tiles(cells.shape[: rank + 1], _CHANNEL_TILE // weights.size):
-        rows = np.moveaxis(cells[tile], rank, -2)
+        rows = cells[tile].transpose(order)
         rows = rows.reshape(*rows.shape[:-2], -1)
         if factors.shape[-1] != rows.shape[-1]:
-            factors = np.tile(own, rows.shape[-1] // channels)
+            factors = own[..., np.newaxis, :].repeat(rows.shape[-1] // channels, axis=-2).reshape(*window.size, -1)
         yield np.einsum(f"...{taps}c,{taps}c->...c", rows, factors)
 
 

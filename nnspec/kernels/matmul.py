@@ -37,6 +37,7 @@ class Weights:
     def __init__(self, values: Array, zero_point: int = 0) -> None:
         self._values, self._zero_point = values, zero_point
         self._converted: dict[np.dtype[Any], Array] = {}
+        self._matching: dict[tuple[np.dtype[Any], int], Array] = {}
         if is_integer(values):
             signed = self._in_type(np.dtype(np.float32 if values.itemsize <= 2 else np.float64))
             total, magnitude = (terms.sum(axis=-2, dtype=np.float64) for terms in (signed, np.abs(signed)))
@@ -53,7 +54,10 @@ class Weights:
 
     def matching(self, x: Array, zero_point: int) -> Array:
         """The centred weights in the type to multiply `x` in: an exact one for integers, float64 for floats."""
-        return self._in_type(exact_type(self.bound(x, zero_point)) if is_integer(x) else np.dtype(np.float64))
+        if (key := (x.dtype, zero_point)) not in self._matching:
+            dtype = exact_type(self.bound(x, zero_point)) if is_integer(x) else np.dtype(np.float64)
+            self._matching[key] = self._in_type(dtype)
+        return self._matching[key]
 
     def _in_type(self, dtype: np.dtype[Any]) -> Array:
         if dtype not in self._converted:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,8 +16,8 @@ from nnspec.model.arithmetic import Precision, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
-_TILE = 1 << 15  # elements
-_GREATEST_SUM = {"int8": 2**7, "uint8": 2**8, "int16": 2**15, "uint16": 2**16, "float32": 2**24, "int32": 2**31}
+_TILE, _ROW = 1 << 15, 1 << 14  # elements
+_GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # by the type's character
 _FEW = 1 << 10  # fewer sums than this do not repay preparing the float64 form
 
 
@@ -42,14 +42,16 @@ class ScaleRatio(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """`floor(sum * scale + offset)` is the output less its lower bound. Each field is one number, or a tile of them."""
+    """`floor(sum * scale + offset)` is the output less its lower bound. Each field is one number, or a row of them."""
 
     scale: Array
     offset: Array
     at_zero: Array
     """The line's value where the accumulator is 0."""
-    dip: Array
+    dip: Array | None
     """How much lower the line runs for negative accumulators."""
+    others: Array
+    """The channels for which it is not exact."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ class Requantizer:
 
     def _cannot_overflow(self, dtype: np.dtype[Any]) -> bool:
         """Whether the sums' type alone keeps the accumulators within 32 bits. Exact float32 sums end at 2**24."""
-        return _GREATEST_SUM.get(dtype.name, math.inf) + self._greatest_bias <= 2**31
+        return _GREATEST_SUM.get(dtype.char, math.inf) + self._greatest_bias <= 2**31
 
     @cached_property
     def _greatest_bias(self) -> int:
@@ -106,7 +108,7 @@ class Requantizer:
 
     @cached_property
     def _line(self) -> _Line | None:
-        """The same function in float64, which numpy does twice as fast, if that is exact.
+        """The same function in float64, which numpy does twice as fast, if that is exact for most channels.
 
         Every term is a multiple of 2**-shift, so it is exact while it is below 2**(53 - shift). A product beyond that
         is rounded, but stays beyond it, and so is clamped as the exact one would be.
@@ -115,26 +117,39 @@ class Requantizer:
         nudge = np.where((shift > 31) & (self.rounding is Rounding.DOUBLE), 2.0 ** (30 - shift), 0)
         at_zero = 0.5 + nudge + (self.zero_point - low)
         reach = np.abs(self.bias * scale) + np.abs(at_zero) + (high - low) + 2
-        is_exact = np.all(reach < 2.0 ** (53 - np.maximum(shift, 1)))
-        if self.dtype.itemsize > 2 or not (self.rounding.is_fixed_point and is_exact):
+        is_exact = np.ravel(reach < 2.0 ** (53 - np.maximum(shift, 1)))
+        if self.dtype.itemsize > 2 or not self.rounding.is_fixed_point or is_exact.mean() < 0.5:
             return None
-        dip = 2 * nudge if low < self.zero_point else np.zeros(1)
-        fields = [np.ravel(field) for field in (scale, self.bias * scale + at_zero, at_zero, dip)]
-        rows = max(_TILE // max(field.size for field in fields), 1)
-        return _Line(*(np.tile(field, rows) if field.size > 1 else field for field in fields))
+        rows = max(_ROW // is_exact.size, 1)
+
+        def tiled(field: Array) -> Array:
+            return np.tile(field, rows) if np.size(field) > 1 else np.ravel(field)
+
+        dip = tiled(2 * nudge) if low < self.zero_point and nudge.any() else None
+        others = np.flatnonzero(~is_exact)
+        return _Line(tiled(scale), tiled(self.bias * scale + at_zero), tiled(at_zero), dip, others)
+
+    @cached_property
+    def _of_other_channels(self) -> Requantizer:
+        assert self._line
+        value, shift, bias = (field[self._line.others] for field in np.broadcast_arrays(*self.multiplier, self.bias))
+        return replace(self, multiplier=Multiplier(value, shift), bias=bias, ratio=None)
 
     def _in_floats(self, sums: Array, line: _Line) -> Array:
-        (low, high), flat = self.bounds, sums.reshape(-1)
-        step, dips = _TILE if line.offset.size == 1 else line.offset.size, line.dip.any()
-        result = np.empty(flat.size, f"u{self.dtype.itemsize}")
+        (low, high), flat, (scale, offset, at_zero, dip, others) = self.bounds, sums.reshape(-1), line
+        step, result = _ROW if offset.size == 1 else offset.size, np.empty(flat.size, f"u{self.dtype.itemsize}")
         for start in range(0, flat.size, step):
             values = flat[start : start + step].astype(np.float64)
             count = values.size
-            values *= line.scale[:count]
-            values += line.offset[:count]
-            if dips:
-                values -= (values < line.at_zero[:count]) * line.dip[:count]
+            values *= scale[:count]
+            values += offset[:count]
+            if dip is not None:
+                is_negative = (values < at_zero[:count]).astype(np.float64)
+                values -= np.multiply(is_negative, dip[:count], out=is_negative)
             result[start : start + step] = values.clip(0.0, float(high - low), out=values)
         if low:
-            result += np.array(low).astype(result.dtype)  # wraps around to the signed value's bits
-        return result.view(self.dtype).reshape(sums.shape)
+            result += result.dtype.type(low % (1 << (8 * result.itemsize)))  # wraps around to the signed value's bits
+        stored = result.view(self.dtype).reshape(sums.shape)
+        if others.size:
+            stored[..., others] = self._of_other_channels._in_integers(sums[..., others])
+        return stored

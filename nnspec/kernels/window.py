@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ Pads = tuple[tuple[int, int], ...]
 """The cells added before and after each axis."""
 Tile = tuple[slice, ...]
 
+_remembering = lru_cache(maxsize=1024)  # for a small layer, the geometry costs as much as the sums
+
 
 class Window(NamedTuple):
     """Each field has an entry for each spatial axis."""
@@ -26,17 +29,20 @@ class Window(NamedTuple):
     pads: Pads
 
     @property
+    @_remembering
     def extent(self) -> Shape:
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilation, strict=True))
 
-    def padded_shape(self, spatial: Sequence[int]) -> Shape:
+    @_remembering
+    def padded_shape(self, spatial: Shape) -> Shape:
         return tuple(before + size + after for size, (before, after) in zip(spatial, self.pads, strict=True))
 
     def output_shape(self, spatial: Sequence[int]) -> Shape:
         """The number of positions along each axis; less than 1 where the window does not fit."""
-        return self._positions(self.padded_shape(spatial))
+        return self._positions(self.padded_shape(tuple(spatial)))
 
-    def _positions(self, padded: Sequence[int]) -> Shape:
+    @_remembering
+    def _positions(self, padded: Shape) -> Shape:
         axes = zip(padded, self.extent, self.stride, strict=True)
         return tuple((size - extent) // stride + 1 for size, extent, stride in axes)
 
@@ -44,25 +50,40 @@ class Window(NamedTuple):
         if not any(map(any, self.pads)):
             return x
         shape = (x.shape[0], *self.padded_shape(x.shape[1:-1]), x.shape[-1])
-        limits.check("tensor_elements", math.prod(shape), f"the padded input of shape {list(shape)}")
+        if math.prod(shape) > limits.current().tensor_elements:
+            raise limits.exceeded("tensor_elements", f"the padded input of shape {list(shape)}")
         padded = np.full(shape, fill, x.dtype)
-        inside = (slice(before, before + size) for size, (before, _) in zip(x.shape[1:-1], self.pads, strict=True))
-        padded[:, *inside] = x
+        padded[self._inside(x.shape[1:-1])] = x
         return padded
+
+    @_remembering
+    def _inside(self, spatial: Shape) -> Tile:
+        axes = zip(spatial, self.pads, strict=True)
+        return slice(None), *(slice(before, before + size) for size, (before, _) in axes)
 
     def cells(self, padded: Array) -> Array:
         """A view `[batch, *positions, *size, channels]` of what the window covers at each position."""
-        batch, *spatial, channels = padded.shape
-        steps = padded.strides[1:-1]
-        moves = (step * stride for step, stride in zip(steps, self.stride, strict=True))
-        taps = (step * dilation for step, dilation in zip(steps, self.dilation, strict=True))
-        strides = (padded.strides[0], *moves, *taps, padded.strides[-1])
-        shape = (batch, *self._positions(spatial), *self.size, channels)
+        shape, strides = self._view(padded.shape, padded.strides)
+        if padded.flags.c_contiguous and padded.size and padded.dtype.kind != "V":  # the same, five times as fast
+            return np.ndarray(shape, padded.dtype, padded.data.toreadonly(), strides=strides)
         return np.lib.stride_tricks.as_strided(padded, shape, strides, writeable=False)
+
+    @_remembering
+    def _view(self, shape: Shape, strides: Shape) -> tuple[Shape, Shape]:
+        moves = (step * stride for step, stride in zip(strides[1:-1], self.stride, strict=True))
+        taps = (step * dilation for step, dilation in zip(strides[1:-1], self.dilation, strict=True))
+        return (shape[0], *self._positions(shape[1:-1]), *self.size, shape[-1]), (
+            strides[0],
+            *moves,
+            *taps,
+            strides[-1],
+        )
 
 
 def tiles(shape: Shape, capacity: int) -> Iterator[Tile]:
     """Cut a shape, in order, into blocks of at most `capacity` elements, or of one."""
+    if 0 < math.prod(shape) <= capacity:
+        return iter([(slice(None),) * len(shape)])
     steps = []
     for size in reversed(shape):
         steps.append(max(1, min(size, capacity)))

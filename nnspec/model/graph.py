@@ -142,6 +142,14 @@ class Tensor:
             with located(self.location, f'"{self.name}"'):
                 raise
 
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, remembered with this tensor: what follows from scales alone is prepared once for all runs."""
+        return _recalled(self._derived, key, compute)
+
+    @remembered
+    def _derived(self) -> dict[Hashable, Any]:
+        return {}
+
     @remembered
     def constant(self) -> Value | None:
         """The narrowed and shaped `data`, shared by every run."""
@@ -197,10 +205,14 @@ class Value:
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, remembered with this value: a constant's weights are prepared once for all runs."""
-        if key not in self._derived:
-            self._derived[key] = compute()
-        result: T = self._derived[key]
-        return result
+        return _recalled(self._derived, key, compute)
+
+
+def _recalled(known: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
+    result: T | None = known.get(key)
+    if result is None:
+        result = known[key] = compute()
+    return result
 
 
 @lru_cache(maxsize=1024)

@@ -28,8 +28,13 @@ def is_trifling(graph: Graph, largest: int) -> bool:
 def before_running(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
     """All of an operation's work but writing its results."""
     elements = sum([value.data.size for value in inputs])
-    is_small = not operation.outputs or elements + operation.outputs[0].size < _FEW
-    return OPERATION + ELEMENT * elements + (0 if is_small else _products(operation, operator, inputs))
+    work = OPERATION + ELEMENT * elements
+    if not (operation.outputs and inputs) or elements + (out := operation.outputs[0]).size < _FEW:
+        return work
+    if any(value is not value.tensor.constant for value in inputs[1:]):
+        return work + _products(operation, operator, inputs)
+    key = "products", inputs[0].data.shape, *operation.inputs  # as for a layer, which runs often
+    return work + out.derived(key, lambda: _products(operation, operator, inputs))
 
 
 def _products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:

@@ -6,6 +6,7 @@ import math
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from nnspec.graph import flow
 from nnspec.graph.rewriting import with_tensors
@@ -19,6 +20,8 @@ from nnspec.operators.registry import Operator, Trait, find
 
 _MOST_SIZES = 64  # an integer result of more values is data, not a shape
 _SIZE_TYPES = ("int32", "int64")
+_last_sized: WeakKeyDictionary[Graph, tuple[object, Graph]] = WeakKeyDictionary()
+"""A model mostly runs on inputs of one shape, and its layers are prepared once for each graph."""
 
 
 def sized(test: TestCase) -> TestCase:
@@ -34,11 +37,20 @@ def sized(test: TestCase) -> TestCase:
             inputs.append(_placeholder(fixed) if values is None else Value(fixed, fixed.fit(values)))
         if values is None and fixed is not tensor:
             notes.append(f'input "{tensor.name}" has a dynamic shape, which is taken to be {list(fixed.shape)}')
-    with located(test.location):
-        graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
-    for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
-        raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
+    key = limits.current(), [(value.shape, value.is_known and _shaping_data(value)) for value in inputs]
+    earlier_key, graph = _last_sized.get(test.graph, (None, test.graph))
+    if key != earlier_key:
+        with located(test.location):
+            graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
+        for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
+            raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
+        _last_sized[test.graph] = key, graph
     return replace(test, graph=graph, notes=tuple(notes))
+
+
+def _shaping_data(value: Value) -> bytes:
+    """An input's data, if it is little enough for a shape to depend on it."""
+    return value.data.tobytes() if value.size <= _MOST_SIZES else b""
 
 
 def inferred(

@@ -5,7 +5,7 @@ import time
 import pytest
 from click.testing import CliRunner
 
-from nnspec.cli.example_generator import command
+from nnspec.cli.example_generator import example_generator as command
 from nnspec.model.errors import Error
 from tests.support import specs
 

@@ -84,3 +84,17 @@ def test_an_accumulator_beyond_32_bits_is_refused(count):
     kernel = Requantizer(Multiplier.of(0.5), np.array([2**31 - 1]), 0, (0, 255), np.dtype(np.uint8))
     with pytest.raises(InvalidError, match="2147483648 overflows"):
         kernel(np.ones((count, 1), np.float32))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_channels_with_tiny_scales_are_finished_exactly_among_others(dtype):
+    random = np.random.default_rng(5)
+    multiplier = Multiplier.of(np.array([1e-3, 3e-8, 2e-3, 0.25, 1e-9]))
+    sums, bias = (
+        random.integers(-(1 << 24), 1 << 24, (5000, 5)),
+        random.integers(-(1 << 28), 1 << 28, 5) >> [14, 0, 14, 20, 0],
+    )
+    sums >>= [7, 0, 7, 15, 0]
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    found = Requantizer(multiplier, bias, low + 100, (low, high), np.dtype(dtype))(sums.astype(np.float32))
+    assert np.array_equal(found, np.clip(rescale(sums + bias, multiplier) + low + 100, low, high))

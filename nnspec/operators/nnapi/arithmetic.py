@@ -26,6 +26,7 @@ from nnspec.operators.nnapi.quantization import (
     requantizer,
     saturate,
     scale_ratio,
+    tabulated,
     wide,
 )
 from nnspec.operators.nnapi.shapes import (
@@ -102,12 +103,11 @@ def _sum(name: str, combine: np.ufunc, **facts: Unpack[Facts]) -> None:
             scales = SumScales.of(a.tensor, b.tensor, out)
             return scales, requantizer(scales.out, out, activation)
 
-        scales, finishing = b.derived((name, a.tensor, activation, out), prepare)
+        scales, finishing = out.derived((name, a.tensor, b.tensor, activation, arithmetic.is_litert), prepare)
         # Whether SUB negates `b` before or after it is rounded decides the way that its ties go.
         terms = scales.addends(a, b, "" if name == "ADD" else "after" if arithmetic.is_litert else "before")
-        return Rescaling(
-            lambda finish: finish(terms.first.of(a.data) + terms.second.of(b.data)), finishing, terms=terms
-        )
+        compute = tabulated(lambda x, y: terms.first.of(x) + terms.second.of(y), (a, b), finishing, out)
+        return Rescaling(compute, finishing, terms=terms)
 
 
 _sum("ADD", np.add, since="V1_0", later=_INT32_CAME_LATER)
@@ -133,8 +133,13 @@ def mul(
     if ratio.value >= 1 and not arithmetic.is_litert:
         expected = f"more than the product of the inputs' scales, {a.scale * b.scale:.9g}"
         raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected {expected}')
-    finishing = requantizer(ratio, out, activation)
-    return Rescaling(lambda finish: finish(centred(a) * centred(b)), finishing, terms=Product(a, b))
+    key = "MUL", a.tensor, b.tensor, activation, arithmetic.is_litert
+    finishing = out.derived(key, lambda: requantizer(ratio, out, activation))
+
+    def products(x: Array, y: Array) -> Array:
+        return centred(Value(a.tensor, x)) * centred(Value(b.tensor, y))
+
+    return Rescaling(tabulated(products, (a, b), finishing, out), finishing, terms=Product(a, b))
 
 
 @operator("SQUARED_DIFFERENCE", NONE, traits=Trait.ELEMENTWISE, litert=FLOAT | INT32 | INT8)

@@ -65,7 +65,9 @@ def cast(x: Data, *, out: Tensor, arithmetic: Arithmetic) -> Array:
 def quantize(x: MaybeEmpty, *, out: Tensor) -> Array | Accumulation:
     if x.dtype.is_float:
         return quantization.quantize(x.data, out)
-    return Rescaling(lambda finish: finish(quantization.centred(x)), rescaler(x.tensor, out), terms=Total(x.name))
+    finishing = out.derived(("QUANTIZE", x.tensor), lambda: rescaler(x.tensor, out))
+    compute = quantization.tabulated(lambda data: quantization.centred(Value(x.tensor, data)), [x], finishing, out)
+    return Rescaling(compute, finishing, terms=Total(x.name))
 
 
 def rescaler(x: Tensor, out: Tensor) -> Requantizer:

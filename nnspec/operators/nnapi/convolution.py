@@ -200,7 +200,8 @@ def transpose_conv_2d(
 def convolution_window(
     x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool, dilation: Shape = (1, 1)
 ) -> Window:
-    return padding.window(nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, dilation)
+    geometry = nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, dilation
+    return filter.derived((padding.scheme, padding.explicit, geometry), lambda: padding.window(*geometry))
 
 
 def transposed_pads(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool) -> Pads:
@@ -225,7 +226,8 @@ def _grouped_filter(x: Value, filter: Value, bias: Value, groups: int, nchw: boo
     depth, needed = nhwc_shape(x, nchw)[3], filter.shape[3] * groups
     if depth != needed:
         raise InvalidError(f'filter "{filter.name}" has {needed} input channels, but input "{x.name}" has {depth}')
-    require_multiple(f'the number of output channels of filter "{filter.name}"', filter.shape[0], groups)
+    if groups > 1:
+        require_multiple(f'the number of output channels of filter "{filter.name}"', filter.shape[0], groups)
     _check_channels(filter, bias, axis=0)
     return filter.derived(("groups", groups), lambda: Filter(filter.data, filter.zero_point, groups))
 

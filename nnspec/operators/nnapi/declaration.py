@@ -5,9 +5,12 @@ when a function has them: `out` (the first output), `outs` (all of them), `runti
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import compress
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -42,6 +45,31 @@ class Quirk(NamedTuple):
     """What the executor does, as the end of a sentence about it."""
     applies: Rule
     """From the function's arguments, and from `result`, the values of the first output."""
+
+
+class _Binding(NamedTuple):
+    """The arguments of an operation that runs again and again, whose constants need to be read only once."""
+
+    is_constant: list[bool]
+    constants: list[Value]
+    arguments: dict[str, Any]
+    varying: list[tuple[str, int, Slot]]
+
+    @classmethod
+    def of(cls, signature: Signature, inputs: Sequence[Value], arguments: dict[str, Any]) -> "_Binding | None":
+        is_constant = [value is value.tensor.constant for value in inputs]
+        varying = [(role, at, slot) for at, (role, slot) in enumerate(signature.slots) if not is_constant[at]]
+        if any(role not in signature.forms for role, _, _ in varying):  # it is a part of a group
+            return None
+        return cls(
+            is_constant,
+            list(compress(inputs, is_constant)),
+            arguments | {role: None for role, _, _ in varying},
+            varying,
+        )
+
+
+_bindings: WeakKeyDictionary[Operation, _Binding | None] = WeakKeyDictionary()
 
 
 class Facts(TypedDict, total=False):
@@ -131,6 +159,9 @@ class Declaration:
                 raise operand.error(error.message) from None
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
+        if (known := _bindings.get(operation)) and list(compress(inputs, known.is_constant)) == known.constants:
+            with suppress(InvalidError):  # the long way says which operand it is
+                return known.arguments | {name: slot.bind(inputs[at]) for name, at, slot in known.varying}
         signature, operands = self.signature(operation), []
         for (role, slot), value in zip(signature.slots, inputs, strict=True):
             try:
@@ -139,7 +170,12 @@ class Declaration:
                 raise Operand(role, slot, value.tensor).error(error.message) from None
         remaining = iter(operands)
         arguments = self.parameters.defaults | {name: form.take(remaining) for name, form in signature.forms.items()}
-        return arguments | {name: given for name, given in _outs(operation).items() if name in self.parameters.keywords}
+        arguments |= {name: given for name, given in _outs(operation).items() if name in self.parameters.keywords}
+        if operation in _bindings:
+            _bindings[operation] = known or _Binding.of(signature, inputs, arguments)
+        else:
+            _bindings[operation] = None
+        return arguments
 
     def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
         arguments = self.bind(operation, inputs)

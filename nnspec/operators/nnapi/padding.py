@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Shape
-from nnspec.model.errors import require
+from nnspec.model.errors import InvalidError
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -38,8 +38,10 @@ class Padding(NamedTuple):
         extent = Window(size, stride, dilation, self.explicit).extent
         window = Window(size, stride, dilation, self.pads(spatial, extent, stride))
         for side, taps, pads, padded in zip(SIDES, extent, window.pads, window.padded_shape(spatial), strict=True):
-            require(max(pads) < taps, f"padding is {max(pads)}, expected less than the window's {side} of {taps}")
-            require(taps <= padded, f"the window's {side} is {taps}, expected at most the padded input's {padded}")
+            if max(pads) >= taps:
+                raise InvalidError(f"padding is {max(pads)}, expected less than the window's {side} of {taps}")
+            if taps > padded:
+                raise InvalidError(f"the window's {side} is {taps}, expected at most the padded input's {padded}")
         return window
 
 

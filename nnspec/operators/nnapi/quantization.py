@@ -1,6 +1,7 @@
 """Between stored integers and real numbers, with NNAPI's float32 steps and its roundings."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from typing import Annotated, TypeAlias
@@ -14,10 +15,13 @@ from nnspec.model.arithmetic import LITERT, NNAPI, Arithmetic, Precision, Roundi
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
+from nnspec.operators.accumulation import Finish
 from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.operands import choice
 from nnspec.operators.nnapi.types import PER_CHANNEL
 from nnspec.operators.registry import Span
+
+_WORTH_A_TABLE = 1 << 12  # elements
 
 
 class Activation(IntEnum):
@@ -111,6 +115,25 @@ def every_value(tensor: Tensor) -> Value:
 
 def look_up(table: Array, x: Value) -> Array:
     return table.take(x.data.astype(np.intp) - x.dtype.range[0])
+
+
+def tabulated(
+    sums: Callable[..., Array], operands: Sequence[Value], finishing: Requantizer, out: Tensor
+) -> Callable[[Finish], Array]:
+    """The computation of a `Rescaling` whose `sums` are elementwise. Large 8-bit operands go through a table."""
+
+    def table() -> Array:
+        bytes_ = np.arange(256, dtype=np.uint8)
+        return finishing(sums(*np.ix_(*(bytes_.view(value.data.dtype) for value in operands)))).ravel()
+
+    def compute(finish: Finish) -> Array:
+        is_worth_it = max([value.size for value in operands]) >= _WORTH_A_TABLE
+        if finish is not finishing or not is_worth_it or any(value.dtype.bits > 8 for value in operands):
+            return finish(sums(*[value.data for value in operands]))
+        *first, index = (value.data.view(np.uint8) for value in operands)
+        return out.derived(finishing, table).take((first[0].astype(np.uint16) << 8) | index if first else index)
+
+    return compute
 
 
 def positive(x: Tensor) -> Span:

@@ -1,11 +1,13 @@
 """Resizing images. Coordinates are computed in float32, whose rounding decides which cell is the nearest."""
 
+import itertools
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nnspec.kernels.fixed_point import shift_right
 from nnspec.kernels.floats import round_away
+from nnspec.kernels.window import tiles
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
@@ -28,6 +30,7 @@ from nnspec.operators.nnapi.shapes import (
 from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, SYMM16, UINT8
 from nnspec.operators.registry import Trait
 
+_TILE = 1 << 16  # elements
 FRACTION_BITS = 10
 
 Size: TypeAlias = Annotated[
@@ -151,15 +154,27 @@ def resize_bilinear(
     if blends_in_fixed_point(x, arithmetic):
         sums = _blend(_blend(to_nhwc(wide(x), nchw), 1, vertical), 2, horizontal)
         return from_nhwc(shift_right(sums, 2 * FRACTION_BITS), nchw)
+    return from_nhwc(_blend_in_floats(to_nhwc(x.data, nchw), vertical, horizontal), nchw)
+
+
+def _blend_in_floats(image: Array, vertical: Sampling, horizontal: Sampling) -> Array:
+    """Each corner times its row's weight and then its column's, in float32. Integers gain a half and are cut."""
     (top, bottom, down), (left, right, across) = vertical.neighbours(), horizontal.neighbours()
-    image = to_nhwc(x.data, nchw).astype(np.float32)
-    corners = (
-        image[:, rows[:, np.newaxis], columns] * row_weights[:, np.newaxis, np.newaxis] * weights[:, np.newaxis]
+    batch, _, _, depth = image.shape
+    result = np.empty((batch, len(top), len(left), depth), image.dtype)
+    sides = [
+        (columns, np.repeat(weights, depth).reshape(-1, depth))
         for columns, weights in ((left, 1 - across), (right, across))
-        for rows, row_weights in ((top, 1 - down), (bottom, down))
-    )
-    blended = sum(corners, np.float32(0))
-    return from_nhwc(np.asarray(blended) if x.dtype.is_float else np.trunc(blended + np.float32(0.5)), nchw)
+    ]
+    for [band] in tiles(top.shape, _TILE // max(result[:, 0].size, 1)):
+        halves = ((top[band], 1 - down[band]), (bottom[band], down[band]))
+        rows = [image[:, at].astype(np.float32) * weights[:, np.newaxis, np.newaxis] for at, weights in halves]
+        blended = np.zeros(result[:, band].shape, np.float32)
+        for (columns, weights), half in itertools.product(sides, rows):
+            corner = half.take(columns, axis=2)
+            blended += np.multiply(corner, weights, out=corner)
+        result[:, band] = blended if image.dtype.kind == "f" else np.add(blended, np.float32(0.5), out=blended)
+    return result
 
 
 def blends_in_fixed_point(x: Value, arithmetic: Arithmetic) -> bool:

@@ -13,8 +13,10 @@ from nnspec.operators.nnapi.operands import MAX_RANK
 
 def reserve(shape: Sequence[int]) -> Shape:
     """Call this before making an array that may be larger than the inputs."""
-    require(len(shape) <= MAX_RANK, f"the output has rank {len(shape)}, expected at most {MAX_RANK}")
-    limits.check("tensor_elements", math.prod(size or 1 for size in shape), f"shape {list(shape)}")
+    if len(shape) > MAX_RANK:
+        raise InvalidError(f"the output has rank {len(shape)}, expected at most {MAX_RANK}")
+    if math.prod(filter(None, shape)) > limits.current().tensor_elements:
+        raise limits.exceeded("tensor_elements", f"shape {list(shape)}")
     return tuple(shape)
 
 

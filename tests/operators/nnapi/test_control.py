@@ -1,6 +1,7 @@
 import pytest
 
 import nnspec
+from nnspec.analysis.outcome import is_refusal
 
 MODELS = """
 def model(operator, kind, *rest):
@@ -36,8 +37,18 @@ def test_while_runs_until_its_condition_fails(run, start, expected):
     assert run('"WHILE", less, add, x, y', start, 7) == expected
 
 
-def test_an_endless_loop_meets_the_limit(run):
-    with pytest.raises(nnspec.LimitError, match="loop-iterations"):
+@pytest.mark.parametrize(("limit", "is_refused"), [(nnspec.Limits.loop_iterations, True), (50, False)])
+def test_an_endless_loop_meets_the_limit_which_is_a_refusal_unless_it_was_lowered(run, limit, is_refused):
+    with (
+        nnspec.limited(nnspec.Limits(loop_iterations=limit)),
+        pytest.raises(nnspec.LimitError, match="loop-iterations") as caught,
+    ):
+        run('"WHILE", greater, add, x, y', 2, 1)
+    assert is_refusal(caught.value) is is_refused
+
+
+def test_a_loop_whose_values_stand_still_is_known_to_be_endless(run):
+    with pytest.raises(nnspec.InvalidError, match="never ends"):
         run('"WHILE", greater, add, x, y', 1, 0)
 
 
