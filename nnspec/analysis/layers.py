@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -60,6 +61,10 @@ def layers_of(test: TestCase) -> list[Layer]:
         Layer(f"{test.name}_layer{number:0{width}}_{group[0].operator.lower()}", tuple(group))
         for number, group in enumerate(groups, 1)
     ]
+
+
+def model_of(layer_name: str) -> str:
+    return re.sub(r"_layer\d+_\w+$", "", layer_name)
 
 
 class Cutter:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
-from nnspec.analysis import check, summary
+from nnspec.analysis import check
+from nnspec.analysis.diagrams import diagrams
+from nnspec.analysis.differences import as_meant
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.outcome import Outcome, attempt, passed
 from nnspec.analysis.translation import to_tosa
-from nnspec.formats.html import Entry, Panel, Values
+from nnspec.formats.html import Entry, Values
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error
-from nnspec.model.graph import Operation, OperatorSet, Tensor
+from nnspec.model.graph import OperatorSet, Tensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators import registry
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs
 
@@ -38,55 +39,38 @@ def _entry(test: TestCase, seed: int) -> Entry:
         return check.verdict(test, outputs) if is_judged else passed(test)
 
     outcome = attempt(test, run)
-    panels = [_panel(test)]
+    translated, notes = None, test.notes
     if test.graph.operator_set is OperatorSet.NNAPI and results and not test.expect_failure:
-        panels.append(_translation(test))
+        try:
+            translated = to_tosa(test)
+            notes = translated.notes
+        except Error as error:
+            notes = (*notes, f"it is not translated to TOSA: {error.message}")
     return Entry(
         name=test.name,
         status="computed" if results and outcome and not is_judged else outcome.status.value,
         reason=outcome.reason.removeprefix(f"{test.name}: "),
-        notes=test.notes,
-        panels=panels,
-        outputs=results or list(_as_written(test.graph.outputs, test.expected)),
-        inputs=list(_as_written(test.graph.inputs, test.inputs)),
+        notes=notes,
+        diagrams=diagrams(test, translated),
+        outputs=results or list(as_written(test.graph.outputs, test.expected, test.ignored)),
+        outputs_title="Results" if results else "Expected values",
+        inputs=list(as_written(test.graph.inputs, test.inputs)),
     )
-
-
-def _panel(test: TestCase, notes: tuple[str, ...] = ()) -> Panel:
-    graphs = summary.of_test(test)["graphs"]
-    for graph, described in zip(test.graph.walk(), graphs, strict=True):
-        for operation, description in zip(graph.operations, described["operations"], strict=True):
-            description["roles"] = _roles(graph.operator_set, operation)
-    return Panel(test.graph.operator_set.value, graphs, notes)
-
-
-def _roles(operator_set: OperatorSet, operation: Operation) -> list[str]:
-    """What the operator calls its inputs; or their own names, if it is unknown or they do not fit it."""
-    try:
-        return registry.find(operator_set, operation.operator).roles(operation)
-    except Error:
-        return [tensor.name for tensor in operation.inputs]
-
-
-def _translation(test: TestCase) -> Panel:
-    try:
-        translated = to_tosa(test)
-    except Error as error:
-        return Panel(OperatorSet.TOSA.value, [], (f"Not translated. {error.message}",))
-    return _panel(translated, tuple(note for note in translated.notes if note not in test.notes))
 
 
 def _result(judge: Judge, index: int, actual: Array) -> Values:
     test = judge.test
     tensor, expected = test.graph.outputs[index], check.expected_values(test, index, actual)
+    shown = Values(tensor.name, tensor.dtype.name, as_meant(tensor, actual), is_ignored=index in test.ignored)
     if expected is None or expected.shape != actual.shape or test.distribution_tolerance or not actual.size:
-        return Values(tensor.name, tensor.dtype.name, actual)
-    return Values(tensor.name, tensor.dtype.name, actual, expected, ~judge.acceptable(tensor, actual, expected))
+        return shown
+    return shown._replace(expected=as_meant(tensor, expected), wrong=~judge.acceptable(tensor, actual, expected))
 
 
-def _as_written(tensors: Iterable[Tensor], arrays: Iterable[Array | None]) -> Iterator[Values]:
-    for tensor, values in zip(tensors, arrays, strict=True):
+def as_written(
+    tensors: Iterable[Tensor], arrays: Iterable[Array | None], ignored: Container[int] = ()
+) -> Iterator[Values]:
+    for index, (tensor, values) in enumerate(zip(tensors, arrays, strict=True)):
         if values is not None and not tensor.omitted:
-            yield Values(
-                tensor.name, tensor.dtype.name, values.reshape(tensor.shape) if values.size == tensor.size else values
-            )
+            shaped = values.reshape(tensor.shape) if values.size == tensor.size else values
+            yield Values(tensor.name, tensor.dtype.name, as_meant(tensor, shaped), is_ignored=index in ignored)

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from nnspec.analysis import wording
 from nnspec.analysis.differences import plain
-from nnspec.analysis.findings import Findings
-from nnspec.model.dtypes import Array
-from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.analysis.findings import UNREPORTED, Findings
+from nnspec.model.dtypes import Array, NnapiType, Shape
+from nnspec.model.errors import Error
+from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
+from nnspec.operators.inference import inferred, sized
+from nnspec.operators.registry import Argument
 
 _SHOWN_VALUES = 8
 
@@ -28,6 +33,8 @@ class ResultSummary:
 @dataclass(frozen=True)
 class RunSummary(Findings):
     results: list[ResultSummary]
+    trace: list[ResultSummary] | None = None
+    """The intermediate tensors, if they were asked for."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +43,26 @@ class TensorSummary:
     role: str
     type: str
     shape: list[int]
+    """As it is declared."""
     quantization: str
     values: str
+    inferred_shape: list[int] | None = None
+    """If the declared one leaves sizes open, and they follow from the inputs."""
+    is_setting: bool = field(default=False, metadata=UNREPORTED)
+    """Whether the settings of the operations that read it say all there is to say of it."""
+
+    @property
+    def shape_text(self) -> str:
+        if self.type == NnapiType.SUBGRAPH.name or (self.inferred_shape is None and not self.shape):
+            return ""
+        return str(self.shape if self.inferred_shape is None else self.inferred_shape)
+
+
+@dataclass(frozen=True)
+class OperandSummary:
+    role: str
+    name: str
+    """That of its tensor, or in TOSA of its subgraph."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +72,15 @@ class OperationSummary:
     outputs: list[str]
     attributes: dict[str, str]
     line: int
+    number: int
+    """Its place in its graph, from 1."""
+    operands: list[OperandSummary]
+    """The inputs that are no settings, in their order."""
+    settings: list[str]
+
+    @property
+    def phrases(self) -> list[str]:
+        return [*(f"{operand.role}={operand.name}" for operand in self.operands), *self.settings]
 
 
 @dataclass(frozen=True)
@@ -54,6 +88,8 @@ class GraphSummary:
     name: str
     tensors: list[TensorSummary]
     operations: list[OperationSummary]
+    role: str | None = None
+    """For a subgraph: what it is to the operations that call it."""
 
 
 @dataclass(frozen=True)
@@ -71,17 +107,69 @@ def of_result(tensor: Tensor, values: Array) -> ResultSummary:
 
 
 def of_test(test: TestCase) -> Inspection:
-    return Inspection(str(test.graph.operator_set), test.expect_failure, list(map(_of_graph, test.graph.walk())))
+    graphs, shapes = list(test.graph.walk()), _inferred_shapes(test)
+    arguments = {
+        each: wording.arguments(test.graph.operator_set, each) for graph in graphs for each in graph.operations
+    }
+    roles = defaultdict(list)
+    for graph in graphs:
+        for number, operation in enumerate(graph.operations, 1):
+            for argument in arguments[operation] if operation.subgraphs else ():
+                if below := wording.subgraph_of(argument):
+                    caller = f"{operation.operator} {number}" + ("" if graph is test.graph else f' in "{graph.name}"')
+                    roles[below].append(f"{argument.role}={(argument.tensor or below).name} of {caller}")
+    described = [_of_graph(graph, arguments, shapes, "; ".join(roles[graph]) or None) for graph in graphs]
+    return Inspection(str(test.graph.operator_set), test.expect_failure, described)
 
 
-def _of_graph(graph: Graph) -> GraphSummary:
+def _inferred_shapes(test: TestCase) -> dict[tuple[str, str], Shape]:
+    """By the names of graph and tensor, where those leave no doubt."""
+    if not any(_is_open(tensor) for graph in test.graph.walk() for tensor in graph.tensors):
+        return {}
+    try:
+        test = sized(test)
+        rows = zip(test.graph.inputs, test.inputs, strict=True)
+        inputs = [
+            Value.placeholder(tensor, tensor.shape)
+            if data is None or tensor.omitted
+            else Value(tensor, tensor.fit(data))
+            for tensor, data in rows
+        ]
+        graphs = inferred(test.graph, inputs, afresh=True).walk()
+    except Error:
+        return {}
+    found = defaultdict(set)
+    for graph in graphs:
+        for tensor in graph.tensors:
+            found[graph.name, tensor.name].add(tensor.shape)
+    return {key: shapes.pop() for key, shapes in found.items() if len(shapes) == 1}
+
+
+def _is_open(tensor: Tensor) -> bool:
+    if tensor.data is not None or tensor.omitted:
+        return False
+    return min(tensor.shape, default=0 if tensor.dtype.name.startswith("TENSOR_") else 1) <= 0
+
+
+def _of_graph(
+    graph: Graph,
+    arguments: Mapping[Operation, Sequence[Argument]],
+    shapes: Mapping[tuple[str, str], Shape],
+    role: str | None,
+) -> GraphSummary:
     roles = {tensor: f"output {index}" for index, tensor in enumerate(graph.outputs)}
     roles |= {tensor: f"input {index}" for index, tensor in enumerate(graph.inputs)}
-    tensors = [_of_tensor(tensor, roles) for tensor in graph.tensors]
-    return GraphSummary(graph.name, tensors, list(map(_of_operation, graph.operations)))
+    operands = {each.tensor for operation in graph.operations for each in arguments[operation] if each.setting is None}
+    steering = {each.tensor for operation in graph.operations for each in arguments[operation]} - operands
+    tensors = [
+        _of_tensor(tensor, roles, shapes.get((graph.name, tensor.name)), tensor in steering and tensor not in roles)
+        for tensor in graph.tensors
+    ]
+    operations = [_of_operation(each, number, arguments[each]) for number, each in enumerate(graph.operations, 1)]
+    return GraphSummary(graph.name, tensors, operations, role)
 
 
-def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str]) -> TensorSummary:
+def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str], shape: Shape | None, is_setting: bool) -> TensorSummary:
     data = tensor.data
     return TensorSummary(
         name=tensor.name,
@@ -90,6 +178,8 @@ def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str]) -> TensorSummary:
         shape=list(tensor.shape),
         quantization=quantization_text(tensor),
         values=", ".join(map(str, data.flat)) if data is not None and data.size <= _SHOWN_VALUES else "",
+        inferred_shape=list(shape) if shape is not None and shape != tensor.shape and _is_open(tensor) else None,
+        is_setting=is_setting,
     )
 
 
@@ -102,12 +192,16 @@ def quantization_text(tensor: Tensor) -> str:
     return ""
 
 
-def _of_operation(operation: Operation) -> OperationSummary:
+def _of_operation(operation: Operation, number: int, arguments: Sequence[Argument]) -> OperationSummary:
     attributes = operation.attributes.items()
+    named = ((each.role, each.tensor if each.setting is None else wording.subgraph_of(each)) for each in arguments)
     return OperationSummary(
         operator=operation.operator,
         inputs=[tensor.name for tensor in operation.inputs],
         outputs=[tensor.name for tensor in operation.outputs],
         attributes={name: value.name if isinstance(value, Graph) else str(value) for name, value in attributes},
         line=operation.location.line if operation.location else 0,
+        number=number,
+        operands=[OperandSummary(role, thing.name) for role, thing in named if thing],
+        settings=list(wording.settings(arguments)),
     )

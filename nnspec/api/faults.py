@@ -10,6 +10,8 @@ from typing import NamedTuple
 from nnspec.analysis.outcome import Outcome
 from nnspec.api.testing import DeviceRun
 
+_SHOWN_OPERATORS = 6
+
 
 class Failure(NamedTuple):
     outcome: Outcome
@@ -25,6 +27,12 @@ class Fault:
     def operators(self) -> Counter[str]:
         """How many of the tests fail at each operator. One that may only pass an earlier fault on ends in `?`."""
         return Counter(f"{run.operator}{'' if run.is_placed else '?'}" for _, run in self.failures)
+
+    @property
+    def places(self) -> str:
+        counts = self.operators.most_common()
+        named = [f"{name} {count:,}" if counts[1:] else name for name, count in counts[:_SHOWN_OPERATORS]]
+        return ", ".join(named) + (f" and {len(counts) - len(named)} more" if counts[len(named) :] else "")
 
     @property
     def smallest(self) -> Failure:

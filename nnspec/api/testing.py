@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -27,6 +27,9 @@ from nnspec.model.errors import Error, InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet
 from nnspec.model.options import TIMEOUT, Options
 from nnspec.model.testcase import TestCase
+
+if TYPE_CHECKING:
+    from nnspec.formats.html import Entry
 
 GivenDevice: TypeAlias = str | Callable[[TestCase], Sequence[ArrayLike]]
 
@@ -58,6 +61,10 @@ class DeviceRun(Diagnosis):
     results: dict[int, Array] = field(default_factory=dict, metadata=UNREPORTED, repr=False, compare=False)
     """The device's values of each output that counts, by position in the test that it ran, and in that test's types."""
     reference: dict[int, Array] = field(default_factory=dict, metadata=UNREPORTED, repr=False, compare=False)
+    error: float = field(default=0.0, metadata=UNREPORTED)
+    """For the page: the greatest difference, as a share of the span of the reference's values."""
+    view: Entry | None = field(default=None, metadata=UNREPORTED, repr=False, compare=False)
+    """For the page: the graphs and values of a test that failed."""
 
 
 class Trial(NamedTuple):

@@ -59,12 +59,20 @@ class Run(Job):
             trace = Trace(seeded.graph) if self.trace else None
             results = list(zip(seeded.graph.outputs, execute(seeded, self.seed, trace), strict=True))
             values = {label: value for label, value in trace.values.items() if "/" in label} if trace else {}
+            ranges = [
+                replace(
+                    summary.of_result(value.tensor, value.data), name=value.name + "".join(label.partition("@")[1:])
+                )
+                for label, value in values.items()
+            ]
             values |= {
                 f"result-{index}": Value(*result) for index, result in enumerate(results) if not result[0].omitted
             }
             members = ((f"{label}.npy", arrays.to_npy(value.data, value.dtype)) for label, value in values.items())
             draft = workspace.folder(test.name, members, _RESULTS)
-            outcome = passed(seeded, summary.RunSummary([summary.of_result(*result) for result in results]))
+            outcome = passed(
+                seeded, summary.RunSummary([summary.of_result(*result) for result in results], ranges or None)
+            )
             return outcome.noting(*quirk_notes(seeded, [values for _, values in results], self.seed))
 
         outcome = attempt(test, action)

@@ -19,6 +19,7 @@ from nnspec.model.testcase import TestCase
 class TestDevice(Job):
     tester: Tester
     known_failures: frozenset[str]
+    for_page: bool = False
     is_divisible = True
 
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
@@ -28,6 +29,11 @@ class TestDevice(Job):
         trial = self.tester.trial(test, workspace.scratch())
         if trial.run is None:
             return Piece([trial.outcome])
+        if self.for_page:
+            from nnspec.api.device_page import with_view
+
+            trial = with_view(test, trial, self.tester.exact)
+        assert trial.run is not None
         run = replace(trial.run, known=test.name in self.known_failures or None)
         if trial.outcome:
             outcome = replace(trial.outcome, details=replace(run, results={}, reference={}, messages=""))

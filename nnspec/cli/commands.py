@@ -33,7 +33,7 @@ def convert(to: str, **batch: Any) -> int:
 
 @click.command()
 @options.out
-@click.option("--trace", is_flag=True, help="Also write every intermediate tensor, as DIR/<test>/trace/<name>.npy.")
+@click.option("--trace", is_flag=True, help="Print the range of each intermediate, and write it to DIR/<test>/trace/.")
 @options.inputs
 @options.seed
 @options.batch
@@ -44,8 +44,9 @@ def run(trace: bool, seed: int, **batch: Any) -> int:
     """
     from nnspec.batch.jobs import Run
     from nnspec.cli.driver import drive
+    from nnspec.cli.findings import show_trace
 
-    return drive(Run(seed, trace), **batch)
+    return drive(Run(seed, trace), present=show_trace, **batch)
 
 
 @click.command()

@@ -49,22 +49,30 @@ def _tester(arguments: dict[str, Any]) -> Tester:
 @_device
 @options.layers
 @click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
+@click.option("--html", type=options.PATH, metavar="FILE", help="Write the run as a page.")
 @options.name_list("--known-failures", "Tests that may fail, a name on each line.")
 @options.batch
-def test(junit: Path | None, known_failures: frozenset[str] | None, **batch: Any) -> int:
+def test(junit: Path | None, html: Path | None, known_failures: frozenset[str] | None, **batch: Any) -> int:
     """Run tests on a device, and judge its results.
 
     The device writes the files that desc.json's ofm_file names into {out}, as .npy or raw .bin, and exits with 0.
     Each test that fails is kept in DIR/<test>/.
     """
+    from nnspec.api.devices import Command
     from nnspec.batch import junit as junit_report
     from nnspec.batch.testing import TestDevice
-    from nnspec.cli.driver import drive
+    from nnspec.cli.driver import Document, drive
     from nnspec.cli.faults import DeviceTally
 
+    title, documents = f"Tests of {Path(Command.split(batch['device'])[0]).name}", list[Document]()
     tester = _tester(batch)
-    documents = [(junit, partial(junit_report.render, skip_unsupported=batch["skip_unsupported"]))] if junit else []
-    job = TestDevice(tester, known_failures or frozenset())
+    if junit:
+        documents.append((junit, partial(junit_report.render, skip_unsupported=batch["skip_unsupported"])))
+    if html:
+        from nnspec.api import device_page
+
+        documents.append((html, partial(device_page.render, title=title, per_layer=batch["per_layer"])))
+    job = TestDevice(tester, known_failures or frozenset(), for_page=bool(html))
     return drive(job, seed=tester.options.seed, tally=DeviceTally(), documents=documents, **batch)
 
 

@@ -16,7 +16,6 @@ from nnspec.cli.tally import Tally, counted
 
 _SHOWN_FAILURES = 10
 _DIAGNOSED_FAULTS = 3
-_SHOWN_OPERATORS = 6
 
 
 @dataclass
@@ -61,7 +60,4 @@ class DeviceTally(Tally):
 
 
 def _row(fault: Fault) -> tuple[str, ...]:
-    counts = fault.operators.most_common()
-    named = [f"{name} {count:,}" if counts[1:] else name for name, count in counts[:_SHOWN_OPERATORS]]
-    more = f" and {len(counts) - len(named)} more" if counts[len(named) :] else ""
-    return f"{len(fault.failures):,}", fault.cause, ", ".join(named) + more, fault.smallest.outcome.name
+    return f"{len(fault.failures):,}", fault.cause, fault.places, fault.smallest.outcome.name

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nnspec.analysis.outcome import Outcome
-from nnspec.analysis.summary import Inspection, OperationSummary, ResultSummary
+from nnspec.analysis.summary import Inspection, OperationSummary, ResultSummary, RunSummary, TensorSummary
 from nnspec.cli import tables
 from nnspec.cli.messages import printable
 
@@ -41,20 +41,30 @@ def show_inspection(outcome: Outcome) -> None:
         return
     mark = ", expected to fail" if found.expect_failure else ""
     parts = [f"{click.style(printable(outcome.name), bold=True)} ({found.operator_set}{mark})"]
-    for number, graph in enumerate(found.graphs):
-        if number:
-            parts.append(f'  subgraph "{printable(graph.name)}"')
-        tensors = map(astuple, graph.tensors)
+    for graph in found.graphs:
+        if graph.role:
+            parts.append(f"  {printable(graph.role)}")
+        tensors = (_tensor_row(tensor) for tensor in graph.tensors if not tensor.is_setting)
         parts.append(tables.aligned(("tensor", "role", "type", "shape", "quantization", "values"), tensors, "  "))
-        operations = map(_operation_row, graph.operations)
-        parts.append(tables.aligned(("line", "operation", "outputs", "inputs", "attributes"), operations, "  "))
+        by_name = {tensor.name: tensor for tensor in graph.tensors}
+        operations = (_operation_row(operation, by_name) for operation in graph.operations)
+        parts.append(tables.aligned(("number", "line", "gives", "operation"), operations, "  "))
     click.echo("\n\n".join(parts) + "\n")
 
 
-def _operation_row(operation: OperationSummary) -> tables.Row:
-    attributes = ", ".join(f"{name}={value}" for name, value in operation.attributes.items())
-    outputs, inputs = ", ".join(operation.outputs), ", ".join(operation.inputs)
-    return operation.line or "", operation.operator, outputs, inputs, attributes
+def _tensor_row(tensor: TensorSummary) -> tables.Row:
+    return tensor.name, tensor.role, tensor.type, tensor.shape_text, tensor.quantization, tensor.values
+
+
+def _operation_row(operation: OperationSummary, tensors: Mapping[str, TensorSummary]) -> tables.Row:
+    outputs = ", ".join(f"{name} {tensors[name].shape_text}".rstrip() for name in operation.outputs)
+    return operation.number, operation.line or "", outputs, " ".join([operation.operator, *operation.phrases])
+
+
+def show_trace(outcome: Outcome) -> None:
+    if isinstance(found := outcome.details, RunSummary) and found.trace:
+        heading(outcome.name)
+        table(("intermediate", *RESULT_HEADER[2:]), (result_row("", each)[1:] for each in found.trace))
 
 
 def show_diagnosis(outcome: Outcome) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import UnsupportedError, suggestion
-from nnspec.model.graph import Graph, Operation, OperatorSet, Value
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 
 
 class Runtime(Protocol):
@@ -59,6 +59,16 @@ class Span(NamedTuple):
     """No value occurs twice along the last axis."""
 
 
+class Argument(NamedTuple):
+    """An operand or attribute of an operation, with what it is to the operator."""
+
+    role: str
+    """A part of a group has the group's name before its own: `stride.width`."""
+    tensor: Tensor | None = None
+    setting: Any = None
+    """Its value, if it is known and steers the operation: a number, a flag, a name, a list or a subgraph."""
+
+
 class Operator(Protocol):
     """One declaration. Its errors need no place and no operator name: the interpreter adds both."""
 
@@ -81,6 +91,9 @@ class Operator(Protocol):
 
     def roles(self, operation: Operation) -> list[str]:
         """What each input is to the operator, such as "stride width"."""
+
+    def arguments(self, operation: Operation) -> list[Argument]:
+        """The inputs in their order, and then the attributes."""
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
         """The operands and attributes by their declared names, as the evaluation receives them."""

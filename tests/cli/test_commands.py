@@ -108,8 +108,24 @@ def test_the_summary_groups_what_is_unsupported(tmp_path):
 def test_inspect_shows_tensors_and_operations_and_reports_them(tmp_path):
     ended = nnspec("inspect", EDGES, "--report", tmp_path / "report.json")
     assert "scale 0.02, zero point 128" in ended.out
+    assert "CONV_2D input=image filter=filters bias=bias padding=VALID stride=1x1 RELU\n" in ended.out
+    assert "param" not in ended.out
     [graph] = json.loads((tmp_path / "report.json").read_text())["tests"][0]["graphs"]
     assert [each["operator"] for each in graph["operations"]] == ["CONV_2D", "AVERAGE_POOL_2D", "SOFTMAX"]
+
+
+def test_inspect_infers_open_shapes_and_keeps_a_constant_of_one_value_an_operand(tmp_path):
+    (tmp_path / "t.mod.py").write_text(
+        'x, y = Input("x", ("TENSOR_FLOAT32", [2])), Output("y", ("TENSOR_FLOAT32", []))\n'
+        'Model().Operation("CONCATENATION", Parameter("one", ("TENSOR_FLOAT32", [1]), [5]), x, 0).To(y)'
+    )
+    assert "y [3]  CONCATENATION input0=one input1=x axis=0" in nnspec("inspect", tmp_path / "t.mod.py").out
+
+
+def test_a_trace_prints_the_range_of_each_intermediate(tmp_path):
+    printed = nnspec("run", EDGES, "--trace", "-o", tmp_path).out
+    values = np.load(tmp_path / "edges" / "trace" / "edges.npy")
+    assert f"[1, 4, 4, 2]  {values.min()} to {values.max()}" in printed
 
 
 def test_the_table_in_the_docs_is_the_one_that_ops_prints():

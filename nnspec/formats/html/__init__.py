@@ -6,30 +6,45 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nnspec.formats import rendering
-from nnspec.formats.html.diagram import GraphSummary, diagram
-from nnspec.formats.html.values import Values, table
+from nnspec.formats.html.diagram import Card, Diagram, Row, Step, lanes
+from nnspec.formats.html.plot import Bar, Plot, layout
+from nnspec.formats.html.values import Values, view
 
-__all__ = ["Entry", "Panel", "Values", "render"]
-
-
-class Panel(NamedTuple):
-    """A test in one operator set."""
-
-    title: str
-    graphs: Sequence[GraphSummary]
-    notes: Sequence[str] = ()
+__all__ = ["Bar", "Card", "Cause", "Diagram", "Entry", "Plot", "Row", "Step", "Summary", "Values", "render"]
 
 
 class Entry(NamedTuple):
     name: str
     status: str
-    reason: str
-    notes: Sequence[str]
-    panels: Sequence[Panel]
-    outputs: Sequence[Values]
-    inputs: Sequence[Values]
+    reason: str = ""
+    notes: Sequence[str] = ()
+    diagrams: Sequence[Diagram] = ()
+    outputs: Sequence[Values] = ()
+    inputs: Sequence[Values] = ()
+    outputs_title: str = "Results"
+    group: str = ""
+    """The heading that it has in the list."""
+    command: str = ""
+    """What repeats it."""
 
 
-def render(title: str, entries: Iterable[Entry]) -> Iterator[str]:
-    template = rendering.environment(diagram=diagram, table=table).get_template("html/page.html.j2")
-    return (piece.encode(errors="replace").decode() for piece in template.generate(title=title, entries=entries))
+class Cause(NamedTuple):
+    """The failures that seem to come from one fault."""
+
+    text: str
+    tests: int
+    operators: str
+    smallest: str
+
+
+class Summary(NamedTuple):
+    """The first view of a device's run."""
+
+    causes: Sequence[Cause]
+    plots: Sequence[Plot]
+
+
+def render(title: str, entries: Iterable[Entry], summary: Summary | None = None) -> Iterator[str]:
+    template = rendering.environment(lanes=lanes, view=view, layout=layout).get_template("html/page.html.j2")
+    pieces = template.generate(title=title, entries=entries, summary=summary)
+    return (piece.encode(errors="replace").decode() for piece in pieces)

@@ -1,17 +1,22 @@
-"""A tensor's values as a table, with a heat map of where they differ from what was expected."""
+"""A tensor's values as tables, with a heat map of where they differ from what was expected.
+
+A tensor is seen as rows along its last long axis, and cut into blocks that fit the page. The page holds the blocks that
+have differences, up to a number, or else the first.
+"""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, Shape
 
-_WINDOW_ROWS = 8
-_MOST_COLUMNS = 16
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 16, 16, 128
+_MOST_BLOCKS = 64
 _MOST_BINS = 1024
-_SHADES = 4
+_NEAR, _WRONG, _WORST = 1, 2, 5
 
 
 class Values(NamedTuple):
@@ -21,85 +26,135 @@ class Values(NamedTuple):
     expected: Array | None = None
     wrong: Array | None = None
     """Beside `expected`: which values are out of tolerance."""
+    is_ignored: bool = False
 
 
 class Cell(NamedTuple):
     text: str
-    heat: str
-    """A class of the style sheet; empty where there is no difference."""
+    heat: int = 0
+    """0 for equal, 1 for within tolerance, and from 2 up by the size of the error. Only the worst have 5."""
     expected: str = ""
 
 
-class Table(NamedTuple):
-    rows: list[tuple[list[int], list[Cell]]]
-    """Each with the index of its first value. Of a large tensor, only those at the start or at the worst value."""
-    shown: int
+class Line(NamedTuple):
+    head: str
+    position: int
+    """Of its first value, in the flat tensor."""
+    cells: list[Cell]
+
+
+class Block(NamedTuple):
+    heads: list[str]
+    lines: list[Line]
+
+
+class View(NamedTuple):
+    blocks: list[Block]
+    worst: int | None
+    """The position of the worst value, if any differs."""
     differing: int
     wrong: int
-    overview: list[Cell]
-    """Of a large tensor with differences: all of it, in runs of values."""
+    is_whole: bool
+    """Whether one block holds it all."""
+    reachable: int
+    """How many of the wrong values the blocks hold."""
+    overview: list[tuple[int, int]]
+    """Of a large tensor with differences: all of it, in runs, each with its heat and the position of its worst."""
 
 
-def table(values: Values) -> Table:
-    actual, shape = values.actual.ravel(), values.actual.shape
-    expected = actual if values.expected is None else values.expected.ravel()
-    levels = _levels(actual, expected, values.wrong)
-    columns = _columns(
-        shape, _MOST_COLUMNS if actual.dtype.kind in "biu" and actual.itemsize < 4 else _MOST_COLUMNS // 2
-    )
-    worst_row = int(levels.argmax()) // columns if actual.size else 0
-    all_rows = -(-actual.size // columns)
-    count = all_rows if all_rows <= 2 * _WINDOW_ROWS else _WINDOW_ROWS
-    first_row = max(0, min(worst_row - count // 2, all_rows - count))
-    shown = range(first_row * columns, min((first_row + count) * columns, actual.size))
+class _Grid(NamedTuple):
+    shape: Shape
+    axis: int
+    """The one that runs along a row."""
+    length: int
+    """Of a row. A tensor with one long axis is wrapped into shorter ones."""
+    rows: int
+    """In a block."""
+    columns: int
+
+    @classmethod
+    def of(cls, values: Array) -> _Grid:
+        most = _MOST_COLUMNS if values.dtype.kind in "biu" and values.itemsize < 4 else _MOST_COLUMNS // 2
+        shape = values.shape or (1,)
+        axis = max((axis for axis, size in enumerate(shape) if size > 1), default=len(shape) - 1)
+        length = min(shape[axis], most) if shape[axis] == values.size else shape[axis]
+        columns = min(length, most)
+        return cls(shape, axis, length, min(_MOST_ROWS, _MOST_CELLS // columns), columns)
+
+    @property
+    def is_wrapped(self) -> bool:
+        return self.length < self.shape[self.axis]
+
+    def corners(self, positions: Array) -> Array:
+        """The first position of the block that holds each of these."""
+        row, column = np.divmod(positions, self.length)
+        return np.asarray((row - row % self.rows) * self.length + column - column % self.columns)
+
+    def head(self, position: int) -> str:
+        index = [str(at) for at in np.unravel_index(position, self.shape)]
+        index[self.axis] = f"{index[self.axis]}+" if self.is_wrapped else ":"
+        return f"[{', '.join(index)}]"
+
+
+def view(values: Values) -> View:
+    actual = values.actual.ravel()
+    if not actual.size:
+        return View([], None, 0, 0, True, 0, [])
+    expected, grid = actual if values.expected is None else values.expected.ravel(), _Grid.of(values.actual)
+    heat = _heat(actual, expected, values.wrong)
 
     def cell(at: int) -> Cell:
-        return Cell(_text(actual[at]), _heat(levels[at]), _text(expected[at]) if levels[at] else "")
+        return Cell(_text(actual[at]), int(heat[at]), _text(expected[at]) if heat[at] else "")
 
-    rows = [
-        (_index(shown[at], shape), list(map(cell, shown[at : at + columns]))) for at in range(0, len(shown), columns)
-    ]
-    overview = _overview(levels, shape) if len(shown) < actual.size and levels.any() else []
-    return Table(rows, len(shown), int(np.count_nonzero(levels)), int(np.count_nonzero(levels > 1)), overview)
+    def block(corner: int) -> Block:
+        column = corner % grid.length
+        width = min(grid.columns, grid.length - column)
+        starts = range(corner, min(corner + grid.rows * grid.length, actual.size), grid.length)
+        lines = [Line(grid.head(at), at, list(map(cell, range(at, min(at + width, actual.size))))) for at in starts]
+        return Block([str(column + at) for at in range(width)], lines)
+
+    blocks = list(map(block, _chosen(grid, heat)))
+    is_whole = grid.length == grid.columns and actual.size <= grid.rows * grid.columns
+    return View(
+        blocks=blocks,
+        worst=int(heat.argmax()) if heat.any() else None,
+        differing=int(np.count_nonzero(heat)),
+        wrong=int(np.count_nonzero(heat >= _WRONG)),
+        is_whole=is_whole,
+        reachable=sum(each.heat >= _WRONG for block in blocks for line in block.lines for each in line.cells),
+        overview=_overview(heat) if heat.any() and not is_whole else [],
+    )
 
 
-def _levels(actual: Array, expected: Array, wrong: Array | None) -> Array:
-    """0 for equal, 1 for within tolerance, and from 2 up by the size of the error."""
+def _heat(actual: Array, expected: Array, wrong: Array | None) -> Array:
     if wrong is None:
         return np.zeros(actual.size, np.uint8)
     wrong = wrong.ravel()
     with np.errstate(all="ignore"):
-        levels: Array = ((actual != expected) & ((actual == actual) | (expected == expected))).astype(np.uint8)
+        heat: Array = ((actual != expected) & ((actual == actual) | (expected == expected))).astype(np.uint8)
         distance = np.abs(actual[wrong].astype(np.float64) - expected[wrong].astype(np.float64))
-        share = np.nan_to_num(distance / distance[np.isfinite(distance)].max(initial=0), nan=1, posinf=1)
-    levels[wrong] = 2 + np.floor(share * (_SHADES - 1))
-    return levels
+        distance[np.isnan(distance)] = math.inf
+        shades = np.floor(np.nan_to_num(distance / distance.max(initial=0)) * (_WORST - _WRONG))
+    heat[wrong] = np.where(distance == distance.max(initial=0), _WORST, np.minimum(_WRONG + shades, _WORST - 1))
+    return heat
 
 
-def _heat(level: int) -> str:
-    return f"heat{level}" if level else ""
+def _chosen(grid: _Grid, heat: Array) -> list[int]:
+    """The corners of the blocks to show. Where there are too many, each stretch of the tensor gives its worst."""
+    marked = np.flatnonzero(heat >= (_WRONG if heat.max() >= _WRONG else _NEAR))
+    corners = np.unique(grid.corners(marked))
+    if corners.size > _MOST_BLOCKS:
+        worst = [part[heat[part].argmax()] for part in np.array_split(marked, _MOST_BLOCKS)]
+        corners = np.unique(grid.corners(np.array(worst)))
+    return corners.tolist() or [0]
 
 
-def _columns(shape: tuple[int, ...], most: int) -> int:
-    """Rows follow the tensor's own, where those are of a readable length."""
-    columns = 1
-    for size in reversed(shape):
-        if columns * size > most:
-            return columns if columns >= 4 else most
-        columns *= max(size, 1)
-        if columns >= 6:
-            break
-    return columns
-
-
-def _overview(levels: Array, shape: tuple[int, ...]) -> list[Cell]:
-    starts = np.arange(0, levels.size, -(-levels.size // _MOST_BINS))
-    worst = np.maximum.reduceat(levels, starts)
-    return [Cell(str(_index(start, shape)), _heat(level)) for start, level in zip(starts, worst, strict=True)]
-
-
-def _index(position: int, shape: tuple[int, ...]) -> list[int]:
-    return [int(coordinate) for coordinate in np.unravel_index(position, shape)]
+def _overview(heat: Array) -> list[tuple[int, int]]:
+    length = -(-heat.size // _MOST_BINS)
+    runs = np.pad(heat, (0, -heat.size % length)).reshape(-1, length)
+    return list(
+        zip(runs.max(axis=1).tolist(), (runs.argmax(axis=1) + length * np.arange(len(runs))).tolist(), strict=True)
+    )
 
 
 def _text(value: np.generic) -> str:

@@ -24,10 +24,10 @@ from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
 from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
-from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words
+from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words, shown
 from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, Types, listed
 from nnspec.operators.nnapi.versions import VERSIONS
-from nnspec.operators.registry import Runtime, Span, Trait
+from nnspec.operators.registry import Argument, Runtime, Span, Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -248,6 +248,20 @@ class Declaration:
     def roles(self, operation: Operation) -> list[str]:
         """What each input is to the operator, such as "stride width"."""
         return [in_words(role) for role, _ in self.signature(operation).slots]
+
+    def arguments(self, operation: Operation) -> list[Argument]:
+        """A setting that is out of its range is given as it is written."""
+
+        def setting(slot: Slot, tensor: Tensor) -> Any:
+            if not (slot.is_setting and tensor.constant) or tensor.omitted:
+                return None
+            try:
+                return slot.bind(tensor.constant)
+            except InvalidError:
+                return tensor.constant.data.tolist()
+
+        operands = self.operands(operation)
+        return [Argument(shown(role), tensor, setting(slot, tensor)) for role, slot, tensor in operands]
 
     def operands(self, operation: Operation) -> list[Operand]:
         slots = self.signature(operation).slots

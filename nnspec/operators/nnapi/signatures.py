@@ -83,3 +83,8 @@ def either(counts: Collection[int]) -> str:
 
 def in_words(role: str) -> str:
     return _WORDS.get(role) or role.replace("inputs.", "input ").replace("_", " ").replace(".", " ")
+
+
+def shown(role: str) -> str:
+    """As one word, for `role=value`."""
+    return {"x": "input", "a": "input1", "b": "input2"}.get(role) or role.replace("inputs.", "input")

@@ -15,7 +15,7 @@ from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import DYNAMIC, Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.calling import Rule, call, listed_shapes, parameters, require_offered
-from nnspec.operators.registry import Runtime, Span, Trait
+from nnspec.operators.registry import Argument, Runtime, Span, Trait
 from nnspec.operators.tosa import signature
 from nnspec.operators.tosa.profiles import BEFORE_1_0, DRAFT, Needs, TypeTable
 from nnspec.operators.tosa.signature import Attribute, Operand, paired
@@ -137,6 +137,18 @@ class Declaration:
     def roles(self, operation: Operation) -> list[str]:
         self.check_operands(operation)
         return [operand.name for operand, _ in paired(self.inputs, operation.inputs)]
+
+    def arguments(self, operation: Operation) -> list[Argument]:
+        """A `const` operand is a setting, unless it has a value for each of many channels."""
+        self.check_operands(operation)
+        found = []
+        for position, (operand, tensor) in enumerate(paired(self.inputs, operation.inputs)):
+            setting = None
+            if operand.constant and (value := tensor.constant) and (operand.type == "SHAPE" or value.size == 1):
+                setting = value.data.tolist() if operand.type == "SHAPE" else value.data.item()
+            role = f"{operand.name}[{position - len(self.inputs) + 1}]" if operand.is_list else operand.name
+            found.append(Argument(role, tensor, setting))
+        return found + [Argument(name, None, value) for name, value in operation.attributes.items()]
 
     def bind(self, operation: Operation, inputs: Sequence[Any]) -> dict[str, Any]:
         """A `const SHAPE` operand becomes a tuple of integers, and an output is its `Tensor`."""

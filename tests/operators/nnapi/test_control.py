@@ -16,12 +16,12 @@ x, y, z = Input("x", ("TENSOR_INT32", [1])), Input("y", ("TENSOR_INT32", [1])), 
 
 @pytest.fixture
 def run(tmp_path):
-    def run_call(call, x, y):
+    def run_call(call, x, y, limit=50):
         spec = tmp_path / "control.mod.py"
         spec.write_text(
             f"{MODELS}main = Model().Operation({call}).To(z)\nExample({{x: [{x}], y: [{y}], z: [0]}}, model=main)"
         )
-        with nnspec.limited(nnspec.Limits(loop_iterations=50)):
+        with nnspec.limited(nnspec.Limits(loop_iterations=limit)):
             return nnspec.run(nnspec.load(spec)[0])[0].item()
 
     return run_call
@@ -39,11 +39,8 @@ def test_while_runs_until_its_condition_fails(run, start, expected):
 
 @pytest.mark.parametrize(("limit", "is_refused"), [(nnspec.Limits.loop_iterations, True), (50, False)])
 def test_an_endless_loop_meets_the_limit_which_is_a_refusal_unless_it_was_lowered(run, limit, is_refused):
-    with (
-        nnspec.limited(nnspec.Limits(loop_iterations=limit)),
-        pytest.raises(nnspec.LimitError, match="loop-iterations") as caught,
-    ):
-        run('"WHILE", greater, add, x, y', 2, 1)
+    with pytest.raises(nnspec.LimitError, match="loop-iterations") as caught:
+        run('"WHILE", greater, add, x, y', 2, 1, limit)
     assert is_refusal(caught.value) is is_refused
 
 

@@ -1,0 +1,37 @@
+"""The error along a model, as a bar for each layer on a logarithmic scale."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Bar(NamedTuple):
+    test: str
+    status: str
+    error: float
+    """The greatest difference, as a share of the span of the reference's values. Infinite where there is no result."""
+
+
+class Plot(NamedTuple):
+    model: str
+    bars: Sequence[Bar]
+
+
+class Layout(NamedTuple):
+    """Heights are percentages."""
+
+    ticks: list[tuple[str, float]]
+    heights: list[float]
+
+
+def layout(plot: Plot) -> Layout:
+    least = min((bar.error for bar in plot.bars if bar.error > 0), default=1)
+    decades = min(max(math.floor(-math.log10(min(least, 1))) + 1, 3), 9)
+
+    def height(error: float) -> float:
+        return round(100 * min(max(1 + math.log10(error) / decades, 0), 1), 1) if error > 0 else 0
+
+    ticks = [(f"{100 * 10.0**-power:g}%", height(10.0**-power)) for power in range(decades)]
+    return Layout(ticks, [height(bar.error) for bar in plot.bars])

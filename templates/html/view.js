@@ -1,0 +1,71 @@
+// One test: the wires of its graphs, and the way through its wrong values.
+const main = document.querySelector("main");
+const resizing = new ResizeObserver(changes => changes.forEach(({target}) => drawWires(target)));
+
+function display(content) {
+  resizing.disconnect();
+  main.replaceChildren(content);
+  main.scrollTop = 0;
+  for (const diagram of main.querySelectorAll(".diagram")) {
+    drawWires(diagram);
+    resizing.observe(diagram);
+  }
+  for (const figure of main.querySelectorAll("[data-worst]")) goTo(figure, Number(figure.dataset.worst));
+}
+
+// Out of the first port, down the lane, and into each of the others with an arrowhead.
+function drawWires(diagram) {
+  const {top, width: edge} = diagram.querySelector("svg").getBoundingClientRect();
+  const spacing = (edge - 10) / diagram.style.getPropertyValue("--lanes");
+  const heights = new Map();
+  for (const port of diagram.querySelectorAll(".reads, .writes")) {
+    const {tensor} = port.dataset;
+    heights.set(tensor, [...heights.get(tensor) ?? [], port.getBoundingClientRect().top - top + 10]);
+  }
+  for (const wire of diagram.querySelectorAll("path")) {
+    const [first, ...others] = heights.get(wire.dataset.tensor);
+    const x = edge - 12 - wire.dataset.lane * spacing;
+    const branches = others.map(y => `M${x} ${y - 4}q0 4 4 4H${edge}m-4 -3l4 3l-4 3`);
+    wire.setAttribute("d", `M${edge} ${first}H${x + 4}q-4 0 -4 4V${others.at(-1) - 4}${branches.join("")}`);
+  }
+}
+
+const position = cell => Number(cell.parentNode.dataset.at) + cell.cellIndex - 1;
+
+// The values that are out of tolerance, in order; or if there are none, those that are not exact.
+function stops(figure) {
+  const wrong = figure.querySelectorAll("td[class]:not(.heat1)");
+  return [...wrong.length ? wrong : figure.querySelectorAll("td[class]")].sort((a, b) => position(a) - position(b));
+}
+
+function goTo(figure, wanted) {
+  const cells = stops(figure);
+  const cell = cells.reduce((a, b) => Math.abs(position(b) - wanted) < Math.abs(position(a) - wanted) ? b : a);
+  for (const table of figure.querySelectorAll("table")) table.hidden = !table.contains(cell);
+  figure.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
+  cell.setAttribute("aria-selected", "true");
+  let rest = position(cell);
+  const index = JSON.parse(figure.dataset.shape).reverse().map(size => [rest % size, rest = Math.floor(rest / size)][0]);
+  const words = `${cells.indexOf(cell) + 1} of ${cells.length}: [${index.reverse().join(", ")}]`;
+  figure.querySelector("output")?.replaceChildren(`${words} is ${cell.firstChild.data}, expected ${cell.lastChild.textContent}`);
+}
+
+main.addEventListener("click", ({target}) => {
+  const {go, step} = target.dataset;
+  const figure = target.closest("figure");
+  if (go) goTo(figure, Number(go));
+  if (step) {
+    const cells = stops(figure);
+    const next = cells.findIndex(cell => cell.ariaSelected) + Number(step);
+    goTo(figure, position(cells.at(next % cells.length)));
+  }
+});
+
+// Pointing at a tensor marks its wire and each place that it is used.
+main.addEventListener("mouseover", ({target}) => {
+  const tensor = target.closest("[data-tensor]");
+  for (const part of main.querySelectorAll(".traced")) part.classList.remove("traced");
+  for (const part of tensor?.closest(".diagram").querySelectorAll("[data-tensor]") ?? []) {
+    part.classList.toggle("traced", part.dataset.tensor === tensor.dataset.tensor);
+  }
+});
