@@ -18,15 +18,14 @@ from nnspec.translate.fidelity import refused_as
 _ROUNDING_OF_A_MODEL = 1e-4
 
 
-def to_tosa(test: TestCase, double_round: bool = True) -> TestCase:
+def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True) -> TestCase:
     from nnspec.translate import nnapi_to_tosa
 
+    translate = partial(nnapi_to_tosa.translate, test, double_round=double_round, one_profile=one_profile)
     if test.arithmetic.is_litert:  # whose models are too deep for the tolerance of NNAPI's single operations
-        return nnapi_to_tosa.translate(
-            test, partial(_differences_from_litert, test, _ROUNDING_OF_A_MODEL), double_round
-        )
+        return translate(partial(_differences_from_litert, test, _ROUNDING_OF_A_MODEL))
     judge = Judge(test)
-    translated = nnapi_to_tosa.translate(test, partial(_deviations, judge, strict=double_round), double_round)
+    translated = translate(partial(_deviations, judge, strict=double_round))
     return replace(translated, tosa=translated.tosa._replace(tolerance=judge.tolerance))
 
 

@@ -112,7 +112,8 @@ def _translated(test: TestCase, options: Options) -> TestCase:
     seeded = with_seeded_inputs(test, options.seed)
     if test.graph.operator_set is OperatorSet.TOSA:
         return to_nnapi(seeded)
-    return to_tosa(seeded, options.rounding == "double")
+    has_both = options.tosa_version < "1.0" or (options.capabilities and len(options.capabilities.profiles) > 1)
+    return to_tosa(seeded, options.rounding == "double", one_profile=not has_both)
 
 
 def _within_capabilities(ready: Prepared, options: Options) -> Prepared:

@@ -47,7 +47,7 @@ function goTo(figure, wanted) {
   let rest = position(cell);
   const index = JSON.parse(figure.dataset.shape).reverse().map(size => [rest % size, rest = Math.floor(rest / size)][0]);
   const words = `${cells.indexOf(cell) + 1} of ${cells.length}: [${index.reverse().join(", ")}]`;
-  figure.querySelector("output")?.replaceChildren(`${words} is ${cell.firstChild.data}, expected ${cell.lastChild.textContent}`);
+  figure.querySelector("output")?.replaceChildren(`${words} is ${cell.firstChild.data}, expected ${cell.querySelector("small").textContent}`);
 }
 
 main.addEventListener("click", ({target}) => {

@@ -1,4 +1,4 @@
-"""The four functions."""
+"""The library's functions."""
 
 import pickle
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nnspec
-from tests.support.command import BLUR, EDGES, relu
+from tests.support.command import BLUR, EDGES, relu, tree
 
 
 def test_run_takes_inputs_as_a_list_or_by_name_and_leaves_the_test_alone(tmp_path):
@@ -90,3 +90,41 @@ def test_every_source_reaches_every_target(source, target, tmp_path):
     [outcome] = nnspec.convert(nnspec.load(source), to=target, out=tmp_path)
     assert outcome.status == "ok"
     assert list(tmp_path.glob(f"{outcome.name}*"))
+
+
+def test_loads_reads_a_spec_or_a_graph_from_memory():
+    for path in (EDGES, BLUR):
+        [from_text], [from_file] = nnspec.loads(path.read_text(), path.name), nnspec.load(path)
+        assert nnspec.run(from_text)[0].tobytes() == nnspec.run(from_file)[0].tobytes()
+
+
+def test_load_can_go_on_past_a_bad_file(tmp_path):
+    (tmp_path / "a.mod.py").write_text("x = (")
+    relu(tmp_path / "b.mod.py")
+    errors = []
+    assert [test.name for test in nnspec.load(tmp_path, on_error=errors.append)] == ["b"]
+    assert [error.location.path.name for error in errors] == ["a.mod.py"]
+
+
+def test_values_come_in_their_own_type_and_shape():
+    [test] = nnspec.load(EDGES)
+    assert [(each.dtype, each.shape) for each in test.input_arrays] == [(np.uint8, (1, 6, 6, 1))]
+    assert all(map(np.array_equal, test.expected_arrays, nnspec.run(test)))
+
+
+def test_compare_places_a_fault_by_a_trace():
+    [test] = nnspec.load(EDGES)
+    traced = nnspec.trace(test)
+    assert list(traced) == ["edges", "pooled", "direction"] and nnspec.compare(test, traced)
+    traced["edges"][0, 0, 0, 0] += 9
+    assert nnspec.compare(test, traced).reason.startswith("edges: CONV_2D is the first operation to diverge")
+
+
+def test_a_relaxed_test_shares_its_twins_translation_but_not_its_tolerance(tmp_path):
+    text = 'x, y = Input("x", ("TENSOR_FLOAT32", [2])), Output("y", ("TENSOR_FLOAT32", [2]))\n'
+    text += 'Model().Operation("EXP", x).To(y)\nExample({x: [1, 2]}, {x: [3, 4]}).AddVariations("relaxed")'
+    tests = nnspec.loads(text)
+    nnspec.convert(tests, "tosa", tmp_path / "together")
+    for test in tests:
+        nnspec.convert(test, "tosa", tmp_path / "alone")
+    assert len(tests) == 8 and tree(tmp_path / "together") == tree(tmp_path / "alone")

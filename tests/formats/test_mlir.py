@@ -1,21 +1,49 @@
+import random
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import nnspec
 from nnspec.formats import files
 from nnspec.formats.mlir import writer
 from nnspec.model.dtypes import TosaType as T
-from tests.support import arm, tosa_files
+from tests.support import arm, specs, tosa_files
 from tests.support import tosa_graphs as g
+
+PRINTED_FORMS = [(), ("--mlir-print-op-generic", "--mlir-print-debuginfo")]
+MODULE = """// a comment
+#here = loc("model.py":3:1)
+module {
+  func.func @main(%x: tensor<?x2x!quant.uniform<i8:f32, 0.5:-3>> loc(#here)) -> tensor<?x2xi32> {
+    %w = "tosa.const"() <{values = dense_resource<w> : tensor<1x2xi32>}> : () -> tensor<1x2xi32>
+    %0 = tosa.cast %x : (tensor<?x2x!quant.uniform<i8:f32, 0.5:-3>>) -> tensor<?x2xi32>
+    %1 = tosa.add %0, %w : (tensor<?x2xi32>, tensor<1x2xi32>) -> tensor<?x2xi32> loc(#here)
+    return %1 : tensor<?x2xi32>
+  }
+}
+{-# dialect_resources: { builtin: { w: "0x040000000A000000ECFFFFFF" } } #-}
+"""
+
+
+def bits(results):
+    return [result.tobytes() for result in results]
 
 
 def assert_survives(test, folder):
-    """tosa-opt validates the module, and Arm's model gets the same bits from what tosa-translate makes of it."""
+    """tosa-opt validates the module, and Arm's model gets the same bits from what tosa-translate makes of it.
+
+    So does nnspec from its own text, and from each form in which tosa-opt prints it.
+    """
     before = arm.results(arm.write_folder(test, folder))
     module = folder / "test.mlir"
     files.write(module, writer.render(test))
     arm.tool("tosa-opt", "--tosa-validate", module)
+    forms = [arm.tool("tosa-opt", *flags, module).stdout for flags in PRINTED_FORMS]
+    for text in (module.read_text(), *forms):
+        [again] = nnspec.loads(text, "test.mlir")
+        assert bits(nnspec.run(again, test.input_arrays)) == bits(nnspec.run(test))
     arm.tool("tosa-translate", "--serialize", "--retain-graph-input-output-names", module, "-o", folder / "test.tosa")
     assert [result.tobytes() for result in arm.results(folder)] == [result.tobytes() for result in before]
 
@@ -54,3 +82,39 @@ def test_operations_out_of_order_and_names_that_look_like_code(tmp_path):
     text = 'é"\\\n}> func.func @x'
     x, y, z = (g.tensor(T.INT32, 2, name=text + name) for name in "xyz")
     assert_survives(g.case(g.op("CLZ", [y], z), g.op("ABS", [x], y), name=text), tmp_path)
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n").replace("  ", "\t")])
+def test_resources_quantized_types_and_a_dynamic_batch(saved):
+    [test] = nnspec.loads(saved(MODULE), "net.v2.mlir")
+    assert test.name == "net.v2"
+    assert nnspec.run(test, [np.int8([[1, 2], [3, 4], [5, 6]])])[0].tolist() == [[11, -18], [13, -16], [15, -14]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "words"),
+    [
+        ("tosa.add", "arith.addi", 7, "arith.addi"),
+        ("%0, %w", "%0, %v", 7, "%v"),
+        ("return %1 :", "return %1 ;", 8, ";"),
+    ],
+)
+def test_errors_have_their_line(old, new, line, words):
+    with pytest.raises(nnspec.Error, match=words) as raised:
+        nnspec.loads(MODULE.replace(old, new), "t.mlir")
+    assert raised.value.location.line == line
+
+
+def test_bytecode_is_called_that():
+    with pytest.raises(nnspec.InvalidError, match=r"bytecode.*-opt"):
+        nnspec.loads(b"ML\xefR\x0d\x00", "t.mlirbc")
+
+
+def test_a_damaged_module_gives_an_error_or_a_test():
+    donors = [MODULE, *("".join(writer.render(g.case(g.examples(name)[0]))) for name in g.EXAMPLES)]
+    chance, read = random.Random(0), 0
+    for _ in range(1500):
+        with suppress(nnspec.Error), nnspec.limited(nnspec.Limits(tensor_elements=1 << 16)):
+            nnspec.run(nnspec.loads(specs.mutated(chance.choice(donors), chance, donors), "t.mlir")[0])
+            read += 1
+    assert 0 < read < 1000

@@ -10,6 +10,7 @@ import nnspec
 from nnspec.analysis.judge import Judge
 from nnspec.analysis.translation import to_tosa
 from nnspec.operators import nnapi
+from nnspec.operators.tosa.requirements import requirements
 from nnspec.translate.nnapi_to_tosa import INEXPRESSIBLE, LOWERINGS
 from tests.support import arm
 from tests.support.nnapi import case, result, tensor
@@ -257,3 +258,38 @@ Example({x: [1], b: [1], y: [8]})
     translated = to_tosa(loaded(tmp_path, spec))
     arm.write_folder(replace(translated, inputs=(translated.inputs[0], np.array([2**30], np.int32))), tmp_path)
     assert arm.results(tmp_path)[0].view(np.uint8).tolist() == [[255]]
+
+
+EXTREMES = [-(2**31), 2**31 - 1, 2**31 - 2, -(2**24) - 1, -(2**24), 2**24 + 1, 2**24, -65536, -65535, 65536, -1, 0]
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        *(f'"{name}", a, b).To(flags' for name in ("LESS", "EQUAL", "GREATER_EQUAL")),
+        '"REVERSE", a, [1]).To(ints',
+        '"SELECT", Parameter("c", ("TENSOR_BOOL8", [12, 12]), [True, False] * 72), a, b).To(ints',
+        '"CAST", a).To(bytes_',
+        '"DEQUANTIZE", u).To(reals',
+        '"QUANTIZE", x).To(bytes_',
+    ],
+)
+def test_integers_beside_floats_stay_in_the_float_profile_and_exact(operation, tmp_path):
+    test = loaded(
+        tmp_path,
+        f"""
+kind = lambda name, *rest: ("TENSOR_" + name, [12, 12], *rest)
+a, b = Input("a", kind("INT32")), Input("b", kind("INT32"))
+x, u = Input("x", kind("FLOAT32")), Input("u", kind("QUANT8_ASYMM", 0.5, 3))
+flags, ints, reals = Output("y", kind("BOOL8")), Output("y", kind("INT32")), Output("y", kind("FLOAT32"))
+bytes_ = Output("y", kind("QUANT8_ASYMM", 1.0, 0))
+model = Model().Operation({operation}).Operation("NEG", x).To(Output("z", kind("FLOAT32")))
+values = {{a: {EXTREMES} * 12, b: sorted({EXTREMES} * 12)}}
+values.update({{x: [2.25 * i - 20 for i in range(144)], u: list(range(100, 244))}})
+Example(({{each: values[each] for each in model.GetInputs()}}, {{}}))
+""",
+    )
+    translated, pairs = on_arm(test, tmp_path / "out", validate=True)
+    assert requirements(translated.graph).profiles == {"fp"}
+    for found, wanted in pairs:
+        np.testing.assert_array_equal(found, wanted)

@@ -26,7 +26,7 @@ TABLES = ["LOGISTIC", "HARD_SWISH", "MAXIMUM", "LESS", "concatenation", "strided
 
 
 def there_and_back(test):
-    return to_nnapi(replace(to_tosa(test), notes=()))
+    return to_nnapi(replace(to_tosa(test, one_profile=False), notes=()))
 
 
 def blur(tmp_path, *changes):

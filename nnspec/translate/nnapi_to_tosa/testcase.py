@@ -13,17 +13,20 @@ from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
 from nnspec.translate.fidelity import Audit, refused_as
 from nnspec.translate.nnapi_to_tosa import storage
 from nnspec.translate.nnapi_to_tosa.departures import Departures
+from nnspec.translate.nnapi_to_tosa.float_profile import in_one_profile
 from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, folded
 from nnspec.translate.nnapi_to_tosa.scope import Choices, Scope
 
 
-def translate(test: TestCase, audit: Audit, double_round: bool = True) -> TestCase:
+def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profile: bool = True) -> TestCase:
     """The TOSA form of a test that has all its inputs. Its expected values are what the TOSA graph computes."""
     bound: set[Tensor] = set()
     choices = Choices(double_round, test.arithmetic)
     translated, reference, watch = _lowered(test, choices, bound)
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
         translated, _, watch = _lowered(test, choices, bound)  # an input was data before it turned out to be bound
+    if one_profile:
+        translated = replace(translated, graph=in_one_profile(translated.graph))
     with refused_as("TOSA does not define the result for these values"):
         computed = execute(translated, observer=watch.in_translation)
     notes = [

@@ -147,7 +147,7 @@ def test_a_devices_run_opens_at_its_causes_and_lists_the_failures_first(browse, 
     assert command.nnspec("test", command.EDGES, *run, "-o", tmp_path / "out").status == 1
     script = """const seen = [texts(".causes td"), texts("#tests li"), all(".plot a").map(bar => bar.className)];
         all(".plot a")[0].click(); await settled();
-        return [...seen, all("td[class]").map(td => Math.abs(td.firstChild.data - td.lastChild.innerText))]"""
+        return [...seen, all("td[class]").map(td => Math.abs(td.firstChild.data - td.children[0].innerText))]"""
     causes, listed, bars, differences = browse(script, text=(tmp_path / "run.html").read_text("utf-8"))
     assert causes == ["1", "wrong values, by no known convention", "CONV_2D", "edges_layer1_conv_2d"]
     assert listed[1:4] == ["edges_layer1_conv_2d", "passed", "edges_layer2_average_pool_2d"]
