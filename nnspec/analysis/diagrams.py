@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from nnspec.analysis import summary
 from nnspec.analysis.summary import GraphSummary, OperationSummary, TensorSummary
-from nnspec.formats.html import Card, Diagram, Row, Step
+from nnspec.formats.html import Card, Diagram, Part, Row
 from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
 
 _LONGEST_NAME = 56
 _ENDING = re.compile(r"\.[a-z0-9_-]+$")
 
-Parts = Mapping[Operation | None, Sequence[Step]]
+Parts = Mapping[Operation | None, Sequence[Part]]
 """What each of a source's operations became. The rest converts the inputs."""
 
 
@@ -35,7 +35,7 @@ def _parts(translated: TestCase) -> Parts:
         for operation, own in zip(graph.operations, described.operations, strict=True):
             result = ", ".join(f"{_short(name)} {_kind(tensors[name])}" for name in own.outputs)
             operands = [f"{operand.role}={_short(operand.name)}" for operand in own.operands]
-            parts[operation.origin].append(Step(own.operator, operands + own.settings, result))
+            parts[operation.origin].append(Part(own.operator, operands + own.settings, result))
     return dict(parts)
 
 

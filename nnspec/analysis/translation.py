@@ -13,7 +13,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.testcase import NnapiTest, TestCase
 from nnspec.operators.interpreter import execute
-from nnspec.translate.fidelity import refused_as
+from nnspec.translate.auditing import refused_as
 
 _ROUNDING_OF_A_MODEL = 1e-4
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lark import Lark
 
-from nnspec.formats.cache import data_folder, private_folder
+from nnspec.formats.own_folders import data_folder, private_folder
 
 
 def parser(name: str, **options: Any) -> Lark:

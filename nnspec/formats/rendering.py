@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from jinja2.bccache import Bucket
 
-from nnspec.formats.cache import data_folder, private_folder
+from nnspec.formats.own_folders import data_folder, private_folder
 
 
 class _Cache(jinja2.FileSystemBytecodeCache):

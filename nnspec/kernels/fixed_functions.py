@@ -22,7 +22,7 @@ class Fixed(NamedTuple):
 
     @property
     def one(self) -> int:
-        return (1 << self.bits - 1) - 1
+        return (1 << (self.bits - 1)) - 1
 
     def constant(self, real: float, integer_bits: int = 0) -> int:
         return round(math.ldexp(real, self.bits - 1 - integer_bits))
@@ -32,7 +32,7 @@ class Fixed(NamedTuple):
 
     def multiply(self, a: Array | int, b: Array | int) -> Array:
         """The product, with ties upward. Its integer bits are those of both factors."""
-        return self.saturate((np.multiply(a, b, dtype=np.int64) + (1 << self.bits - 2)) >> self.bits - 1)
+        return self.saturate((np.multiply(a, b, dtype=np.int64) + (1 << (self.bits - 2))) >> (self.bits - 1))
 
     def shift(self, x: Array, left: int) -> Array:
         return self.saturate(x << left) if left >= 0 else shift_right(x, -left)
@@ -40,11 +40,11 @@ class Fixed(NamedTuple):
     def exp(self, x: Array, integer_bits: int) -> Array:
         """For x <= 0: a polynomial for the last quarter, times exp(-2**k) for each higher bit of -x."""
         fraction_bits = self.bits - 1 - integer_bits
-        quarter = 1 << fraction_bits - 2
-        last = (x & quarter - 1) - quarter
+        quarter = 1 << (fraction_bits - 2)
+        last = (x & (quarter - 1)) - quarter
         result = self._exp_of_quarter(last << integer_bits)
         for power in range(-2, min(integer_bits, 5)):
-            is_set = (last - x) & (1 << fraction_bits + power)
+            is_set = (last - x) & (1 << (fraction_bits + power))
             result = np.where(is_set, self.multiply(result, self.constant(math.exp(-(2.0**power)))), result)
         return np.select([x == 0, x < -32 << fraction_bits], [self.one, 0], result)
 
@@ -89,7 +89,7 @@ def bit_length(x: Array) -> Array:
 def inverse_sqrt(x: Array) -> Multiplier:
     """1 / sqrt(x) for int32 values, by five steps of Newton's method; 0 counts as 1."""
     pairs = (bit_length(x) - 28) >> 1  # to bring x between 2**27 and 2**29
-    normalized = np.where(pairs > 0, x >> 2 * np.abs(pairs), x << 2 * np.abs(pairs))
+    normalized = np.where(pairs > 0, x >> (2 * np.abs(pairs)), x << (2 * np.abs(pairs)))
     half, estimate = shift_right(normalized >> 1, 1), np.full_like(x, Q31.constant(1, 3))
     for _ in range(5):
         cube = Q31.shift(Q31.multiply(Q31.multiply(estimate, estimate), estimate), 6)

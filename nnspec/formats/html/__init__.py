@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nnspec.formats import rendering
-from nnspec.formats.html.diagram import Card, Diagram, Row, Step, lanes
+from nnspec.formats.html.diagram import Card, Diagram, Part, Row, lanes
 from nnspec.formats.html.plot import Bar, Plot, layout
 from nnspec.formats.html.values import Values, view
 
-__all__ = ["Bar", "Card", "Cause", "Diagram", "Entry", "Plot", "Row", "Step", "Summary", "Values", "render"]
+__all__ = ["Bar", "Card", "Cause", "Diagram", "Entry", "Part", "Plot", "Row", "Summary", "Values", "render"]
 
 
 class Entry(NamedTuple):

@@ -21,7 +21,7 @@ class Row(NamedTuple):
     """What is shown of the name, where the whole of it stands in another row."""
 
 
-class Step(NamedTuple):
+class Part(NamedTuple):
     """One operation of a translation."""
 
     operator: str
@@ -36,7 +36,7 @@ class Card(NamedTuple):
     number: int = 0
     """0 for the card of the inputs or the outputs."""
     line: int = 0
-    became: Sequence[Step] = ()
+    became: Sequence[Part] = ()
 
 
 class Diagram(NamedTuple):

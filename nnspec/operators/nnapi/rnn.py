@@ -22,7 +22,7 @@ from nnspec.operators.nnapi.sequences import (
     OptionalSeries,
     Series,
     States,
-    Step,
+    TimeStep,
     a_series,
     batch_size,
     bidirectional_shapes,
@@ -53,7 +53,7 @@ class RnnCell(NamedTuple):
     def terms(self) -> int:
         return self.weights.shape[1] + self.recurrent_weights.shape[1]
 
-    def step(self, batch: int, depth: int, activation: Activation, auxiliary_weights: Value | None = None) -> Step:
+    def step(self, batch: int, depth: int, activation: Activation, auxiliary_weights: Value | None = None) -> TimeStep:
         units = self.weights.shape[0]
         require_shape("weights", self.weights, units, depth)
         require_shape("recurrent weights", self.recurrent_weights, units, units)

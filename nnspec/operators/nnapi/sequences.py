@@ -18,7 +18,7 @@ OptionalSeries: TypeAlias = Annotated[Value | None, Slot(ranks=rank(3), optional
 
 States: TypeAlias = Sequence[Array]
 """What a cell carries from step to step. The first is also its output."""
-Step: TypeAlias = Callable[[Array, Array | None, States], States]
+TimeStep: TypeAlias = Callable[[Array, Array | None, States], States]
 """From one step's input and auxiliary input, and the states before it, to the states after it."""
 
 
@@ -44,7 +44,7 @@ def a_series(draw: Draw, batch: int, depth: int) -> Shape:
 
 
 def unroll(
-    step: Step, x: Value, auxiliary: Value | None, states: States, time_major: bool, backward: bool = False
+    step: TimeStep, x: Value, auxiliary: Value | None, states: States, time_major: bool, backward: bool = False
 ) -> list[Array]:
     """The output of every step, laid out as `x` is, and then the last states."""
     axis = 0 if time_major else 1

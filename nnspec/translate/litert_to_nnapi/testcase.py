@@ -18,7 +18,7 @@ from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.quantization import OVERFLOW
 from nnspec.operators.nnapi.types import INT32, INT64
 from nnspec.operators.registry import Trait
-from nnspec.translate.fidelity import refused_as
+from nnspec.translate.auditing import refused_as
 from nnspec.translate.litert_to_nnapi.spellings import Speller, spellings
 
 

@@ -17,9 +17,9 @@ from nnspec.operators.nnapi import quantization
 from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers
 from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import activate, requantize, table, take
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _COMPARISONS: dict[str, Callable[[Node, Node], Node]] = {
@@ -60,12 +60,12 @@ def _sign_matters(addend: Addend) -> bool:
 def _term(scope: Scope, addend: Addend) -> Node:
     """Shift left and rescale: in one RESCALE where that rounds every value the same way, and otherwise in two."""
     x, shift, multiplier, _ = addend
-    values, zero_point = quantization.centred(every_value(x.tensor)), storage.zero_point(x)
+    values, zero_point = quantization.centred(every_value(x.tensor)), integers.zero_point(x)
     rounding = Rounding.DOUBLE if scope.double_round else Rounding.SINGLE
     merged = Multiplier(multiplier.value, multiplier.shift - shift)
     wanted = fixed_point.rescale(values << shift, multiplier, rounding)
     if np.array_equal(fixed_point.rescale(values, merged, Rounding.SINGLE), wanted):
-        return storage.rescale(scope[x], merged, TosaType.INT32, zero_point)
+        return integers.rescale(scope[x], merged, TosaType.INT32, zero_point)
     return scope.rescale(_shifted(scope, addend), multiplier, TosaType.INT32)
 
 
@@ -73,7 +73,7 @@ def _shifted(scope: Scope, addend: Addend) -> Node:
     x = addend.value
     if x.dtype not in QUANT8:  # RESCALE is undefined for so large a product
         return scope.centred(x) * (1 << addend.shift)
-    return storage.rescale(scope[x], Multiplier.of(2**addend.shift), TosaType.INT32, storage.zero_point(x))
+    return integers.rescale(scope[x], Multiplier.of(2**addend.shift), TosaType.INT32, integers.zero_point(x))
 
 
 @lowers("SQUARED_DIFFERENCE")
@@ -135,19 +135,21 @@ def _is_whole(x: Node) -> Node:
 def prelu(scope: Scope, x: Value, alpha: Value, out: Tensor) -> Node:
     if x.dtype.is_float:
         return scope[x].where(scope[x] >= 0, scope[x] * scope[alpha])
-    values, zero_point = scope.centred(x), storage.zero_point(out)
+    values, zero_point = scope.centred(x), integers.zero_point(out)
     positive, negative = prelu_multipliers(x.tensor, alpha.tensor, out, scope.arithmetic)
     below = scope.rescale(values * scope.centred(alpha), negative, TosaType.INT8, output_zp=zero_point)
     if (x.scale, x.zero_point) == (out.scale, out.zero_point):
         return scope[x].where(values >= 0, below)
-    return scope.rescale(scope[x], positive, TosaType.INT8, storage.zero_point(x), zero_point).where(values >= 0, below)
+    return scope.rescale(scope[x], positive, TosaType.INT8, integers.zero_point(x), zero_point).where(
+        values >= 0, below
+    )
 
 
 @lowers("MAXIMUM", "MINIMUM")
 def extreme(scope: Scope, name: str, a: Value, b: Value, out: Tensor) -> Node:
     if a.dtype not in ACTIVATIONS:
         return scope[a].binary(name, scope[b])
-    return storage.widened(_like_output(scope, a, out)).binary(name, storage.widened(_like_output(scope, b, out)))
+    return integers.widened(_like_output(scope, a, out)).binary(name, integers.widened(_like_output(scope, b, out)))
 
 
 @lowers("SELECT")
@@ -173,14 +175,14 @@ def compare(scope: Scope, name: str, a: Value, b: Value) -> Node:
     if a.dtype.is_float:
         return _COMPARISONS[name](scope[a], scope[b])
     if a.dtype not in QUANT8:
-        return _COMPARISONS[name](storage.widened(scope[a]), storage.widened(scope[b]))
+        return _COMPARISONS[name](integers.widened(scope[a]), integers.widened(scope[b]))
     if a.scale == b.scale and not scope.arithmetic.is_litert:
         return _COMPARISONS[name](scope.centred(a), scope.centred(b))
     # Compare each value's rank among all that the two tensors can hold.
     reals = [comparable(every_value(x.tensor), x.tensor, scope.arithmetic) for x in (a, b)]
     ranks = np.unique(np.concatenate(reals), return_inverse=True)[1].reshape(2, 256)
     left, right = (
-        take(scope[x].constant(own, TosaType.INT32), 0, storage.widened(scope[x], less=-128))
+        take(scope[x].constant(own, TosaType.INT32), 0, integers.widened(scope[x], less=-128))
         for x, own in zip((a, b), ranks, strict=True)
     )
     return _COMPARISONS[name](left, right)

@@ -15,8 +15,8 @@ from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.shapes import resized
-from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, Node
+from nnspec.translate.nnapi_to_tosa import integers
+from nnspec.translate.nnapi_to_tosa.expressions import HIGHEST_RANK, Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope
 
 _LONGEST_LIST = 64  # of operands, at level 8K
@@ -86,12 +86,12 @@ def positions(x: Node, axis: int, dtype: DType = TosaType.INT32) -> Node:
 
 def table(x: Node, entries: Array, out: Tensor) -> Node:
     """`entries` has the output's stored value for each value of `x`, from the least up."""
-    entries, dtype, (low, high) = storage.inside(entries, out.dtype), storage.tosa_type(out.dtype), x.dtype.range
+    entries, dtype, (low, high) = integers.inside(entries, out.dtype), integers.tosa_type(out.dtype), x.dtype.range
     if np.array_equal(entries, np.arange(low, high + 1)):
         return x
     if x.dtype is dtype is TosaType.INT8:
         return x.apply("TABLE", x.constant(entries))
-    return take(x.constant(entries, dtype), 0, storage.widened(x, less=low))  # a wider TABLE would interpolate
+    return take(x.constant(entries, dtype), 0, integers.widened(x, less=low))  # a wider TABLE would interpolate
 
 
 def accumulator(x: Node) -> TosaType:
@@ -112,7 +112,7 @@ def times_weights(rows: Node, weights: Node, zero_point: int = 0, weights_zp: in
 
 def activate(x: Node, activation: Activation, out: Tensor | None = None) -> Node:
     if out and not x.dtype.is_float and activation is not Activation.NONE:
-        low, high = (bound - storage.offset(out.dtype) for bound in activation.stored_bounds(out))
+        low, high = (bound - integers.offset(out.dtype) for bound in activation.stored_bounds(out))
         return x.clamp(low, high)
     if activation in (Activation.TANH, Activation.SIGMOID):
         return x.apply(activation.name)
@@ -132,24 +132,24 @@ def saturated(
     room = 2.0 ** (np.minimum(multiplier.shift, 32) - 1) - 1
     if room.min() < min(largest, Q31.one):  # RESCALE is undefined past that, and the result saturates long before
         sums = sums.maximum(-room).minimum(room)
-    return storage.rescale(sums, multiplier, dtype, 0, zero_point, scope.double_round and rounding is Rounding.DOUBLE)
+    return integers.rescale(sums, multiplier, dtype, 0, zero_point, scope.double_round and rounding is Rounding.DOUBLE)
 
 
 def requantize(scope: Scope, sums: Node, finishing: Requantizer, out: Tensor, largest: int) -> Node:
     """Finish sums that already have their bias."""
-    dtype, zero_point, multiplier = storage.tosa_type(out.dtype), storage.zero_point(out), finishing.multiplier
+    dtype, zero_point, multiplier = integers.tosa_type(out.dtype), integers.zero_point(out), finishing.multiplier
     if finishing.rounding is Rounding.AWAY:
         multiplier = _like_real_scale(scope, finishing)
     if sums.dtype is not TosaType.INT48:
         result = saturated(scope, sums, multiplier, dtype, zero_point, largest, finishing.rounding)
     elif finishing.rounding is Rounding.SINGLE:
-        result = storage.rescale(sums, multiplier, dtype, output_zp=zero_point)
+        result = integers.rescale(sums, multiplier, dtype, output_zp=zero_point)
     elif largest <= Q31.one or finishing.accumulator_bits == 32:
-        narrow = storage.rescale(sums, storage.ONE.in_16_bits, TosaType.INT32)
+        narrow = integers.rescale(sums, integers.ONE.in_16_bits, TosaType.INT32)
         result = saturated(scope, narrow, multiplier, dtype, zero_point, largest, finishing.rounding)
     else:
-        result = storage.rescale(sums, multiplier.in_16_bits, dtype, output_zp=zero_point)
-    low, high = (bound - storage.offset(out.dtype) for bound in finishing.bounds)
+        result = integers.rescale(sums, multiplier.in_16_bits, dtype, output_zp=zero_point)
+    low, high = (bound - integers.offset(out.dtype) for bound in finishing.bounds)
     return result.clamp(low, high)
 
 
@@ -192,7 +192,7 @@ def store(real: Node, out: Tensor) -> Node:
     """Real numbers in the output's type."""
     if out.dtype.is_float:
         return real
-    steps = round_away(real / out.scale) + storage.zero_point(out)
+    steps = round_away(real / out.scale) + integers.zero_point(out)
     if out.dtype.storage == np.uint16:
         return steps.clamp(0, 0xFFFF).cast(TosaType.INT32)  # which the last CAST wraps into the same bits
     return steps

@@ -10,8 +10,8 @@ from nnspec.model.dtypes import Shape
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, OperatorSet, Tensor, Value
 from nnspec.operators.interpreter import Interpreter
-from nnspec.translate.fidelity import refused_as
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.auditing import refused_as
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Origins, Scope, lowers
 
 _LONGEST_UNROLLING = 256

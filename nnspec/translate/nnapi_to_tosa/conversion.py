@@ -11,9 +11,9 @@ from nnspec.operators.nnapi.conversion import rescaler
 from nnspec.operators.nnapi.quantization import every_value, scales
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.types import BOOL, PER_CHANNEL, UINT8
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import requantize, store, take
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
@@ -23,17 +23,17 @@ def cast(scope: Scope, x: Value, out: Tensor) -> Node:
     if x.dtype is out.dtype:
         return values
     if x.dtype in UINT8:
-        values = storage.widened(values, less=-128)
+        values = integers.widened(values, less=-128)
     if out.dtype in BOOL:
-        return ~(values if x.dtype.is_float else storage.widened(values)).equals(0)
+        return ~(values if x.dtype.is_float else integers.widened(values)).equals(0)
     if x.dtype in BOOL:
-        values = storage.widened(values)
+        values = integers.widened(values)
     if x.dtype.is_float and not out.dtype.is_float:  # TOSA's CAST rounds to nearest, and NNAPI's toward zero
         values = values.apply("FLOOR").where(values >= 0, values.apply("CEIL"))
     if out.dtype not in UINT8:
         return values
     return (
-        storage.widened(values) if scope.arithmetic.is_litert and not x.dtype.is_float else values.clamp(0, 255)
+        integers.widened(values) if scope.arithmetic.is_litert and not x.dtype.is_float else values.clamp(0, 255)
     ) - 128
 
 
@@ -48,7 +48,7 @@ def quantize(scope: Scope, x: Value, out: Tensor) -> Node:
 
 def _corrected(steps: Node, real: Node, out: Tensor) -> Node:
     """TOSA multiplies by a reciprocal, which can miss by a step. The least float of each step puts that right."""
-    levels, low = every_value(out).data, storage.tosa_type(out.dtype).range[0]
+    levels, low = every_value(out).data, integers.tosa_type(out.dtype).range[0]
     starts = ((levels - (out.zero_point + 0.5)) * out.scale).astype(np.float32)
     for _ in range(3):
         below, above = (np.nextafter(starts, np.float32(way)) for way in (-np.inf, np.inf))
@@ -57,10 +57,10 @@ def _corrected(steps: Node, real: Node, out: Tensor) -> Node:
             [below, above],
             starts,
         )
-    guess = steps.cast(storage.tosa_type(out.dtype))
-    at, edges = storage.widened(guess, less=low), real.constant([-np.inf, *starts[1:], np.nan])
+    guess = steps.cast(integers.tosa_type(out.dtype))
+    at, edges = integers.widened(guess, less=low), real.constant([-np.inf, *starts[1:], np.nan])
     is_lower, is_higher = real < take(edges, 0, at), real >= take(edges, 0, at + 1)
-    return storage.widened(guess) + storage.widened(is_higher) - storage.widened(is_lower)
+    return integers.widened(guess) + integers.widened(is_higher) - integers.widened(is_lower)
 
 
 @lowers("DEQUANTIZE")

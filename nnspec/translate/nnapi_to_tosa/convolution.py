@@ -16,7 +16,7 @@ from nnspec.operators.nnapi.padding import Padding
 from nnspec.operators.nnapi.pooling import pooling_window
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.types import INT32, SYMM16
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import (
     accumulator,
     activate,
@@ -27,7 +27,7 @@ from nnspec.translate.nnapi_to_tosa.composites import (
     split,
     to_nhwc,
 )
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _LARGEST_PRODUCT = 255 * 255
@@ -51,7 +51,7 @@ def convolution(
 ) -> Node:
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
     image, grid, pad = _fitted(to_nhwc(scope[x], nchw), window)
-    zero_points = storage.zero_point(x), storage.zero_point(filter)
+    zero_points = integers.zero_point(x), integers.zero_point(filter)
     geometry: dict[str, Any] = {"pad": pad, "stride": stride, "dilation": dilation}
     if name == "DEPTHWISE_CONV_2D":
         weights = scope[filter].reshape(*window.size, image.shape[3], -1)
@@ -83,7 +83,7 @@ def transposed_convolution(
     wanted = np.array(transposed_pads(x, filter, padding, stride, nchw))
     pads = np.maximum(wanted, 1 - size[:, np.newaxis])  # TOSA crops less than a kernel; a SLICE does the rest
     full = (np.array(image.shape[1:3]) - 1) * stride + size
-    zero_points, grid = (storage.zero_point(x), storage.zero_point(filter)), (image.shape[0], *(full + pads.sum(1)))
+    zero_points, grid = (integers.zero_point(x), integers.zero_point(filter)), (image.shape[0], *(full + pads.sum(1)))
     geometry = {"out_pad": tuple(pads.ravel().tolist()), "stride": stride}
     sums = _convolve("TRANSPOSE_CONV2D", image, scope[filter], _bias(scope, x, bias), zero_points, grid, **geometry)
     result = _finish(scope, sums, x, filter, bias, activation, out)
@@ -94,7 +94,7 @@ def transposed_convolution(
 def fully_connected(scope: Scope, x: Value, weights: Value, bias: Value, activation: Activation, out: Tensor) -> Node:
     units, depth = weights.shape
     image, kernel = scope[x].reshape(-1, 1, 1, depth), scope[weights].reshape(units, 1, 1, depth)
-    zero_points = storage.zero_point(x), storage.zero_point(weights)
+    zero_points = integers.zero_point(x), integers.zero_point(weights)
     sums = _convolve("CONV2D", image, kernel, _bias(scope, x, bias), zero_points, image.shape[:3], **_POINTWISE)
     return _finish(scope, sums, x, weights, bias, activation, out, is_dense=True)
 
@@ -130,7 +130,7 @@ def pool(
         pooled = average(image * image, window).sqrt()
     elif name == "AVERAGE_POOL_2D":
         # NNAPI averages the stored values, so the zero point to take out is what a stored 0 has become.
-        pooled = average(to_nhwc(scope[x], nchw), window, -storage.offset(x.dtype))
+        pooled = average(to_nhwc(scope[x], nchw), window, -integers.offset(x.dtype))
     else:
         image, grid, pad = _fitted(to_nhwc(scope[x], nchw), window)
         pooled = image.apply("MAX_POOL2D", shape=(*grid, image.shape[3]), kernel=size, stride=stride, pad=pad)

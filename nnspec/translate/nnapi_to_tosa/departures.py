@@ -7,7 +7,7 @@ import numpy as np
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Value
 from nnspec.operators.cost import Hoard
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.scope import LOWERINGS, Scope
 
 
@@ -29,13 +29,13 @@ class Departures:
         """Of the values that one source operation has become, the last of the right size and type are its results."""
         if (origin := operation.origin) and not operation.attributes.get("output_unsigned"):
             for wanted in self._wanted.get(origin, [])[:1]:
-                if (outputs[0].size, outputs[0].dtype) == (wanted.size, storage.tosa_type(wanted.dtype)):
+                if (outputs[0].size, outputs[0].dtype) == (wanted.size, integers.tosa_type(wanted.dtype)):
                     self._found[origin] = outputs[0].data
 
     def notes(self) -> list[str]:
         for operation, wanted in self._wanted.items():
             if len(wanted) == 1 == len(operation.outputs) and operation in self._found:
-                right = storage.inside(wanted[0].data, wanted[0].dtype).ravel()
+                right = integers.inside(wanted[0].data, wanted[0].dtype).ravel()
                 distances = np.abs(self._found[operation].ravel().astype(np.int64) - right)
                 if distances.any():
                     count = (

@@ -8,7 +8,7 @@ from nnspec.model.dtypes import Array, Shape, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.detection import thresholds
 from nnspec.translate.nnapi_to_tosa.composites import concatenate, gather, positions, split, unrolled
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _NONE = -math.inf

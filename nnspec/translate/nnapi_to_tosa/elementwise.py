@@ -9,7 +9,7 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.quantization import Activation, multiplier_of
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
 from nnspec.translate.nnapi_to_tosa.composites import activate, saturated, table
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _NAMESAKES = ("ABS", "EXP", "FLOOR", "LOG", "LOGICAL_NOT", "RSQRT", "SIN", "TANH")

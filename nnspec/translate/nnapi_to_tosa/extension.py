@@ -10,15 +10,15 @@ from nnspec.operators.nnapi.extension import Mirror, concatenated
 from nnspec.operators.nnapi.quantization import every_value
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.types import QUANT8
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import along, concatenate, table
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
 @lowers("PAD", "PAD_V2")
 def pad(scope: Scope, x: Value, paddings: list[list[int]], out: Tensor, value: float | None = None) -> Node:
-    return scope[x].pad(paddings, (out.zero_point if value is None else value) - storage.offset(x.dtype))
+    return scope[x].pad(paddings, (out.zero_point if value is None else value) - integers.offset(x.dtype))
 
 
 @lowers("MIRROR_PAD", only_moves=True)

@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from nnspec.kernels.fixed_functions import Q31
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 
 
 def multiply(a: Node, b: Node | int) -> Node:

@@ -20,7 +20,7 @@ from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import OPERATORS
 from nnspec.operators.tosa.requirements import requirements
 from nnspec.operators.tosa.signature import paired
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 
 _HALF = 1 << 16
 _LONGEST_EXACT_SUM = 256  # of halves, in float32

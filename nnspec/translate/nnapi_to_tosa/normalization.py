@@ -17,10 +17,10 @@ from nnspec.operators.nnapi.normalization import (
 )
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.types import SYMM16
-from nnspec.translate.nnapi_to_tosa import fixed, storage
+from nnspec.translate.nnapi_to_tosa import fixed, integers
 from nnspec.translate.nnapi_to_tosa.composites import around, standardized, take
 from nnspec.translate.nnapi_to_tosa.convolution import average
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _NEGLIGIBLE_SHARE = 1 << 28
@@ -32,7 +32,7 @@ def softmax(scope: Scope, x: Value, beta: float, axis: int, out: Tensor) -> Node
     if x.dtype.is_float:
         powers = _logits(scope.real(x), beta, axis).apply("EXP")
         return powers / powers.sum(axis)
-    values = storage.widened(scope[x])
+    values = integers.widened(scope[x])
     powers = take(values.constant(softmax_table(x.tensor, beta)), 0, values.reduce("REDUCE_MAX", axis) - values)
     if x.dtype in SYMM16:
         return _shares_in_16_bits(powers, axis)
@@ -41,7 +41,7 @@ def softmax(scope: Scope, x: Value, beta: float, axis: int, out: Tensor) -> Node
     shares = fixed.multiply(fixed.one_over_twice(sums << (headroom - 1)), powers)
     if out.dtype in SYMM16:
         return fixed.shift_rounding_up(shares, 27 - headroom).minimum(0xFFFF) - (1 << 15)
-    return storage.narrowed(fixed.shift_rounding_up(shares >> 3, 32 - headroom), plus=-128)
+    return integers.narrowed(fixed.shift_rounding_up(shares >> 3, 32 - headroom), plus=-128)
 
 
 def _shares_in_16_bits(powers: Node, axis: int) -> Node:
@@ -87,7 +87,7 @@ def l2_normalization(scope: Scope, x: Value, axis: int, out: Tensor) -> Node:
         scaled = inverse._replace(shift=(inverse.shift - 7).maximum(0)).scale(values << (7 - inverse.shift).maximum(0))
     else:
         scaled = inverse.scale(values << 7)
-    return storage.narrowed(scaled, plus=storage.zero_point(out))
+    return integers.narrowed(scaled, plus=integers.zero_point(out))
 
 
 @lowers("LOCAL_RESPONSE_NORMALIZATION")

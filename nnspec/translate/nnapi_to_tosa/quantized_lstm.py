@@ -21,9 +21,9 @@ from nnspec.operators.nnapi.quantized_lstm import (
     QuantizedCell,
     clip_steps,
 )
-from nnspec.translate.nnapi_to_tosa import fixed, storage
+from nnspec.translate.nnapi_to_tosa import fixed, integers
 from nnspec.translate.nnapi_to_tosa.composites import concatenate, saturated, take, times_weights
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _INT16 = TosaType.INT16.range
@@ -36,11 +36,11 @@ def _table(function: Callable[[Array, int], Array], integer_bits: int) -> Array:
 
 
 def _apply(function: Callable[[Array, int], Array], x: Node, integer_bits: int = GATE_BITS) -> Node:
-    return storage.widened(take(x.constant(_table(function, integer_bits), TosaType.INT16), 0, x - _INT16[0]))
+    return integers.widened(take(x.constant(_table(function, integer_bits), TosaType.INT16), 0, x - _INT16[0]))
 
 
 def _to_16_bits(scope: Scope, sums: Node, multiplier: Multiplier) -> Node:
-    return storage.widened(saturated(scope, sums, multiplier, TosaType.INT16))
+    return integers.widened(saturated(scope, sums, multiplier, TosaType.INT16))
 
 
 @lowers("QUANTIZED_16BIT_LSTM")
@@ -52,15 +52,15 @@ def quantized_16bit_lstm(
     def gate(name: str) -> Node:
         parts = [getattr(each, name) for each in (recurrent_weights, input_weights)]
         weights = concatenate([scope[part] for part in parts], 1)
-        sums = times_weights(joined, weights, storage.zero_point(x), storage.zero_point(parts[0]))
+        sums = times_weights(joined, weights, integers.zero_point(x), integers.zero_point(parts[0]))
         multiplier = Multiplier.of(parts[0].scale * x.scale * 2 ** (15 - GATE_BITS))
         return _to_16_bits(scope, sums + scope[getattr(bias, name)], multiplier)
 
     admit, forget, emit = (_apply(Q15.logistic, gate(name)) for name in ("input", "forget", "output"))
     admitted = fixed.shift_rounding_away(admit.times(_apply(Q15.tanh, gate("cell")), shift=15), STATE_BITS)
-    cell = (admitted + forget.times(storage.widened(scope[state.cell]), shift=15)).clamp(*_INT16)
+    cell = (admitted + forget.times(integers.widened(scope[state.cell]), shift=15)).clamp(*_INT16)
     output = emit.times(_apply(Q15.tanh, (cell << (STATE_BITS - GATE_BITS)).clamp(*_INT16)), shift=15)
-    return cell, storage.narrowed(fixed.shift_rounding_away(output, 8))
+    return cell, integers.narrowed(fixed.shift_rounding_away(output, 8))
 
 
 @lowers("QUANTIZED_LSTM")
@@ -78,7 +78,7 @@ def quantized_lstm(
 ) -> tuple[Node, Node, Node]:
     step, cell = (
         QuantizedCell(x, weights, state, norms, scales, scope.arithmetic),
-        storage.widened(scope[state.cell]),
+        integers.widened(scope[state.cell]),
     )
     forget = _apply(Q15.logistic, _gate(scope, step, "forget", cell))
     admit = Q15.one - forget if weights.coupled else _apply(Q15.logistic, _gate(scope, step, "input", cell))
@@ -117,7 +117,7 @@ def _gate(scope: Scope, step: QuantizedCell, name: str, cell: Node) -> Node:
     total = _to_16_bits(scope, sums, multiplier_of(direct.scale, x.scale, scale, scope.arithmetic))
     terms = [(times_weights(scope[previous], scope[recurrent], previous.zero_point), recurrent.scale, previous.scale)]
     if peephole:
-        terms.append((cell * storage.widened(scope[peephole]), peephole.scale, 2.0 ** (step.cell_bits - 15)))
+        terms.append((cell * integers.widened(scope[peephole]), peephole.scale, 2.0 ** (step.cell_bits - 15)))
     for sums, weights_scale, input_scale in terms:
         multiplier = multiplier_of(weights_scale, input_scale, scale, scope.arithmetic)
         total = (total + saturated(scope, sums, multiplier, TosaType.INT32)).clamp(*_INT16)
@@ -134,7 +134,7 @@ def _layer_norm(scope: Scope, values: Node, weights: Value, bias: Value, least_v
     variance = _variance(values, mean)
     variance = variance.where(variance > 0, least_variance) if least_variance > 1 else variance
     high, low = _digits(fixed.inverse_sqrt(variance).scale((values << 10) - mean))
-    factors = storage.widened(scope[weights])
+    factors = integers.widened(scope[weights])
     high, low = high * factors, low * factors + scope[bias]
     minus_one_if_negative = (high + (low >> 10)) >> 31
     weighted = high + fixed.shift_rounding_up(low + minus_one_if_negative, 10)

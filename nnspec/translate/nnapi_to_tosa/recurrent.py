@@ -21,10 +21,10 @@ from nnspec.translate.nnapi_to_tosa.composites import (
     times_weights,
     unrolled,
 )
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
-Step: TypeAlias = Callable[[Node, Node | None, Sequence[Node]], Sequence[Node]]
+TimeStep: TypeAlias = Callable[[Node, Node | None, Sequence[Node]], Sequence[Node]]
 """From one step's input and auxiliary input, and the states before it, to the states after it."""
 
 
@@ -34,7 +34,7 @@ def _weighted(scope: Scope, *terms: tuple[Node | None, Value | None]) -> Node:
     return sum(others, first)
 
 
-def _rnn_step(scope: Scope, cell: RnnCell, activation: Activation, auxiliary_weights: Value | None = None) -> Step:
+def _rnn_step(scope: Scope, cell: RnnCell, activation: Activation, auxiliary_weights: Value | None = None) -> TimeStep:
     def step(x: Node, auxiliary: Node | None, states: Sequence[Node]) -> list[Node]:
         sums = _weighted(scope, (x, cell.weights), (states[0], cell.recurrent_weights), (auxiliary, auxiliary_weights))
         return [activate(sums + scope.real(cell.bias), activation)]
@@ -82,7 +82,7 @@ def _clipped(x: Node, limit: float) -> Node:
 
 def _sequence(
     scope: Scope,
-    step: Step,
+    step: TimeStep,
     x: Value,
     auxiliary: Value | None,
     initial: Sequence[Value],

@@ -12,9 +12,9 @@ from nnspec.operators.nnapi.conversion import rescaler
 from nnspec.operators.nnapi.reduction import mean_requantizer
 from nnspec.operators.nnapi.shapes import normalized_axes
 from nnspec.operators.nnapi.types import ACTIVATIONS
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import concatenate, positions, requantize, unrolled
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
@@ -48,14 +48,14 @@ def reduce_product(scope: Scope, x: Value, axes: list[int]) -> Node:
 @lowers("MEAN")
 def mean(scope: Scope, x: Value, axes: list[int], out: Tensor) -> Node:
     reduced = normalized_axes(axes, x.rank)
-    count, offset = math.prod(x.shape[axis] for axis in reduced), storage.offset(x.dtype)
+    count, offset = math.prod(x.shape[axis] for axis in reduced), integers.offset(x.dtype)
     if x.dtype in ACTIVATIONS and scope.arithmetic.is_litert:
         return _rescaled_sum(scope, x, reduced, mean_requantizer(x.tensor, out, count), out)
     if count == 1:
         return scope[x]
     if x.dtype.is_float:
         return scope.real(x).sum(*reduced) / count
-    return storage.widened(scope[x], less=-offset).sum(*reduced).binary("INTDIV", count) - offset
+    return integers.widened(scope[x], less=-offset).sum(*reduced).binary("INTDIV", count) - offset
 
 
 @lowers("ARGMAX", "ARGMIN")
@@ -72,7 +72,7 @@ def position(scope: Scope, name: str, x: Value, axis: int) -> Node:
 @lowers("TOPK_V2")
 def top_k(scope: Scope, x: Value, k: int) -> tuple[Node, Node]:
     """Take the greatest value that is left, `k` times. `free` has the index of each such value, and -1 for the rest."""
-    values = scope[x] if x.dtype.is_float else storage.widened(scope[x])
+    values = scope[x] if x.dtype.is_float else integers.widened(scope[x])
     lowest = -math.inf if x.dtype.is_float else values.dtype.range[0]
     free, greatest, indices = positions(values, -1), [], []
     last, is_earlier_first = x.shape[-1] - 1, scope.arithmetic.is_litert

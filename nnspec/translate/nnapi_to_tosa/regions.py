@@ -11,7 +11,7 @@ from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.regions import heatmap_flatness, pooling_bins
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import (
     concatenate,
     from_nhwc,
@@ -21,7 +21,7 @@ from nnspec.translate.nnapi_to_tosa.composites import (
     take,
     to_nhwc,
 )
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _LARGEST_TABLE = 1 << 21
@@ -106,7 +106,7 @@ def roi_pooling(
         count, 1, -1, 1
     )
     maxima = cells.reduce("REDUCE_MAX", 3).reshape(count, *size, depth)
-    return from_nhwc(maxima.where(filled, storage.zero_point(x)), nchw)
+    return from_nhwc(maxima.where(filled, integers.zero_point(x)), nchw)
 
 
 def _nearest_cell(coordinate: Node, stride: float, length: int) -> Node:

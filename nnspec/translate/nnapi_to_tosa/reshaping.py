@@ -5,9 +5,9 @@ from __future__ import annotations
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.reshaping import axis_order
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import along, around
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
@@ -67,7 +67,7 @@ def batch_to_space(x: Node, block: list[int], nchw: bool, shape: Shape) -> Node:
 def space_to_batch(scope: Scope, x: Value, block: list[int], paddings: list[list[int]], nchw: bool) -> Node:
     amounts = [[0, 0], [0, 0], *paddings] if nchw else [[0, 0], *paddings, [0, 0]]
     order = (3, 5, 0, 1, 2, 4) if nchw else (2, 4, 0, 1, 3, 5)
-    return _in_blocks(scope[x].pad(amounts, storage.zero_point(x)), block, nchw).transpose(*order)
+    return _in_blocks(scope[x].pad(amounts, integers.zero_point(x)), block, nchw).transpose(*order)
 
 
 def _in_blocks(image: Node, block: list[int], nchw: bool) -> Node:

@@ -12,10 +12,10 @@ from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.resize import FRACTION_BITS, Sampling, blends_in_fixed_point, samplings
-from nnspec.translate.fidelity import samples_alike
-from nnspec.translate.nnapi_to_tosa import fixed, storage
+from nnspec.translate.auditing import samples_alike
+from nnspec.translate.nnapi_to_tosa import fixed, integers
 from nnspec.translate.nnapi_to_tosa.composites import from_nhwc, take, to_nhwc
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 _FINEST = 1 << 11
@@ -88,7 +88,7 @@ def bilinear(
         image, unit = _resize(image, grids, "BILINEAR", dtype), math.prod(grid.unit for grid in grids)
     else:
         image, unit = _blend(_blend(image.cast(dtype), 1, grids[0].sampling), 2, grids[1].sampling), _FINEST**2
-    return from_nhwc(image if x.dtype.is_float else _divided(image, unit, storage.offset(x.dtype)), nchw)
+    return from_nhwc(image if x.dtype.is_float else _divided(image, unit, integers.offset(x.dtype)), nchw)
 
 
 def _in_fixed_point(image: Node, axes: Sequence[Sampling]) -> Node:
@@ -103,7 +103,7 @@ def _in_fixed_point(image: Node, axes: Sequence[Sampling]) -> Node:
         weights = weights.reshape(-1, *[1] * (3 - axis))
         return take(values, axis, lower) * (unit - weights) + take(values, axis, upper) * weights
 
-    rows = blend(storage.widened(image), 1)
+    rows = blend(integers.widened(image), 1)
     high, low = blend(rows >> FRACTION_BITS, 2), blend(rows & (unit - 1), 2)
     is_negative = (high + (low >> FRACTION_BITS)) >> 31
     return fixed.shift_rounding_up(high + ((low + is_negative) >> FRACTION_BITS), FRACTION_BITS)
@@ -133,4 +133,4 @@ def _divided(sums: Node, unit: int, offset: int) -> Node:
     if not offset:
         return (sums * 2 + unit).binary("INTDIV", 2 * unit).cast(TosaType.INT8)
     value, shift = Multiplier.of(1 / unit)  # one more in the multiplier takes the ties upward
-    return storage.rescale(sums + offset * unit, Multiplier(value + 1, shift), TosaType.INT8, output_zp=-offset)
+    return integers.rescale(sums + offset * unit, Multiplier(value + 1, shift), TosaType.INT8, output_zp=-offset)

@@ -20,9 +20,9 @@ from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.declaration import arithmetic_of
 from nnspec.operators.nnapi.quantization import every_value
 from nnspec.operators.registry import Trait
-from nnspec.translate.fidelity import refused_as
-from nnspec.translate.nnapi_to_tosa import storage
-from nnspec.translate.nnapi_to_tosa.nodes import Node, require_rank
+from nnspec.translate.auditing import refused_as
+from nnspec.translate.nnapi_to_tosa import integers
+from nnspec.translate.nnapi_to_tosa.expressions import Node, require_rank
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -97,7 +97,7 @@ class Scope:
         self._used.add(value.tensor)
         if value.tensor in self.nodes:
             return self.nodes[value.tensor]
-        data, dtype = storage.inside(self.sample(value).data, value.dtype), storage.tosa_type(value.dtype)
+        data, dtype = integers.inside(self.sample(value).data, value.dtype), integers.tosa_type(value.dtype)
         return Node(self.builder, self.builder.constant(data, dtype, name=value.name))
 
     def constant(self, value: Value) -> Array:
@@ -131,13 +131,13 @@ class Scope:
         if value.dtype.is_float:
             return self[value].cast(TosaType.FP32)
         node = self[value].cast(TosaType.INT32) & 0xFFFF if value.dtype.storage == np.uint16 else self[value]
-        return (node.cast(TosaType.FP32) - storage.zero_point(value)) * value.scale
+        return (node.cast(TosaType.FP32) - integers.zero_point(value)) * value.scale
 
     def centred(self, value: Value) -> Node:
-        return storage.widened(self[value], less=storage.zero_point(value))
+        return integers.widened(self[value], less=integers.zero_point(value))
 
     def rescale(self, x: Node, multiplier: Multiplier, dtype: DType, input_zp: int = 0, output_zp: int = 0) -> Node:
-        return storage.rescale(x, multiplier, dtype, input_zp, output_zp, self.double_round)
+        return integers.rescale(x, multiplier, dtype, input_zp, output_zp, self.double_round)
 
     def observe(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         """The interpreter's observer."""
@@ -150,7 +150,9 @@ class Scope:
     def enter(self, name: str, tensor: Tensor, shape: Shape, unsigned: bool = False) -> Tensor:
         """Make `tensor` an input of the TOSA graph."""
         require_rank(len(shape))
-        edge = Tensor(name, storage.tosa_type(tensor.dtype), shape, location=tensor.location, tosa=TosaTensor(unsigned))
+        edge = Tensor(
+            name, integers.tosa_type(tensor.dtype), shape, location=tensor.location, tosa=TosaTensor(unsigned)
+        )
         self.nodes[tensor], self.origins[tensor] = Node(self.builder, edge), None
         return edge
 
@@ -174,7 +176,7 @@ class Scope:
         declaration, self._used = OPERATORS[name], set()
         if operation.litert and not operation.subgraphs and all(map(self.is_constant, present)):
             for value in outputs:  # what is worked out from sizes
-                data, dtype = storage.inside(value.data, value.dtype), storage.tosa_type(value.dtype)
+                data, dtype = integers.inside(value.data, value.dtype), integers.tosa_type(value.dtype)
                 self.nodes[value.tensor] = Node(self.builder, self.builder.constant(data, dtype, name=value.name))
             return
         self.arithmetic = arithmetic_of(operation, self.choices.arithmetic)
@@ -192,15 +194,15 @@ class Scope:
         origins = [self.origins_of(value.tensor) for value in present if Trait.MEASURES not in declaration.traits]
         for value, node in zip(outputs, results, strict=False):
             self.origins[value.tensor] = None if None in origins else frozenset().union(*filter(None, origins))
-            self.nodes[value.tensor] = node.cast(storage.tosa_type(value.dtype)).reshape(*value.shape)
+            self.nodes[value.tensor] = node.cast(integers.tosa_type(value.dtype)).reshape(*value.shape)
 
     def _call(self, lowering: Lowering, offered: dict[str, Any]) -> Sequence[Node]:
         first: Scope | Node = self
         unsigned = None
         if lowering.only_moves:
             node = self[offered.pop("x")]
-            unsigned = storage.unsigned_source(node)
+            unsigned = integers.unsigned_source(node)
             first = unsigned or node
         made = lowering.function(first, **{name: offered[name] for name in lowering.parameters & offered.keys()})
         nodes = [made] if isinstance(made, Node) else made
-        return [storage.from_unsigned(node) for node in nodes] if unsigned else nodes
+        return [integers.from_unsigned(node) for node in nodes] if unsigned else nodes

@@ -11,9 +11,9 @@ from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.slicing import slice_ranges, split_ranges, strided_ranges
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import around, split, take
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 
@@ -78,4 +78,4 @@ def hashtable_lookup(scope: Scope, lookups: Value, keys: Value, values: Value) -
     matches = scope[lookups].reshape(-1, 1).equals(scope[keys])
     first = matches.cast(TosaType.INT8).apply("ARGMAX", shape=lookups.shape, dtype=TosaType.INT32, axis=1)
     hits, rows = matches.reduce("REDUCE_ANY", 1), take(scope[values], 0, first).reshape(lookups.size, -1)
-    return rows.where(hits, -storage.offset(values.dtype)), hits.constant(1 - 128, TosaType.INT8).where(hits, -128)
+    return rows.where(hits, -integers.offset(values.dtype)), hits.constant(1 - 128, TosaType.INT8).where(hits, -128)

@@ -10,11 +10,11 @@ from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
-from nnspec.translate.fidelity import Audit, refused_as
-from nnspec.translate.nnapi_to_tosa import storage
+from nnspec.translate.auditing import Audit, refused_as
+from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.departures import Departures
+from nnspec.translate.nnapi_to_tosa.expressions import HIGHEST_RANK, folded
 from nnspec.translate.nnapi_to_tosa.float_profile import in_one_profile
-from nnspec.translate.nnapi_to_tosa.nodes import HIGHEST_RANK, folded
 from nnspec.translate.nnapi_to_tosa.scope import Choices, Scope
 
 
@@ -35,7 +35,7 @@ def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profi
         if tensor in bound
     ]
     for number, values in zip(translated.output_numbers or (), computed, strict=True):
-        as_source = storage.outside(values, test.graph.outputs[number].dtype).reshape(reference[number].shape)
+        as_source = integers.outside(values, test.graph.outputs[number].dtype).reshape(reference[number].shape)
         if as_source.itemsize > values.itemsize:
             notes.append(f"output {number} is INT32, as TOSA 1.0 has no 64-bit integers")
         if as_source.ndim > HIGHEST_RANK:
@@ -76,7 +76,9 @@ def _enter(scope: Scope, number: int, tensor: Tensor) -> Tensor:
     scope.builder.location, scope.builder.subject = tensor.location, tensor.name
     edge = scope.enter(f"input-{number}", tensor, folded(tensor.shape), unsigned=tensor.dtype.storage.kind == "u")
     node = scope.nodes[tensor]
-    scope.nodes[tensor] = (storage.from_unsigned(node) if storage.offset(tensor.dtype) else node).reshape(*tensor.shape)
+    scope.nodes[tensor] = (integers.from_unsigned(node) if integers.offset(tensor.dtype) else node).reshape(
+        *tensor.shape
+    )
     if tensor.dtype not in TENSORS - INT32 - BOOL:  # scalars, shapes, axes and counts
         scope.origins[tensor] = frozenset({tensor})
     return edge
@@ -87,10 +89,10 @@ def _leave(scope: Scope, value: Value) -> Tensor:
     made = scope.builder.producers.get(scope[value].tensor)
     scope.builder.origin = made.origin if made else None
     node = scope[value].reshape(*folded(value.shape))
-    return (storage.to_unsigned(node) if storage.offset(value.dtype) else node).tensor
+    return (integers.to_unsigned(node) if integers.offset(value.dtype) else node).tensor
 
 
 def _input_bytes(tensor: Tensor, written: Array | None) -> Array | None:
     if written is None:
         return None
-    return storage.same_bytes(tensor.fit(written), tensor.dtype).reshape(folded(tensor.shape))
+    return integers.same_bytes(tensor.fit(written), tensor.dtype).reshape(folded(tensor.shape))

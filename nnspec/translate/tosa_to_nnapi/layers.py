@@ -11,7 +11,7 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Quantization, Tensor
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.resize import Sampling
-from nnspec.translate.fidelity import samples_alike
+from nnspec.translate.auditing import samples_alike
 from nnspec.translate.tosa_to_nnapi.conversion import looked_up
 from nnspec.translate.tosa_to_nnapi.patterns import filter_shape
 from nnspec.translate.tosa_to_nnapi.scope import INT8, UINT8, Scope, known, number, offset, translates

@@ -4,11 +4,11 @@ from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import UNBOUND, Evaluate, Frame, Namespace
 from nnspec.formats.spec.evaluator.variables import storer
 from nnspec.formats.spec.sandbox.classes import OwnClass
-from nnspec.formats.spec.syntax.tree import Node
+from nnspec.formats.spec.syntax.tree import Construct
 
 
 @builds("class_definition")
-def _class(program: Program, node: Node) -> Evaluate:
+def _class(program: Program, node: Construct) -> Evaluate:
     name, *listed, block = node.children
     bases = [program.build(base) for base in listed if getattr(base, "value", None) != "object"]
     if len(bases) > 1:

@@ -12,7 +12,7 @@ from typing import Any
 
 from nnspec.formats.spec.sandbox import meter
 from nnspec.formats.spec.sandbox.operators import ON_WORDS
-from nnspec.formats.spec.syntax.tree import Node, Syntax
+from nnspec.formats.spec.syntax.tree import Construct, Syntax
 from nnspec.model.errors import Error, LimitError
 
 _LONGEST_FORMULA = 20  # pieces of syntax; with operands of one word, no integer can then grow large
@@ -20,7 +20,7 @@ _LONGEST_FORMULA = 20  # pieces of syntax; with operands of one word, no integer
 
 def is_arithmetic(syntax: Syntax, size: int) -> bool:
     """Whether an expression can do nothing but compute."""
-    if not isinstance(syntax, Node):
+    if not isinstance(syntax, Construct):
         return syntax.type in ("NAME", "NUMBER")
     if syntax.type in ("prefix", "infix"):
         return syntax.children[0].value in ON_WORDS

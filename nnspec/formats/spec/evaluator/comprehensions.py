@@ -11,7 +11,7 @@ from nnspec.formats.spec.evaluator.scopes import UNBOUND, Evaluate, Frame, Names
 from nnspec.formats.spec.evaluator.variables import storer
 from nnspec.formats.spec.sandbox import collections, meter
 from nnspec.formats.spec.sandbox.values import Stream
-from nnspec.formats.spec.syntax.tree import Node
+from nnspec.formats.spec.syntax.tree import Construct
 
 
 def _paid_list(items: Iterator[Any]) -> list[Any]:
@@ -35,7 +35,7 @@ class _Loop(NamedTuple):
 
 
 @builds(*_COLLECTORS)
-def _comprehension(program: Program, node: Node) -> Evaluate:
+def _comprehension(program: Program, node: Construct) -> Evaluate:
     element_node, *clauses = node.children
     offset = program.start_of(clauses[0])
     outermost = program.build(clauses[0].children[1])  # the only part that belongs to the enclosing scope
@@ -50,7 +50,9 @@ def _comprehension(program: Program, node: Node) -> Evaluate:
                 loops.append(_Loop(program.build(items) if loops else outermost, storer(program, target), []))
             else:
                 loops[-1].conditions.append(program.build(clause.children[0]))
-        element = program.build(Node("tuple", element_node.children) if element_node.type == "pair" else element_node)
+        element = program.build(
+            Construct("tuple", element_node.children) if element_node.type == "pair" else element_node
+        )
     steps, spend = program.size - size_before, program.meter.spend
     collect, variables = _COLLECTORS[node.type], [UNBOUND] * len(scope.slots)
 

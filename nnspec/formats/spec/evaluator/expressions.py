@@ -12,7 +12,7 @@ from nnspec.formats.spec.sandbox import collections, text
 from nnspec.formats.spec.sandbox.values import listed, make_slice, weighed
 from nnspec.formats.spec.syntax import literals
 from nnspec.formats.spec.syntax.parser import parse_field
-from nnspec.formats.spec.syntax.tree import Node, Syntax, Token
+from nnspec.formats.spec.syntax.tree import Construct, Syntax, Token
 from nnspec.model import limits
 from nnspec.model.errors import Error
 
@@ -91,24 +91,24 @@ def _items(program: Program, nodes: Sequence[Any]) -> Callable[[Frame], list[Any
 
 
 @builds("list")
-def _list(program: Program, node: Node) -> Evaluate:
+def _list(program: Program, node: Construct) -> Evaluate:
     return _items(program, node.children)
 
 
 @builds("tuple")
-def _tuple(program: Program, node: Node) -> Evaluate:
+def _tuple(program: Program, node: Construct) -> Evaluate:
     items = _items(program, node.children)
     return lambda frame: tuple(items(frame))
 
 
 @builds("set")
-def _set(program: Program, node: Node) -> Evaluate:
+def _set(program: Program, node: Construct) -> Evaluate:
     items = _items(program, node.children)
     return lambda frame: collections.make_set(items(frame))
 
 
 @builds("dict")
-def _dict(program: Program, node: Node) -> Evaluate:
+def _dict(program: Program, node: Construct) -> Evaluate:
     entries = [[program.build(part) for part in entry.children] for entry in node.children]
 
     def make(frame: Frame) -> dict[Any, Any]:
@@ -131,19 +131,19 @@ def _mapping(value: Any) -> dict[Any, Any]:
 
 
 @builds("slice")
-def _slice(program: Program, node: Node) -> Evaluate:
+def _slice(program: Program, node: Construct) -> Evaluate:
     bounds = [program.build(bound) if bound else constant(None) for bound in node.children]
     return lambda frame: make_slice(*[bound(frame) for bound in bounds])
 
 
 @builds("conditional")
-def _conditional(program: Program, node: Node) -> Evaluate:
+def _conditional(program: Program, node: Construct) -> Evaluate:
     chosen, condition, otherwise = map(program.build, node.children)
     return lambda frame: chosen(frame) if condition(frame) else otherwise(frame)
 
 
 @builds("attribute", "subscript", "subscript_by_numbers")
-def _member(program: Program, node: Node) -> Evaluate:
+def _member(program: Program, node: Construct) -> Evaluate:
     owner, key, get, _ = member(program, node)
     offset = node.children[1].offset if node.type == "attribute" else program.start_of(node)
 
@@ -157,7 +157,7 @@ def _member(program: Program, node: Node) -> Evaluate:
 
 
 @builds("call")
-def _call(program: Program, node: Node) -> Evaluate:
+def _call(program: Program, node: Construct) -> Evaluate:
     if long_chain := _in_stretches(program, node):
         return long_chain
     callee, *arguments = node.children
@@ -192,7 +192,7 @@ def _call(program: Program, node: Node) -> Evaluate:
     return call
 
 
-def _in_stretches(program: Program, last: Node) -> Evaluate | None:
+def _in_stretches(program: Program, last: Construct) -> Evaluate | None:
     """A long chain of method calls, cut up so that its length takes nothing of Python's stack."""
     links, result = [last], [None]
     while (callee := links[-1].children[0]).type == "attribute" and callee.children[0].type == "call":
@@ -217,7 +217,7 @@ def _earlier_calls(program: Program, token: Token) -> Evaluate:
     return lambda frame: token.value[0]
 
 
-def _keywords(program: Program, nodes: list[Node]) -> Callable[[Frame], dict[str, Any]]:
+def _keywords(program: Program, nodes: list[Construct]) -> Callable[[Frame], dict[str, Any]]:
     parts = [
         (node.children[0].value if node.type == "keyword" else None, program.build(node.children[-1])) for node in nodes
     ]

@@ -9,7 +9,7 @@ from nnspec.formats.spec.evaluator.expressions import constant
 from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import Evaluate, Frame
 from nnspec.formats.spec.sandbox.operators import BINARY, COMPARISONS, ON_WORDS, UNARY
-from nnspec.formats.spec.syntax.tree import Node
+from nnspec.formats.spec.syntax.tree import Construct
 
 _LEVELS = [["or"], ["and"], ["not"], COMPARISONS, ["|"], ["^"], ["&"], ["<<", ">>"], ["+", "-"]]
 _LEVELS += [["*", "/", "//", "%", "@"], ["sign"], ["**"]]
@@ -25,14 +25,14 @@ class _Link(NamedTuple):
 
 
 @builds("formula")
-def _formula(program: Program, node: Node) -> Evaluate:
+def _formula(program: Program, node: Construct) -> Evaluate:
     first, second, *rest = node.children
     if not rest and _symbol(first) == "-" and second.type == "NUMBER":
         return constant(-program.build(second)([]))
     return _group(program, deque(node.children), 0)
 
 
-def _symbol(operator: Node) -> str:
+def _symbol(operator: Construct) -> str:
     return " ".join(token.value for token in operator.children)
 
 

@@ -11,7 +11,7 @@ from nnspec.formats.spec.evaluator.scopes import RETURNED, UNBOUND, Evaluate, Fr
 from nnspec.formats.spec.evaluator.variables import storer
 from nnspec.formats.spec.sandbox.classes import OwnFunction
 from nnspec.formats.spec.sandbox.meter import Meter
-from nnspec.formats.spec.syntax.tree import Node, Token
+from nnspec.formats.spec.syntax.tree import Construct, Token
 from nnspec.model import limits
 from nnspec.model.errors import suggestion
 
@@ -89,7 +89,7 @@ class Function(OwnFunction):
         return values
 
 
-def _signature(program: Program, parameters: Node) -> tuple[Signature, list[Evaluate | None]]:
+def _signature(program: Program, parameters: Construct) -> tuple[Signature, list[Evaluate | None]]:
     signature = Signature()
     defaults: list[Evaluate | None] = []
     past_star = False
@@ -121,7 +121,7 @@ def _signature(program: Program, parameters: Node) -> tuple[Signature, list[Eval
     return signature, defaults
 
 
-def _function(program: Program, name: str, parameters: Node, block: Node) -> Evaluate:
+def _function(program: Program, name: str, parameters: Construct, block: Construct) -> Evaluate:
     signature, defaults = _signature(program, parameters)
     program.size += 10 + len(defaults)
     scope = Namespace.of_function(program.scope, signature.names, block)
@@ -137,14 +137,16 @@ def _function(program: Program, name: str, parameters: Node, block: Node) -> Eva
 
 
 @builds("lambda")
-def _lambda(program: Program, node: Node) -> Evaluate:
+def _lambda(program: Program, node: Construct) -> Evaluate:
     parameters, result = node.children
     keyword = Token("RETURN", "return", program.start_of(result))
-    return _function(program, "<lambda>", parameters, Node("block", [Node("return_statement", [keyword, result])]))
+    return _function(
+        program, "<lambda>", parameters, Construct("block", [Construct("return_statement", [keyword, result])])
+    )
 
 
 @builds("definition")
-def _definition(program: Program, node: Node) -> Evaluate:
+def _definition(program: Program, node: Construct) -> Evaluate:
     name, parameters, _annotation, block = node.children
     define = _function(program, name.value, parameters, block)
     store = storer(program, name)

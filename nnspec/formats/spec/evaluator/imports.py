@@ -10,7 +10,7 @@ from nnspec.formats.spec.evaluator.scopes import Evaluate, Frame, imported_name
 from nnspec.formats.spec.evaluator.variables import storer
 from nnspec.formats.spec.sandbox import attributes
 from nnspec.formats.spec.sandbox.values import Module
-from nnspec.formats.spec.syntax.tree import Node, Script
+from nnspec.formats.spec.syntax.tree import Construct, Script
 from nnspec.model import limits
 from nnspec.model.errors import Error, InvalidError, located
 
@@ -18,7 +18,7 @@ _VOCABULARY = "test_generator"
 _BYTES_PER_STEP = 2
 
 
-def _dotted(name: Node) -> str:
+def _dotted(name: Construct) -> str:
     return ".".join(part.value for part in name.children)
 
 
@@ -63,7 +63,7 @@ def _executed(importer: Program, name: str, path: Path, offset: int) -> Module:
 
 
 @builds("import_modules")
-def _import_modules(program: Program, node: Node) -> Evaluate:
+def _import_modules(program: Program, node: Construct) -> Evaluate:
     bindings = []
     for alias in node.children:
         (name, new_name), offset = alias.children, program.start_of(alias)
@@ -78,7 +78,7 @@ def _import_modules(program: Program, node: Node) -> Evaluate:
 
 
 @builds("import_members")
-def _import_members(program: Program, node: Node) -> Evaluate:
+def _import_members(program: Program, node: Construct) -> Evaluate:
     name, *aliases = node.children
     load = _loader(program, _dotted(name), program.start_of(node))
     if aliases[0].type != "everything":

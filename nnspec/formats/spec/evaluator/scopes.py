@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from nnspec.formats.spec.syntax.tree import Node, Syntax, Token
+from nnspec.formats.spec.syntax.tree import Construct, Syntax, Token
 
 Frame: TypeAlias = list[Any]
 """The enclosing frame, the value being returned, and then the variables."""
@@ -31,7 +31,7 @@ class Namespace:
         return cls(enclosing, {name: slot for slot, name in enumerate(dict.fromkeys(names), FIRST_VARIABLE)})
 
     @classmethod
-    def of_function(cls, enclosing: Namespace | None, parameters: list[str], body: Node) -> Namespace:
+    def of_function(cls, enclosing: Namespace | None, parameters: list[str], body: Construct) -> Namespace:
         declared: dict[str, str] = {}
         bound = []
         for statement in _statements(body):
@@ -63,15 +63,15 @@ def target_names(target: Syntax) -> Iterator[str]:
             yield from target_names(part)
 
 
-def imported_name(alias: Node) -> Token:
+def imported_name(alias: Construct) -> Token:
     dotted_name, new_name = alias.children
     name: Token = new_name or dotted_name.children[0]
     return name
 
 
-def _statements(block: Node) -> Iterator[Node]:
+def _statements(block: Construct) -> Iterator[Construct]:
     for statement in block.children:
-        if isinstance(statement, Node):
+        if isinstance(statement, Construct):
             yield statement
             if statement.type in ("if_statement", "while_statement", "for_statement"):
                 for part in statement.children:
@@ -79,7 +79,7 @@ def _statements(block: Node) -> Iterator[Node]:
                         yield from _statements(part)
 
 
-def _bound_by(statement: Node) -> list[str]:
+def _bound_by(statement: Construct) -> list[str]:
     parts = statement.children
     match statement.type:
         case "assignment":

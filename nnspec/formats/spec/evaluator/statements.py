@@ -13,7 +13,7 @@ from nnspec.formats.spec.evaluator.scopes import RETURNED, Evaluate, Frame, Stor
 from nnspec.formats.spec.evaluator.variables import deleter, member, storer
 from nnspec.formats.spec.sandbox import text
 from nnspec.formats.spec.sandbox.operators import IN_PLACE
-from nnspec.formats.spec.syntax.tree import Node
+from nnspec.formats.spec.syntax.tree import Construct
 from nnspec.model.errors import InvalidError
 
 
@@ -24,7 +24,7 @@ class Jump(Enum):
 
 
 @builds("start", "block")
-def _block(program: Program, node: Node) -> Evaluate:
+def _block(program: Program, node: Construct) -> Evaluate:
     size_before = program.size
     statements = []
     for statement in node.children:
@@ -53,7 +53,7 @@ def _block(program: Program, node: Node) -> Evaluate:
 
 
 @builds("assignment")
-def _assignment(program: Program, node: Node) -> Evaluate:
+def _assignment(program: Program, node: Construct) -> Evaluate:
     value = program.build(node.children[-1])
     stores = [storer(program, target) for target in node.children[:-1]]
 
@@ -66,14 +66,14 @@ def _assignment(program: Program, node: Node) -> Evaluate:
 
 
 @builds("annotation")
-def _annotation(program: Program, node: Node) -> Evaluate:
+def _annotation(program: Program, node: Construct) -> Evaluate:
     """As with a function's, the annotation itself is not evaluated."""
     target, _, value = node.children
-    return _assignment(program, Node("assignment", [target, value])) if value else constant(None)
+    return _assignment(program, Construct("assignment", [target, value])) if value else constant(None)
 
 
 @builds("augmented_assignment")
-def _augmented_assignment(program: Program, node: Node) -> Evaluate:
+def _augmented_assignment(program: Program, node: Construct) -> Evaluate:
     target, operator, operand = node.children
     apply = IN_PLACE[operator.value.removesuffix("=")]
     if target.type == "NAME":
@@ -90,7 +90,7 @@ def _augmented_assignment(program: Program, node: Node) -> Evaluate:
 
 
 @builds("jump")
-def _jump(program: Program, node: Node) -> Evaluate:
+def _jump(program: Program, node: Construct) -> Evaluate:
     keyword = node.children[0].value
     if keyword != "pass" and not program.in_loop:
         raise program.refuse(f'"{keyword}" is outside a loop', node)
@@ -98,7 +98,7 @@ def _jump(program: Program, node: Node) -> Evaluate:
 
 
 @builds("return_statement")
-def _return(program: Program, node: Node) -> Evaluate:
+def _return(program: Program, node: Construct) -> Evaluate:
     if not program.scope or program.scope.is_class:
         raise program.refuse('"return" is outside a function', node)
     value = program.build(node.children[1]) if node.children[1] else constant(None)
@@ -112,7 +112,7 @@ def _return(program: Program, node: Node) -> Evaluate:
 
 
 @builds("assertion")
-def _assertion(program: Program, node: Node) -> Evaluate:
+def _assertion(program: Program, node: Construct) -> Evaluate:
     condition, message = (part and program.build(part) for part in node.children)
 
     def check(frame: Frame) -> None:
@@ -123,12 +123,12 @@ def _assertion(program: Program, node: Node) -> Evaluate:
 
 
 @builds("deletion")
-def _deletion(program: Program, node: Node) -> Evaluate:
+def _deletion(program: Program, node: Construct) -> Evaluate:
     return deleter(program, node.children[0])
 
 
 @builds("declaration")
-def _declaration(program: Program, node: Node) -> Evaluate:
+def _declaration(program: Program, node: Construct) -> Evaluate:
     keyword, names = node.children
     for name in names.children:
         if keyword.value == "nonlocal" and not find(program.scope, name.value):
@@ -137,7 +137,7 @@ def _declaration(program: Program, node: Node) -> Evaluate:
 
 
 @builds("if_statement")
-def _if(program: Program, node: Node) -> Evaluate:
+def _if(program: Program, node: Construct) -> Evaluate:
     *parts, otherwise = (program.build(part) if part else constant(None) for part in node.children)
     branches = list(zip(parts[::2], parts[1::2], strict=True))
 
@@ -150,7 +150,7 @@ def _if(program: Program, node: Node) -> Evaluate:
     return choose
 
 
-def _loop(program: Program, items: Evaluate, store: Store, steps: int, blocks: list[Node]) -> Evaluate:
+def _loop(program: Program, items: Evaluate, store: Store, steps: int, blocks: list[Construct]) -> Evaluate:
     with program.inside(program.scope, in_loop=True):
         body = program.build(blocks[0])
     otherwise = program.build(blocks[1]) if blocks[1] else constant(None)
@@ -168,7 +168,7 @@ def _loop(program: Program, items: Evaluate, store: Store, steps: int, blocks: l
 
 
 @builds("for_statement")
-def _for(program: Program, node: Node) -> Evaluate:
+def _for(program: Program, node: Construct) -> Evaluate:
     target, iterable, *blocks = node.children
     items, size_before = program.build(iterable), program.size
     with program.inside(program.scope, in_loop=False):
@@ -177,7 +177,7 @@ def _for(program: Program, node: Node) -> Evaluate:
 
 
 @builds("while_statement")
-def _while(program: Program, node: Node) -> Evaluate:
+def _while(program: Program, node: Construct) -> Evaluate:
     size_before = program.size
     with program.inside(program.scope, in_loop=False):
         condition = program.build(node.children[0])

@@ -9,7 +9,7 @@ from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import ENCLOSING, UNBOUND, Evaluate, Frame, Store, find
 from nnspec.formats.spec.sandbox import attributes, operators
 from nnspec.formats.spec.sandbox.values import listed
-from nnspec.formats.spec.syntax.tree import Node, Syntax, Token
+from nnspec.formats.spec.syntax.tree import Construct, Syntax, Token
 
 
 @builds("NAME")
@@ -58,7 +58,7 @@ def storer(program: Program, target: Syntax) -> Store:
     program.size += 1
     if isinstance(target, Token) and target.type == "NAME":
         return _name_storer(program, target.value)
-    if isinstance(target, Node) and target.type in ("tuple", "list"):
+    if isinstance(target, Construct) and target.type in ("tuple", "list"):
         return _unpacker(program, target)
     owner, key, _, store = member(program, target)
     return lambda frame, value: store(owner(frame), key(frame), value)
@@ -93,7 +93,7 @@ def _name_storer(program: Program, name: str) -> Store:
     return store
 
 
-def _unpacker(program: Program, pattern: Node) -> Store:
+def _unpacker(program: Program, pattern: Construct) -> Store:
     stars = [at for at, part in enumerate(pattern.children) if part.type == "starred"]
     if len(stars) > 1:
         raise program.refuse("only one target can have a star", pattern)
@@ -116,7 +116,7 @@ def _unpacker(program: Program, pattern: Node) -> Store:
 
 
 def deleter(program: Program, target: Syntax) -> Evaluate:
-    if isinstance(target, Node) and target.type in ("tuple", "list"):
+    if isinstance(target, Construct) and target.type in ("tuple", "list"):
         parts = [deleter(program, part) for part in target.children]
         return lambda frame: [delete(frame) for delete in parts]
     if isinstance(target, Token) and target.type == "NAME":

@@ -10,7 +10,7 @@ from lark import Lark, UnexpectedToken
 
 from nnspec.formats import grammars
 from nnspec.formats.spec.syntax.lexer import Lexer
-from nnspec.formats.spec.syntax.tree import Node, Script, Token
+from nnspec.formats.spec.syntax.tree import Construct, Script, Token
 from nnspec.model.errors import InvalidError, LimitError, Location
 
 _DESCRIPTIONS = {
@@ -28,11 +28,11 @@ _LINE_NUMBER = re.compile(r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)")
 
 @cache
 def _parser() -> tuple[Lark, Lexer]:
-    parser = grammars.parser("spec", lexer="basic", tree_class=Node)
+    parser = grammars.parser("spec", lexer="basic", tree_class=Construct)
     return parser, Lexer(parser.terminals)
 
 
-def parse(script: Script) -> Node:
+def parse(script: Script) -> Construct:
     try:
         return _parse(script, script.text, 0)
     except LimitError:
@@ -50,12 +50,12 @@ def parse_field(script: Script, expression: str, offset: int) -> Any:
     return statements[0]
 
 
-def _parse(script: Script, text: str, base: int) -> Node:
+def _parse(script: Script, text: str, base: int) -> Construct:
     parser, lexer = _parser()
     feed: Any = parser.parse_interactive().feed_token
     for token in lexer.tokens(script, text, base):
         try:
-            tree: Node = feed(token)
+            tree: Construct = feed(token)
         except UnexpectedToken as error:
             raise script.error(_complaint(token, error.expected, lexer), token.offset) from None
     return tree

@@ -20,18 +20,18 @@ class Token:
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class Construct:
     type: str
     children: list[Any]
 
 
-Syntax = Token | Node
+Syntax = Token | Construct
 
 
 def first_offset(syntax: Syntax, default: int) -> int:
     """Where a piece of syntax starts, as far as its tokens tell."""
     part: Syntax | None = syntax
-    while type(part) is Node:
+    while type(part) is Construct:
         part = next(filter(None, part.children), None)
     return part.offset if type(part) is Token else default
 

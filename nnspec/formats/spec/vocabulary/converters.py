@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.spec.sandbox.values import listed
-from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand
 from nnspec.formats.spec.vocabulary.models import Model
 from nnspec.formats.spec.vocabulary.types import OperandType
+from nnspec.formats.spec.vocabulary.variants import Variant, VariantOperand
 from nnspec.formats.spec.vocabulary.variations import Variation, keyword
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
@@ -94,12 +94,12 @@ class DataTypeConverter(Variation):
         produced = [_new_type(how)[0] for how in self.targets.values() if type(how) is not DataTypeConverter]
         return next((name for kind, name in _NAMES_BY_TYPE.items() if kind in produced), "float32")
 
-    def apply(self, draft: Draft) -> Draft | None:
+    def apply(self, variant: Variant) -> Variant | None:
         if self.target_type and not self.targets:  # the first model decides for all later ones, as in AOSP
-            self.targets = self._float32_operands(draft, *_AUTOMATIC_TYPES[self.target_type])
-        return super().apply(draft)
+            self.targets = self._float32_operands(variant, *_AUTOMATIC_TYPES[self.target_type])
+        return super().apply(variant)
 
-    def _float32_operands(self, draft: Draft, tensor_type: str, scalar_type: str | None) -> dict[Any, Any]:
+    def _float32_operands(self, variant: Variant, tensor_type: str, scalar_type: str | None) -> dict[Any, Any]:
         new_types: dict[str, Any] = {"TENSOR_FLOAT32": [tensor_type], "FLOAT32": [scalar_type]}
         if scalar_type is None:
             require(
@@ -108,7 +108,7 @@ class DataTypeConverter(Variation):
             new_types = {"TENSOR_FLOAT32": [tensor_type, *self.quantization]}
         return {
             operand: self._converter_for(operand.subgraph.model) if operand.subgraph else new_types[operand.type.type]
-            for operand in draft.operands.values()
+            for operand in variant.operands.values()
             if operand.subgraph or operand.type.type in new_types
         }
 
@@ -119,7 +119,7 @@ class DataTypeConverter(Variation):
             converter._subgraph_converters = self._subgraph_converters
         return self._subgraph_converters[model]
 
-    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+    def convert(self, operand: VariantOperand, how: Any) -> VariantOperand:
         if type(how) is DataTypeConverter and operand.subgraph:
             result = operand.changed(operand.type)
             result.subgraph = how.varied(operand.subgraph)
@@ -148,7 +148,7 @@ class DataLayoutConverter(Variation):
     def default_name(self) -> str:
         return self.layout
 
-    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+    def convert(self, operand: VariantOperand, how: Any) -> VariantOperand:
         order = [0, 3, 1, 2] if self.layout == "nchw" else [0, 2, 3, 1]
         kind, values = operand.type, operand.array
         if len(kind.shape) == 4:
@@ -182,7 +182,7 @@ class AxisConverter(Variation):
     def default_name(self) -> str:
         return f"dim{len(self.kept)}_axis{self.new_axis}{'_neg' if self.target < 0 else ''}"
 
-    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+    def convert(self, operand: VariantOperand, how: Any) -> VariantOperand:
         kind, values = operand.type, operand.array
         if kind.type == "INT32":
             return operand.changed(kind, _integer(self.new_axis - (len(self.kept) if self.target < 0 else 0)))
@@ -204,7 +204,7 @@ class ActivationConverter(Variation):
     def default_name(self) -> str:
         return self.activation
 
-    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+    def convert(self, operand: VariantOperand, how: Any) -> VariantOperand:
         code, low, high = ACTIVATIONS[self.activation]
         if operand.type.type == "INT32":
             return operand.changed(operand.type, _integer(code))

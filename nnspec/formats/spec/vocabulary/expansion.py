@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.spec.sandbox import meter
-from nnspec.formats.spec.vocabulary import freezing
-from nnspec.formats.spec.vocabulary.drafts import Draft, Drafter, DraftOperand, with_values
+from nnspec.formats.spec.vocabulary import to_graph
 from nnspec.formats.spec.vocabulary.examples import Example, Feed
 from nnspec.formats.spec.vocabulary.models import SubgraphReference
 from nnspec.formats.spec.vocabulary.operands import as_values, operands
 from nnspec.formats.spec.vocabulary.session import Names, Session
+from nnspec.formats.spec.vocabulary.variants import Variant, VariantMaker, VariantOperand, with_values
 from nnspec.formats.spec.vocabulary.variations import (
     AllInputsAsInternalCoverter,
     AllTensorsAsInputsConverter,
@@ -27,9 +27,9 @@ from nnspec.model.testcase import NnapiTest, TestCase
 
 
 def tests_of(session: Session, spec_name: str, location: Location) -> list[TestCase]:
-    drafter = Drafter()
+    maker = VariantMaker()
     if not session.examples:
-        return [_bare_test(session, drafter, spec_name, location)]
+        return [_bare_test(session, maker, spec_name, location)]
     names = Names("_", 2)
     tests: list[TestCase] = []
     for example, feeds in _combined(session.examples):
@@ -39,25 +39,25 @@ def tests_of(session: Session, spec_name: str, location: Location) -> list[TestC
             least = len(feeds) * math.prod(map(len, example.variations))
             limits.check("tests", len(tests) + least, "the number of tests")
             for feed in feeds:
-                for draft, words in _varied(_fed(drafter.draft(example.model), feed), choices):
+                for variant, words in _varied(_fed(maker.variant(example.model), feed), choices):
                     name = names.claim("_".join(stem + words))
                     version = session.versions_by_test.get(name, example.model.version)
-                    tests.append(_test(name, draft, version, feed.location, example))
+                    tests.append(_test(name, variant, version, feed.location, example))
             limits.check("tests", len(tests), "the number of tests")
     return tests
 
 
-def _bare_test(session: Session, drafter: Drafter, name: str, location: Location) -> TestCase:
+def _bare_test(session: Session, maker: VariantMaker, name: str, location: Location) -> TestCase:
     """Without an example, the test is the last model that is no other's subgraph."""
     everything = (operand for model in session.models for operand in model.operands.values())
     subgraphs = {operand.model for operand in everything if isinstance(operand, SubgraphReference)}
-    models = [model for model in session.models if model.steps and model not in subgraphs]
+    models = [model for model in session.models if model.calls and model not in subgraphs]
     if not models:
         raise InvalidError("the spec has no model with an operation, and so no test", location)
     model = models[-1]
     with located(model.location):
-        draft = _fed(drafter.draft(model), Feed({}, {}, model.location))
-    return _test(name, draft, session.versions_by_test.get(name, model.version), model.location, None)
+        variant = _fed(maker.variant(model), Feed({}, {}, model.location))
+    return _test(name, variant, session.versions_by_test.get(name, model.version), model.location, None)
 
 
 def _combined(examples: list[Example]) -> Iterator[tuple[Example, list[Feed]]]:
@@ -72,7 +72,7 @@ def _combined(examples: list[Example]) -> Iterator[tuple[Example, list[Feed]]]:
 
 def _choices(example: Example) -> list[Sequence[Variation]]:
     choices: list[Sequence[Variation]] = [*example.variations]
-    if example.vary_lifetimes and len(example.model.steps) == 1 and example.tolerance == 0:
+    if example.vary_lifetimes and len(example.model.calls) == 1 and example.tolerance == 0:
         default = Variation()
         for lifetimes in (AllTensorsAsInputsConverter(), AllInputsAsInternalCoverter()):
             lifetimes.location = example.location
@@ -84,14 +84,17 @@ def _choices(example: Example) -> list[Sequence[Variation]]:
     return choices
 
 
-def _fed(draft: Draft, feed: Feed) -> Draft:
-    meter.current().spend(len(draft.operands))
-    return draft.replacing(
-        [*_given(freezing.inputs_of(draft), feed.inputs, feed), *_given(freezing.outputs_of(draft), feed.outputs, feed)]
+def _fed(variant: Variant, feed: Feed) -> Variant:
+    meter.current().spend(len(variant.operands))
+    return variant.replacing(
+        [
+            *_given(to_graph.inputs_of(variant), feed.inputs, feed),
+            *_given(to_graph.outputs_of(variant), feed.outputs, feed),
+        ]
     )
 
 
-def _given(receivers: list[DraftOperand], values: Any, feed: Feed) -> Iterator[DraftOperand]:
+def _given(receivers: list[VariantOperand], values: Any, feed: Feed) -> Iterator[VariantOperand]:
     if isinstance(values, dict):
         by_name = {operand.name: values[operand] for operand in operands(values)}
     else:
@@ -104,38 +107,38 @@ def _given(receivers: list[DraftOperand], values: Any, feed: Feed) -> Iterator[D
             yield with_values(operand, as_values(by_name[operand.name]), feed.location)
 
 
-def _varied(base: Draft, choices: list[Sequence[Variation]]) -> Iterator[tuple[Draft, list[str]]]:
+def _varied(base: Variant, choices: list[Sequence[Variation]]) -> Iterator[tuple[Variant, list[str]]]:
     spend = meter.current().spend
     for variations in itertools.product(*choices):
         spend(len(variations))
-        draft: Draft | None = base
+        variant: Variant | None = base
         for variation in variations:
-            if draft is None:
+            if variant is None:
                 break
             try:
-                draft = variation.varied(draft)
+                variant = variation.varied(variant)
             except Error as error:
                 error.location = error.location or variation.location
                 raise
             except (ArithmeticError, TypeError, ValueError) as error:
                 raise InvalidError(f"{type(variation).__name__}: {error}"[:300], variation.location) from None
-        if draft:
-            spend(len(draft.operands) + sum(5 + len(step.inputs) + len(step.outputs) for step in draft.steps))
-            yield draft, [variation.name for variation in variations if variation.name]
+        if variant:
+            spend(len(variant.operands) + sum(5 + len(call.inputs) + len(call.outputs) for call in variant.calls))
+            yield variant, [variation.name for variation in variations if variation.name]
 
 
-def _test(name: str, draft: Draft, version: str | None, location: Location, example: Example | None) -> TestCase:
-    outputs = freezing.outputs_of(draft)
+def _test(name: str, variant: Variant, version: str | None, location: Location, example: Example | None) -> TestCase:
+    outputs = to_graph.outputs_of(variant)
     return TestCase(
         name=name,
-        graph=freezing.graph(draft),
-        inputs=tuple([freezing.frozen(operand)[1] for operand in freezing.inputs_of(draft)]),
-        expected=tuple([freezing.frozen(operand)[1] for operand in outputs]),
+        graph=to_graph.graph(variant),
+        inputs=tuple([to_graph.frozen(operand)[1] for operand in to_graph.inputs_of(variant)]),
+        expected=tuple([to_graph.frozen(operand)[1] for operand in outputs]),
         location=location,
         expect_failure=bool(example and example.expect_failure),
         ignored=frozenset([index for index, output in enumerate(outputs) if output.role == "ignored output"]),
         nnapi=NnapiTest(
-            min_version=version if version and not draft.relaxed else "UNKNOWN",  # AOSP exempts relaxed tests
+            min_version=version if version and not variant.relaxed else "UNKNOWN",  # AOSP exempts relaxed tests
             distribution_tolerance=example.tolerance if example else 0,
         ),
     )

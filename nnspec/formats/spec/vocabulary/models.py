@@ -26,7 +26,7 @@ from nnspec.formats.spec.vocabulary.operands import (
 from nnspec.model.errors import InvalidError, Location, require
 
 
-class Step(NamedTuple):
+class Call(NamedTuple):
     """An operation, with its operands by name."""
 
     operator: str
@@ -47,7 +47,7 @@ class Model(Exposed):
         self.name = session.optional_name(name)
         self.location = meter.here()
         self.operands: dict[str, Operand] = {}
-        self.steps: list[Step] = []
+        self.calls: list[Call] = []
         self.relaxed = False
         self.version = session.current().version
         session.current().models.append(self)
@@ -61,13 +61,13 @@ class Model(Exposed):
 
     def Operation(self, op_name: Any, *inputs: Any) -> Self:
         names = self._declare([value if isinstance(value, Operand) else _parameter(value) for value in inputs])
-        self.steps.append(Step(session.word(op_name, "an operation"), names, (), meter.here()))
+        self.calls.append(Call(session.word(op_name, "an operation"), names, (), meter.here()))
         return self
 
     def To(self, first: Any, *more: Any) -> Self:
-        require(self.steps, "To needs an operation before it")
+        require(self.calls, "To needs an operation before it")
         outputs = (*listed(first), *more) if type(first) in (list, tuple) else (first, *more)
-        self.steps[-1] = self.steps[-1]._replace(outputs=self._declare(outputs))
+        self.calls[-1] = self.calls[-1]._replace(outputs=self._declare(outputs))
         return self
 
     def GetInputs(self) -> list[Operand]:

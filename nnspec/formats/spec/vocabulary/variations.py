@@ -12,10 +12,10 @@ import numpy as np
 from nnspec.formats.spec.sandbox import meter
 from nnspec.formats.spec.sandbox.values import Exposed
 from nnspec.formats.spec.vocabulary import session
-from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand, Origin
-from nnspec.formats.spec.vocabulary.models import Step
+from nnspec.formats.spec.vocabulary.models import Call
 from nnspec.formats.spec.vocabulary.operands import Role, operands
 from nnspec.formats.spec.vocabulary.types import OperandType
+from nnspec.formats.spec.vocabulary.variants import Origin, Variant, VariantOperand
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError, require
 
@@ -33,8 +33,8 @@ class Variation(Exposed):
         self.name = session.optional_name(name)
         self.location = meter.here()
         self.targets: dict[Any, Any] = {}
-        self._varied: dict[Draft, Draft | None] = {}
-        self._converted: dict[DraftOperand, DraftOperand] = {}
+        self._varied: dict[Variant, Variant | None] = {}
+        self._converted: dict[VariantOperand, VariantOperand] = {}
 
     def Identify(self, operandArgs: Any = None, paramArgs: Any = None) -> Self:
         """Name the operands to convert, in a list, or in a dict that says how."""
@@ -49,33 +49,33 @@ class Variation(Exposed):
     def default_name(self) -> str:
         return ""
 
-    def varied(self, draft: Draft) -> Draft | None:
-        """The varied draft, or None if the variation has nothing to do and the test would be a repeat."""
-        if draft not in self._varied:
-            meter.current().spend(10 + len(draft.operands))
-            self._varied[draft] = self.apply(draft)
-        return self._varied[draft]
+    def varied(self, variant: Variant) -> Variant | None:
+        """What the variation makes of a variant, or None if it has nothing to do and would repeat a test."""
+        if variant not in self._varied:
+            meter.current().spend(10 + len(variant.operands))
+            self._varied[variant] = self.apply(variant)
+        return self._varied[variant]
 
-    def apply(self, draft: Draft) -> Draft | None:
+    def apply(self, variant: Variant) -> Variant | None:
         if not self.targets:
-            return draft
-        if not self.supports_subgraphs and any(operand.subgraph for operand in draft.operands.values()):
+            return variant
+        if not self.supports_subgraphs and any(operand.subgraph for operand in variant.operands.values()):
             raise InvalidError(f"{type(self).__name__} cannot vary a model that has subgraphs")
         changed = []
         for target, how in self.targets.items():
-            if (operand := draft.operands.get(getattr(target, "name", ""))) is None:
+            if (operand := variant.operands.get(getattr(target, "name", ""))) is None:
                 raise InvalidError(f'{type(self).__name__}: "{operands([target])[0].name}" is not in the model')
             if operand not in self._converted:
                 meter.current().spend(50)
                 meter.reserve(0 if operand.values is None else operand.values.size)
                 self._converted[operand] = self.convert(operand, how)
             changed.append(self._converted[operand])
-        return draft.replacing(changed)
+        return variant.replacing(changed)
 
-    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+    def convert(self, operand: VariantOperand, how: Any) -> VariantOperand:
         return operand
 
-    def unsuited(self, operand: DraftOperand) -> InvalidError:
+    def unsuited(self, operand: VariantOperand) -> InvalidError:
         described = f'"{operand.name}", {operand.type.type} {operand.type.dimensions}'
         return InvalidError(f"{type(self).__name__} cannot convert {described}")
 
@@ -96,8 +96,8 @@ class RelaxedModeConverter(Variation):
     def default_name(self) -> str:
         return "relaxed" if self.relaxed else "float"
 
-    def apply(self, draft: Draft) -> Draft:
-        return Draft(draft.model, draft.operands, draft.steps, self.relaxed)
+    def apply(self, variant: Variant) -> Variant:
+        return Variant(variant.model, variant.operands, variant.calls, self.relaxed)
 
 
 class ParameterAsInputConverter(Variation):
@@ -113,7 +113,7 @@ class ParameterAsInputConverter(Variation):
     def default_name(self) -> str:
         return f"{self.prefix}_as_input"
 
-    def convert(self, operand: DraftOperand, how: Any) -> DraftOperand:
+    def convert(self, operand: VariantOperand, how: Any) -> VariantOperand:
         require(operand.role == "constant", f'"{operand.name}" is not a Parameter, so it cannot become an input')
         return operand.recast("input")
 
@@ -123,9 +123,9 @@ class _LifetimeConverter(Variation):
 
     def __init__(self, name: Any = None) -> None:
         super().__init__(name)
-        self._recast: dict[tuple[DraftOperand, Role], DraftOperand] = {}
+        self._recast: dict[tuple[VariantOperand, Role], VariantOperand] = {}
 
-    def recast(self, operand: DraftOperand, role: Role, suffix: str = "") -> DraftOperand:
+    def recast(self, operand: VariantOperand, role: Role, suffix: str = "") -> VariantOperand:
         if (operand, role) not in self._recast:
             self._recast[operand, role] = operand.recast(role, suffix)
         return self._recast[operand, role]
@@ -135,16 +135,16 @@ class AllTensorsAsInputsConverter(_LifetimeConverter):
     def default_name(self) -> str:
         return "all_tensors_as_inputs"
 
-    def apply(self, draft: Draft) -> Draft | None:
+    def apply(self, variant: Variant) -> Variant | None:
         inputs = [
             self.recast(operand, "input")
-            for operand in draft.operands.values()
+            for operand in variant.operands.values()
             if operand.origin.is_plain_parameter
             and operand.role == "constant"
             and operand.values is not None
             and not operand.type.IsScalar()
         ]
-        return draft.replacing(inputs) if inputs and len(draft.steps) == 1 else None
+        return variant.replacing(inputs) if inputs and len(variant.calls) == 1 else None
 
 
 class _InternalConverter(_LifetimeConverter):
@@ -152,16 +152,16 @@ class _InternalConverter(_LifetimeConverter):
 
     outer_role: ClassVar[Role]
 
-    def chooses(self, operand: DraftOperand) -> bool:
+    def chooses(self, operand: VariantOperand) -> bool:
         raise NotImplementedError
 
-    def varied(self, draft: Draft) -> Draft | None:
+    def varied(self, variant: Variant) -> Variant | None:
         """Never remembered: each use takes new names for the operands that it adds."""
-        meter.current().spend(len(draft.operands))
-        chosen = [operand for operand in draft.operands.values() if self.chooses(operand) and _suits_add(operand)]
-        if not chosen or len(draft.steps) != 1:
+        meter.current().spend(len(variant.operands))
+        chosen = [operand for operand in variant.operands.values() if self.chooses(operand) and _suits_add(operand)]
+        if not chosen or len(variant.calls) != 1:
             return None
-        changed, steps = [], []
+        changed, calls = [], []
         for operand in chosen:
             outer, inner = self.recast(operand, self.outer_role, "_new"), self.recast(operand, "internal")
             zero, activation = _addends(operand)
@@ -169,29 +169,29 @@ class _InternalConverter(_LifetimeConverter):
                 source, result, added = outer, inner, [outer, zero, activation]
             else:
                 source, result, added = inner, outer, [zero, activation, outer]
-            if outer.name in draft.operands:
+            if outer.name in variant.operands:
                 raise InvalidError(f'"{outer.name}" is the name that {self.default_name()} gives a new operand')
             changed += [inner, *added]
-            steps.append(
-                Step("ADD", (source.name, zero.name, activation.name), (result.name,), operand.origin.location)
+            calls.append(
+                Call("ADD", (source.name, zero.name, activation.name), (result.name,), operand.origin.location)
             )
-        return draft.replacing(changed, *steps)
+        return variant.replacing(changed, *calls)
 
 
-def _suits_add(operand: DraftOperand) -> bool:
+def _suits_add(operand: VariantOperand) -> bool:
     size = operand.type.size if operand.values is None else operand.values.size
     return size > 0 and len(operand.type.shape) <= 4 and operand.type.type in _TYPES_OF_ADD
 
 
-def _addends(operand: DraftOperand) -> tuple[DraftOperand, DraftOperand]:
+def _addends(operand: VariantOperand) -> tuple[VariantOperand, VariantOperand]:
     """A zero of the operand's type, and the code for no activation."""
     kind, location = operand.type, operand.origin.location
     meter.current().spend(50)
     state = session.current()
     origin = Origin(location, shared_memory=bool(state.configuration.use_shm_for_weights))
 
-    def constant(name: str, kind: OperandType, values: Array) -> DraftOperand:
-        return DraftOperand(state.operand_names.claim(name), "constant", kind, values, origin, location)
+    def constant(name: str, kind: OperandType, values: Array) -> VariantOperand:
+        return VariantOperand(state.operand_names.claim(name), "constant", kind, values, origin, location)
 
     zero = constant("placeholder", *_zero(kind.type, (1,), kind.scale, kind.zeroPoint))
     return zero, constant("param", *_zero("INT32", (), 0, 0))
@@ -210,7 +210,7 @@ class AllInputsAsInternalCoverter(_InternalConverter):
     def default_name(self) -> str:
         return "all_inputs_as_internal"
 
-    def chooses(self, operand: DraftOperand) -> bool:
+    def chooses(self, operand: VariantOperand) -> bool:
         return operand.role == "input" and operand.origin.may_be_internal
 
 
@@ -220,5 +220,5 @@ class AllOutputsAsInternalCoverter(_InternalConverter):
     def default_name(self) -> str:
         return "all_outputs_as_internal"
 
-    def chooses(self, operand: DraftOperand) -> bool:
+    def chooses(self, operand: VariantOperand) -> bool:
         return operand.role in ("output", "ignored output")

@@ -1,4 +1,4 @@
-"""A draft as a graph and its values."""
+"""A variant as a graph and its values."""
 
 from __future__ import annotations
 
@@ -7,42 +7,42 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nnspec.formats.spec.vocabulary.drafts import Draft, DraftOperand
-from nnspec.formats.spec.vocabulary.models import Step
+from nnspec.formats.spec.vocabulary.models import Call
+from nnspec.formats.spec.vocabulary.variants import Variant, VariantOperand
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, NnapiOperand, Operation, OperatorSet, Tensor
 
 
-def inputs_of(draft: Draft) -> list[DraftOperand]:
-    return [operand for operand in draft.operands.values() if operand.role == "input"]
+def inputs_of(variant: Variant) -> list[VariantOperand]:
+    return [operand for operand in variant.operands.values() if operand.role == "input"]
 
 
-def outputs_of(draft: Draft) -> list[DraftOperand]:
-    return [operand for operand in draft.operands.values() if operand.role in ("output", "ignored output")]
+def outputs_of(variant: Variant) -> list[VariantOperand]:
+    return [operand for operand in variant.operands.values() if operand.role in ("output", "ignored output")]
 
 
-def graph(draft: Draft) -> Graph:
-    if draft.frozen is None:
-        tensors = {name: (operand.frozen or frozen(operand))[0] for name, operand in draft.operands.items()}
+def graph(variant: Variant) -> Graph:
+    if variant.frozen is None:
+        tensors = {name: (operand.frozen or frozen(operand))[0] for name, operand in variant.operands.items()}
         tensor = tensors.__getitem__
-        draft.frozen = Graph(
-            name=draft.model.name or "",
+        variant.frozen = Graph(
+            name=variant.model.name or "",
             operator_set=OperatorSet.NNAPI,
-            inputs=tuple([tensor(operand.name) for operand in inputs_of(draft)]),
-            outputs=tuple([tensor(operand.name) for operand in outputs_of(draft)]),
+            inputs=tuple([tensor(operand.name) for operand in inputs_of(variant)]),
+            outputs=tuple([tensor(operand.name) for operand in outputs_of(variant)]),
             operations=tuple(
                 Operation(operator, tuple(map(tensor, inputs)), tuple(map(tensor, outputs)), location=location)
-                for operator, inputs, outputs, location in _in_running_order(draft)
+                for operator, inputs, outputs, location in _in_running_order(variant)
             ),
             declared=tuple(tensors.values()),
-            relaxed=draft.relaxed,
-            location=draft.model.location,
+            relaxed=variant.relaxed,
+            location=variant.model.location,
         )
-    return draft.frozen
+    return variant.frozen
 
 
-def frozen(operand: DraftOperand) -> tuple[Tensor, Array | None]:
+def frozen(operand: VariantOperand) -> tuple[Tensor, Array | None]:
     """The operand's tensor, and its values now that their type is final."""
     if operand.frozen is None:
         values, kind, origin = _checked(operand), operand.type, operand.origin
@@ -65,7 +65,7 @@ def frozen(operand: DraftOperand) -> tuple[Tensor, Array | None]:
     return operand.frozen
 
 
-def _checked(operand: DraftOperand) -> Array | None:
+def _checked(operand: VariantOperand) -> Array | None:
     values, dtype = operand.values, operand.type.dtype
     if values is None:
         return None
@@ -77,32 +77,32 @@ def _checked(operand: DraftOperand) -> Array | None:
     return values
 
 
-def _in_running_order(draft: Draft) -> Sequence[Step]:
+def _in_running_order(variant: Variant) -> Sequence[Call]:
     """AOSP's order: each operation in turn, after the producers of its inputs, taken in the order of the operands."""
-    steps = draft.steps
-    if len(steps) == 1 and set(steps[0].inputs).isdisjoint(steps[0].outputs):
-        return steps
-    position = {name: index for index, name in enumerate(draft.operands)}
+    calls = variant.calls
+    if len(calls) == 1 and set(calls[0].inputs).isdisjoint(calls[0].outputs):
+        return calls
+    position = {name: index for index, name in enumerate(variant.operands)}
     producers = defaultdict(list)
-    for index, step in enumerate(steps):
-        for name in step.outputs:
+    for index, call in enumerate(calls):
+        for name in call.outputs:
             producers[name].append(index)
 
     def needs(index: int) -> Iterator[int]:
-        names = sorted(producers.keys() & set(steps[index].inputs), key=position.__getitem__)
+        names = sorted(producers.keys() & set(calls[index].inputs), key=position.__getitem__)
         return (producer for name in names for producer in producers[name])
 
-    done: dict[int, Step] = {}
+    done: dict[int, Call] = {}
     begun = set[int]()
-    path: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(steps))))]
+    path: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(calls))))]
     while True:
         index, pending = path[-1]
         if (needed := next((each for each in pending if each not in done), None)) is None:
             if index < 0:
                 return list(done.values())
-            done[path.pop()[0]] = steps[index]
+            done[path.pop()[0]] = calls[index]
         elif needed in begun:
-            raise InvalidError(f"{steps[needed].operator} depends on its own output", steps[needed].location)
+            raise InvalidError(f"{calls[needed].operator} depends on its own output", calls[needed].location)
         else:
             begun.add(needed)
             path.append((needed, needs(needed)))

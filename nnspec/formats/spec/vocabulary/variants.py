@@ -1,6 +1,6 @@
 """A model with one example's values: what variations work on, and what becomes a graph.
 
-Drafts and their operands are never changed, so the tests of one spec share all that their variations leave alone.
+Variants and their operands are never changed, so the tests of one spec share all that their variations leave alone.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnspec.formats.spec.sandbox import meter, shapes
-from nnspec.formats.spec.vocabulary.models import Model, Step, SubgraphReference
+from nnspec.formats.spec.vocabulary.models import Call, Model, SubgraphReference
 from nnspec.formats.spec.vocabulary.operands import Operand, Parameter, Role
 from nnspec.formats.spec.vocabulary.types import OperandType
 from nnspec.model import limits
@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class DraftOperand:
+class VariantOperand:
     name: str
     role: Role
     type: OperandType
@@ -40,7 +40,7 @@ class DraftOperand:
     """Flat, and not yet checked against the type's range: a variation may be about to change the type."""
     origin: Origin
     values_location: Location
-    subgraph: Draft | None = None
+    subgraph: Variant | None = None
     frozen: tuple[Tensor, Array | None] | None = field(default=None, repr=False)
 
     @property
@@ -50,58 +50,58 @@ class DraftOperand:
             return None
         return self.values.reshape(self.type.shape)
 
-    def changed(self, new_type: OperandType, values: Any = None) -> DraftOperand:
+    def changed(self, new_type: OperandType, values: Any = None) -> VariantOperand:
         """With another type, and with other values if any are given."""
         values = self.values if values is None else np.asarray(values).ravel()
-        return DraftOperand(self.name, self.role, new_type, values, self.origin, self.values_location, self.subgraph)
+        return VariantOperand(self.name, self.role, new_type, values, self.origin, self.values_location, self.subgraph)
 
-    def recast(self, role: Role, suffix: str = "") -> DraftOperand:
+    def recast(self, role: Role, suffix: str = "") -> VariantOperand:
         values = None if role == "internal" else self.values
-        return DraftOperand(self.name + suffix, role, self.type, values, self.origin, self.values_location)
+        return VariantOperand(self.name + suffix, role, self.type, values, self.origin, self.values_location)
 
 
 @dataclass(eq=False, slots=True)
-class Draft:
+class Variant:
     model: Model
-    operands: dict[str, DraftOperand]
-    steps: tuple[Step, ...]
+    operands: dict[str, VariantOperand]
+    calls: tuple[Call, ...]
     relaxed: bool
     frozen: Graph | None = field(default=None, repr=False)
 
-    def replacing(self, operands: list[DraftOperand], *more_steps: Step) -> Draft:
+    def replacing(self, operands: list[VariantOperand], *more_calls: Call) -> Variant:
         """An operand takes the place of its namesake, or else comes last."""
         merged = self.operands | {operand.name: operand for operand in operands}
-        return Draft(self.model, merged, self.steps + more_steps, self.relaxed)
+        return Variant(self.model, merged, self.calls + more_calls, self.relaxed)
 
 
-class Drafter:
-    """Makes drafts once the spec has ended, converting each of its lists once."""
+class VariantMaker:
+    """Makes variants once the spec has ended, converting each of its lists once."""
 
     def __init__(self) -> None:
-        self._operands: dict[int, DraftOperand] = {}
-        self._drafts: dict[Model, Draft] = {}
+        self._operands: dict[int, VariantOperand] = {}
+        self._variants: dict[Model, Variant] = {}
         self._open: list[Model] = []
 
-    def draft(self, model: Model) -> Draft:
+    def variant(self, model: Model) -> Variant:
         """Without an example's values."""
         if model in self._open:
             raise InvalidError("this model is a subgraph of itself", model.location)
-        if model not in self._drafts:
+        if model not in self._variants:
             self._open.append(model)
             limits.check("nesting", len(self._open), "the depth of subgraphs", model.location)
             operands = {name: self._operand(operand) for name, operand in model.operands.items()}
-            self._drafts[model] = Draft(model, operands, tuple(model.steps), model.relaxed)
+            self._variants[model] = Variant(model, operands, tuple(model.calls), model.relaxed)
             self._open.pop()
-        return self._drafts[model]
+        return self._variants[model]
 
-    def _operand(self, operand: Operand) -> DraftOperand:
+    def _operand(self, operand: Operand) -> VariantOperand:
         if id(operand) not in self._operands:
             origin = Origin(
                 operand.location, operand.shared_memory, operand.may_be_internal, type(operand) is Parameter
             )
-            result = DraftOperand(operand.name, operand.role, operand.type, None, origin, operand.location)
+            result = VariantOperand(operand.name, operand.role, operand.type, None, origin, operand.location)
             if isinstance(operand, SubgraphReference):
-                result.subgraph = self.draft(operand.model)
+                result.subgraph = self.variant(operand.model)
             elif operand.role != "internal" and operand.value is not None:
                 result = with_values(result, operand.value, operand.location)
             elif isinstance(operand, Parameter) and not operand.has_no_value:
@@ -110,7 +110,7 @@ class Drafter:
         return self._operands[id(operand)]
 
 
-def with_values(operand: DraftOperand, given: Any, location: Location) -> DraftOperand:
+def with_values(operand: VariantOperand, given: Any, location: Location) -> VariantOperand:
     """The operand with the values that the spec gave at this place."""
     try:
         values = None if given is None else _values(given, operand.type, operand.role)
@@ -119,7 +119,7 @@ def with_values(operand: DraftOperand, given: Any, location: Location) -> DraftO
     except (TypeError, ValueError, OverflowError):
         message = f'"{operand.name}": the values must be a list of numbers of at most 64 bits'
         raise InvalidError(message, location) from None
-    return DraftOperand(operand.name, operand.role, operand.type, values, operand.origin, location)
+    return VariantOperand(operand.name, operand.role, operand.type, values, operand.origin, location)
 
 
 def _values(given: Any, kind: OperandType, role: Role) -> Array | None:

@@ -13,7 +13,7 @@ from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
-from nnspec.translate.nnapi_to_tosa.nodes import Node
+from nnspec.translate.nnapi_to_tosa.expressions import Node
 
 ONE = Multiplier.of(1.0)
 _BY_STORAGE = {
