@@ -1,5 +1,6 @@
 """Start-up, and how time and memory grow when a spec, a TOSA text, a graph or a folder is ten times as large."""
 
+import argparse
 import json
 import shutil
 import tempfile
@@ -89,6 +90,7 @@ def measured(make: Callable[[Path, int], Path], command: tuple[str, ...], size: 
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     print(f"--help: {min(cost(*NNSPEC, '--help') for _ in range(7))}")
     print(f"a small spec to VTS: {min(measured(small_spec, ('convert', '--to', 'vts'), 1) for _ in range(7))}")
     for label, (make, command) in GROWING.items():

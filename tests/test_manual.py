@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import nnspec
+from tests.support import arm
 from tests.support.command import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,17 +28,27 @@ def checkout(tmp_path):
 
 
 def run_each(commands, folder):
+    """A command must succeed, unless its comment says otherwise."""
     assert commands
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    path = os.pathsep.join([str(Path(sys.executable).parent), str(arm.BIN), os.environ["PATH"]])
     for command in commands:
         ended = subprocess.run(command, shell=True, cwd=folder, env={**os.environ, "PATH": path}, capture_output=True)
-        assert ended.returncode == 0, f"{command}: {ended.stderr}"
+        assert ended.returncode == command.endswith("# exits with 1"), f"{command}: {ended.stderr}"
 
 
-def test_the_readmes_commands_run(checkout):
-    lines = "".join(blocks("README.md", "sh")).splitlines()
-    run_each([line for line in lines if line.startswith("nnspec ")], checkout)
-    assert (checkout / "out" / "edges" / "desc.json").exists()
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_the_commands_of_a_page_run_in_their_order(page, checkout, program):
+    commands = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    if any(command.startswith("cmake") for command in commands):
+        program("cmake")
+    run_each([command for command in commands if command != "pip install ."], checkout)  # the wheel has its own test
+
+
+@pytest.mark.parametrize("script", re.findall(r"`(\w+\.py)", (ROOT / "docs" / "performance.md").read_text()))
+def test_the_benchmarks_start(script):
+    """Their peers and inputs are not the project's."""
+    if script != "example_generator.py":
+        subprocess.run([sys.executable, ROOT / "benchmarks" / script, "--help"], check=True, capture_output=True)
 
 
 def test_the_demos_commands_run(checkout):
@@ -47,7 +58,9 @@ def test_the_demos_commands_run(checkout):
 
 @pytest.mark.parametrize("code", blocks("docs/library.md", "python"), ids=lambda code: str(len(code)))
 def test_the_librarys_examples_run(code, checkout):
-    assert subprocess.run([sys.executable, "-c", code], cwd=checkout).returncode == 0
+    (checkout / "test_example.py").write_text(code)
+    runner = ["-m", "pytest"] if "def test_" in code else []
+    assert subprocess.run([sys.executable, *runner, "test_example.py"], cwd=checkout).returncode == 0
 
 
 def test_the_stated_limits_are_the_defaults():

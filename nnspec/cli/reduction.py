@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import click
 
+from nnspec.analysis import summary
 from nnspec.analysis.differences import as_meant, plain
 from nnspec.analysis.outcome import Outcome, Status
-from nnspec.analysis.reduction.editing import given_values, settings
-from nnspec.analysis.summary import quantization_text
+from nnspec.analysis.reduction.editing import given_values
 from nnspec.api.reducing import INTERRUPTED, Progress, Reduction
 from nnspec.cli import findings
 from nnspec.cli.messages import printable
@@ -45,7 +45,7 @@ def _show(name: str, found: Reduction) -> None:
     size = f"{counted(len(found.test.graph.operations), 'operation')} and {counted(found.values_left, 'value')}"
     early = f" ({found.stopped}, so it may not be the smallest)" if found.stopped else ""
     findings.heading(f"\n{name}: {size}, after {counted(found.runs, 'run')} of the device{early}\n")
-    findings.table(("operation", "outputs", "settings"), _operation_rows(found.test))
+    findings.table(("gives", "operation"), _operation_rows(found.test))
     outputs = zip(found.test.graph.outputs, found.test.expected, strict=True)
     rows = [_value_row("given", value) for value in given_values(found.test)]
     rows += [_value_row("expected", Value(tensor, data)) for tensor, data in outputs if data is not None]
@@ -57,16 +57,11 @@ def _show(name: str, found: Reduction) -> None:
 
 
 def _operation_rows(test: TestCase) -> list[tuple[str, ...]]:
-    own: list[list[str]] = [[] for _ in test.graph.operations]
-    for setting in settings(test):
-        own[setting.operation].append(f"{setting.described(test)} {setting.value(test)}")
-    return [
-        (operation.operator, ", ".join(tensor.name for tensor in operation.outputs), ", ".join(described))
-        for operation, described in zip(test.graph.operations, own, strict=True)
-    ]
+    described = summary.of_test(test).graphs[0].operations
+    return [(", ".join(each.outputs), " ".join([each.operator, *each.phrases])) for each in described]
 
 
 def _value_row(role: str, value: Value) -> tuple[object, ...]:
     shown = " ".join(str(plain(each)) for each in as_meant(value.tensor, value.data).flat[:_SHOWN_VALUES])
     more = " ..." if value.size > _SHOWN_VALUES else ""
-    return role, value.name, value.dtype, list(value.shape), quantization_text(value.tensor), shown + more
+    return role, value.name, value.dtype, list(value.shape), summary.quantization_text(value.tensor), shown + more
