@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,7 @@ from nnspec.model.testcase import TestCase
 from nnspec.operators.tosa.requirements import require_version
 
 _OLD_NAMES = {new: old for old, new in RENAMED.items()}
+_LONGEST_MEASURED = 1 << 20
 _SINCE_0_80 = ("local_bound", "input_unsigned", "output_unsigned")
 
 
@@ -35,7 +37,10 @@ def downgraded(test: TestCase, schema: Schema) -> tuple[Graph, set[Tensor]]:
         for operation in _with_replaced_restored(graph):
             with located(operation.location, operation.operator):
                 _check_exists(operation, schema, unsigned)
-                steps = _DOWNGRADERS.get(operation.operator, _with_attributes)(operation)
+                is_too_high = schema.version < "0.80" and _reduces_past_rank_4(operation)
+                steps = (_at_rank_3 if is_too_high else _DOWNGRADERS.get(operation.operator, _with_attributes))(
+                    operation
+                )
                 operations += [_in_old_terms(step, schema) for step in steps]
         result = replace(graph, operations=tuple(operations), declared=())
         for tensor in result.tensors:
@@ -44,7 +49,7 @@ def downgraded(test: TestCase, schema: Schema) -> tuple[Graph, set[Tensor]]:
                 raise UnsupportedError(f'"{tensor.name}": TOSA {schema.version} has no {lacks}', tensor.location)
         return result
 
-    return rewritten(graph, downgrade), unsigned
+    return _with_measured_shapes(rewritten(graph, downgrade)), unsigned
 
 
 def _unsigned(graph: Graph) -> set[Tensor]:
@@ -173,8 +178,61 @@ def _convolution(operation: Operation) -> list[Operation]:
     return [*before, *_with_attributes(old, output_shape=output.shape), *after]
 
 
+def _branch(operation: Operation) -> list[Operation]:
+    """An old condition has rank 0."""
+    if not (operation.inputs and operation.inputs[0].shape and operation.inputs[0].size == 1):
+        return [operation]
+    condition, *passed = operation.inputs
+    bare = _like(condition, "bare", shape=())
+    return [_step(operation, "RESHAPE", [condition], bare, new_shape=()), replace(operation, inputs=(bare, *passed))]
+
+
+def _loop(operation: Operation) -> list[Operation]:
+    graph = operation.attributes["cond_graph"]
+    if [bool(output.shape) and output.size for output in graph.outputs] != [1]:
+        return [operation]
+    bare = _like(graph.outputs[0], "bare", shape=())
+    reshape = _step(operation, "RESHAPE", graph.outputs, bare, new_shape=())
+    graph = replace(graph, operations=(*graph.operations, reshape), outputs=(bare,))
+    return [replace(operation, attributes={**operation.attributes, "cond_graph": graph})]
+
+
+def _reduces_past_rank_4(operation: Operation) -> bool:
+    if not (operation.operator.startswith("REDUCE_") or operation.operator == "ARGMAX") or not operation.inputs:
+        return False
+    return max(operation.attributes["axis"], 4) < len(operation.inputs[0].shape) and operation.attributes["axis"] >= 0
+
+
+def _at_rank_3(operation: Operation) -> list[Operation]:
+    """The axes before the reduced one are merged, and so are those after it."""
+    x, output, axis = operation.inputs[0], operation.outputs[0], operation.attributes["axis"]
+    before, after = math.prod(x.shape[:axis]), math.prod(x.shape[axis + 1 :])
+    merged = _like(x, "merged", shape=(before, x.shape[axis], after))
+    reduced = _like(output, "merged", shape=(before, after) if operation.operator == "ARGMAX" else (before, 1, after))
+    return [
+        _step(operation, "RESHAPE", [x], merged, new_shape=merged.shape),
+        replace(operation, inputs=(merged,), outputs=(reduced,), attributes={**operation.attributes, "axis": 1}),
+        _step(operation, "RESHAPE", [reduced], output, new_shape=output.shape),
+    ]
+
+
+def _with_measured_shapes(graph: Graph) -> Graph:
+    """An old shape is one size at rank 0, and only DIM gives one."""
+    steps = {}
+    for output in (tensor for tensor in graph.outputs if tensor.dtype is TosaType.SHAPE):
+        sizes = output.constant.data.ravel().tolist() if output.constant else []
+        if len(sizes) != 1 or not 0 < sizes[0] <= _LONGEST_MEASURED:
+            problem = f"before TOSA 1.0, a shape must be one constant size from 1 to {_LONGEST_MEASURED:,}"
+            raise UnsupportedError(f'"{output.name}": {problem}', output.location)
+        measured = replace(_like(output, "measured", TosaType.INT8, tuple(sizes)), data=np.zeros(sizes, np.int8))
+        steps[output] = Operation("DIM", (measured,), (replace(output, shape=(), data=None),), {"axis": 0})
+    outputs = tuple(steps[tensor].outputs[0] if tensor in steps else tensor for tensor in graph.outputs)
+    return replace(graph, operations=(*graph.operations, *steps.values()), outputs=outputs) if steps else graph
+
+
 def _like(tensor: Tensor, role: str, dtype: DType | None = None, shape: Shape | None = None) -> Tensor:
-    return Tensor(f"{tensor.name}/{role}", dtype or tensor.dtype, shape or tensor.shape, location=tensor.location)
+    shape = tensor.shape if shape is None else shape
+    return Tensor(f"{tensor.name}/{role}", dtype or tensor.dtype, shape, location=tensor.location)
 
 
 def _step(origin: Operation, operator: str, inputs: Sequence[Tensor], output: Tensor, **attributes: Any) -> Operation:
@@ -184,6 +242,8 @@ def _step(origin: Operation, operator: str, inputs: Sequence[Tensor], output: Te
 _DOWNGRADERS: dict[str, Callable[[Operation], list[Operation]]] = {
     **dict.fromkeys(CONVOLUTIONS, _convolution),
     "CLAMP": _clamp,
+    "COND_IF": _branch,
     "PAD": _pad,
     "RESCALE": _rescale,
+    "WHILE_LOOP": _loop,
 }

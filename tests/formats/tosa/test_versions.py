@@ -11,7 +11,7 @@ from nnspec.formats import tosa
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.operators.interpreter import execute
-from tests.support import arm
+from tests.support import arm, specs
 from tests.support import tosa_files as files
 from tests.support import tosa_graphs as g
 from tests.support.arm import folder_files
@@ -153,3 +153,40 @@ def test_a_fault_that_an_old_version_cannot_have():
     test = g.case(g.changed(g.example("MUL"), {2: g.const(T.INT8, 0)}), expect_failure=True)
     with pytest.raises(UnsupportedError, match="meant to fail"):
         folder_files(test, "0.80")
+
+
+def _old_blocks(test, folder, version):
+    """The blocks that are written, once they are known to read back with the same results."""
+    nnspec.convert(test, "tosa", folder, tosa_version=version)
+    [back] = nnspec.load(folder)
+    assert nnspec.check(back, exact=True).status == "ok"
+    blocks = json.loads(back.source.with_name("test.json").read_text())["regions"][0]["blocks"]
+    return [block | {"shapes": {each["name"]: each["shape"] for each in block["tensors"]}} for block in blocks]
+
+
+@pytest.mark.parametrize("version", ["0.80", "0.60"])
+def test_old_conditions_have_rank_0(version, tmp_path):
+    blocks = _old_blocks(specs.fixture("subgraphs")[0], tmp_path, version)
+    by_name, conditions = {block["name"]: block for block in blocks}, []
+    for block, operator in ((each, operator) for each in blocks for operator in each["operators"]):
+        if operator["op"] == "COND_IF":
+            conditions.append(block["shapes"][operator["inputs"][0]])
+        if operator["op"] == "WHILE_LOOP":
+            below = by_name[operator["attribute"]["cond_branch"]]
+            conditions.append(below["shapes"][below["outputs"][0]])
+    assert len(conditions) > 1 and not any(conditions)
+
+
+@pytest.mark.parametrize(("operator", "shape"), [("REDUCE_MAX", (2, 3, 1, 2, 2)), ("ARGMAX", (2, 3, 2, 2))])
+def test_0_60_reduces_at_most_rank_4(operator, shape, tmp_path):
+    x, y = g.tensor(T.INT8, 2, 3, 4, 2, 2), g.tensor(T.INT32 if operator == "ARGMAX" else T.INT8, *shape)
+    [block] = _old_blocks(g.case(g.op(operator, [x], y, axis=2, nan_mode="PROPAGATE")), tmp_path, "0.60")
+    assert [block["shapes"][each["inputs"][0]] for each in block["operators"] if each["op"] == operator] == [[6, 4, 4]]
+
+
+def test_a_shape_that_0_80_gives_comes_from_dim_at_rank_0(tmp_path):
+    size = g.const(T.SHAPE, [7])
+    test = g.case(g.example("ABS"))
+    test = replace(test, graph=replace(test.graph, outputs=(*test.graph.outputs, size)), expected=(None, None))
+    [block] = _old_blocks(test, tmp_path, "0.80")
+    assert (block["operators"][-1]["op"], block["shapes"][block["outputs"][1]]) == ("DIM", [])
