@@ -115,11 +115,13 @@ class Comparison:
         return Labels(self.test.graph, self.test.output_numbers)
 
     def _differences(self, tensor: Tensor, given: Array, reference: Array) -> Differences:
-        """An output of a translation is shown as its source has it: by that name, and unsigned if that is."""
-        own = self._source_outputs.get(tensor, tensor)
-        if own.dtype.storage.kind == "u":
-            tensor = replace(tensor, tosa=tensor.tosa._replace(unsigned=True))
-        return replace(self._judge.differences(tensor, given, reference), tensor=own.name)
+        name = self._source_outputs.get(tensor, tensor).name
+        return replace(self._judge.differences(self._as_meant(tensor), given, reference), tensor=name)
+
+    def _as_meant(self, tensor: Tensor) -> Tensor:
+        """An output of a translation is unsigned if its source's is. A device of TOSA 0.x gives it so."""
+        is_unsigned = self._source_outputs.get(tensor, tensor).dtype.storage.kind == "u"
+        return replace(tensor, tosa=tensor.tosa._replace(unsigned=True)) if is_unsigned else tensor
 
     @cached_property
     def _source_outputs(self) -> dict[Tensor, Tensor]:
@@ -130,7 +132,7 @@ class Comparison:
 
     def _given(self, label: str, like: Value) -> Array | None:
         if label not in self._loaded:
-            self._loaded[label] = self.device.read(label, like)
+            self._loaded[label] = self.device.read(label, Value(self._as_meant(like.tensor), like.data))
         given = self._loaded[label]
         return given if given is None or given.shape == like.shape else None
 

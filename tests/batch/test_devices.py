@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from functools import partial
 from xml.etree import ElementTree
 
 import numpy as np
@@ -117,6 +118,19 @@ def test_many_failures_of_one_convention_are_one_fault():
     outcomes = nnspec.test(nnspec.generate(30, op="CONV_2D,FULLY_CONNECTED", type="quant8"), rounding_once)
     [fault] = faults(outcomes)
     assert len(fault.failures) > 10 and "single rounding" in fault.cause
+
+
+@pytest.mark.parametrize("given_as", [np.int8, np.uint8, np.int32])
+def test_unsigned_results_are_judged_in_any_type_that_a_device_of_any_version_gives(given_as):
+    [test] = nnspec.generate(1, op="RESHAPE", type="quant8")
+
+    def device(ran, error):
+        [result] = nnspec.run(ran)
+        assert result.min() < 0
+        return [(result.view(np.uint8) ^ error).astype(given_as)]
+
+    outcomes = [nnspec.test(test, partial(device, error=error), tosa=True)[0] for error in (0, 0x80)]
+    assert [str(outcome.status) for outcome in outcomes] == ["ok", "mismatch"]
 
 
 def test_a_function_that_raises_or_returns_rubbish_has_crashed():

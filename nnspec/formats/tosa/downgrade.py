@@ -59,10 +59,18 @@ def _unsigned(graph: Graph) -> set[Tensor]:
         signed.update(() if each is graph else (*each.inputs, *each.outputs))
         for operation in each.operations:
             for tensors, flag in ((operation.inputs, "input_unsigned"), (operation.outputs, "output_unsigned")):
-                count = int(operation.attributes.get(flag, False))
+                count = int(operation.attributes.get(flag, False) and not _pairs_uint16_with_int8(operation))
                 unsigned.update(tensors[:count])
                 signed.update(tensors[count:])
     return {tensor for tensor in unsigned - signed if tensor.data is None and tensor.dtype.bits in (8, 16)}
+
+
+def _pairs_uint16_with_int8(rescale: Operation) -> bool:
+    """The old unsigned types have no such RESCALE. 0.80 can say it with its flags alone."""
+    unsigned, signed = rescale.inputs[0], rescale.outputs[0]
+    if rescale.attributes["output_unsigned"]:
+        unsigned, signed = signed, unsigned
+    return (unsigned.dtype.bits, signed.dtype.bits) == (16, 8)
 
 
 def _with_replaced_restored(graph: Graph) -> list[Operation]:
@@ -82,7 +90,9 @@ def _check_exists(operation: Operation, schema: Schema, unsigned: set[Tensor]) -
         lacks = f"IDENTITY of {tensors[0].dtype}"
     elif operation.operator == "RESCALE" and schema.version < "0.80":
         flags = attributes["input_unsigned"], attributes["output_unsigned"]
-        if any(flag and tensor not in unsigned for flag, tensor in zip(flags, tensors, strict=False)):
+        if any(flags) and _pairs_uint16_with_int8(operation):
+            lacks = "RESCALE between UINT16 and INT8"
+        elif any(flag and tensor not in unsigned for flag, tensor in zip(flags, tensors, strict=False)):
             lacks = "way to read one tensor as both signed and unsigned"
     old_form = OLD_OPERANDS.get(operation.operator)
     if old_form and (len(operation.inputs), len(operation.outputs)) != (old_form.inputs + len(old_form.operands), 1):

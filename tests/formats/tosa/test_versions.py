@@ -127,6 +127,13 @@ def test_the_old_form(version, number, npy_types, tmp_path):
     assert tuple(np.load(tmp_path / name).dtype for name in ("input-0.npy", "expected-0.npy")) == npy_types
 
 
+def test_0_80_says_with_its_flag_what_its_unsigned_types_cannot(tmp_path):
+    arm.write_folder(g.answered(g.case(g.rescale(T.INT16, T.INT8, input_unsigned=True))), tmp_path, "0.80")
+    (block,) = json.loads((tmp_path / "test.json").read_text())["regions"][0]["blocks"]
+    assert [tensor["type"] for tensor in block["tensors"]] == ["INT16", "INT8"]
+    assert block["operators"][0]["attribute"]["input_unsigned"]
+
+
 def _read_both_ways():
     rescale = g.rescale(T.INT8, T.INT8, input_unsigned=True)
     return [rescale, g.op("BITWISE_NOT", rescale.inputs[:1], g.tensor(T.INT8, 20, 3))]
@@ -142,6 +149,8 @@ def _read_both_ways():
         ([g.changed(g.example("CONV2D"), {3: g.tensor(T.INT8, 1)})], "0.80", "input_zp must be a constant"),
         (g.accumulating(), "0.60", "no variables"),
         (_read_both_ways(), "0.60", "both signed and unsigned"),
+        ([g.rescale(T.INT16, T.INT8, input_unsigned=True)], "0.60", "between UINT16 and INT8"),
+        ([g.rescale(T.INT8, T.INT16, output_unsigned=True)], "0.60", "between UINT16 and INT8"),
     ],
 )
 def test_what_an_old_version_cannot_hold(operations, version, reason):
