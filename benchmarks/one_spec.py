@@ -8,7 +8,11 @@ from pathlib import Path
 
 from measure import NNSPEC, cost, require_same_files
 
-DEPENDENCIES = "import click, dataclasses, jinja2, lark, ml_dtypes, numpy"
+# As the command imports them: with one BLAS thread, and no search for cycles.
+DEPENDENCIES = (
+    "import gc, os; gc.disable(); os.environ['OPENBLAS_NUM_THREADS'] = '1'; "
+    "import click, jinja2, lark, ml_dtypes, numpy; gc.freeze()"
+)
 
 
 def main() -> None:

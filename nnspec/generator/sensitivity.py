@@ -43,7 +43,8 @@ def is_well_conditioned(sketch: Sketch, test: TestCase, results: Sequence[Array]
     floats = [number for number, out in enumerate(sketch.results) if out.dtype.is_float]
     if not all(np.isfinite(results[number]).all() for number in floats):
         return False
-    if not floats or declaration.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.RANKS):
+    rounds_once = declaration.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.RANKS)
+    if not floats or (rounds_once and Trait.STEPWISE not in declaration.traits):
         return True
 
     def moved(value: Value) -> Value:

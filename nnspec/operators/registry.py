@@ -48,6 +48,8 @@ class Trait(Flag):
     """In LiteRT's arithmetic, its floats are LiteRT's to the last bit."""
     AMPLIFIES = auto()
     """It rounds floats on a scale that they set themselves, so that a last bit can change every later result."""
+    STEPWISE = auto()
+    """It is elementwise, but devices reach its floats through other functions, and each step rounds."""
 
 
 class Span(NamedTuple):

@@ -39,6 +39,15 @@ def test_generated_tests_pass_on_arms_model(name, tmp_path):
             assert judge.acceptable(tensor, found.view(wanted.dtype).reshape(wanted.shape), wanted).all(), test.name
 
 
+def test_a_power_that_is_computed_through_logarithms_passes():
+    def device(test):
+        given = dict(zip(test.graph.inputs, test.input_arrays, strict=True))
+        a, b = (given[x] if x.data is None else x.fit(x.data) for x in test.graph.operations[0].inputs)
+        return [np.exp(b * np.log(a))]
+
+    assert all(nnspec.test(nnspec.generate(150, op="POW", type="float32"), device))
+
+
 def test_invalid_tests_are_each_rejected_and_say_for_what():
     tests = nnspec.generate(150, invalid=True)
     assert {nnspec.check(test).status for test in tests} == {"rejected"}

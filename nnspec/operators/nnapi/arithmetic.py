@@ -248,7 +248,15 @@ def _comparison(name: str, combine: np.ufunc) -> None:
 _TRUTH = Slot(only(BOOL))
 _binary("MAXIMUM", NUMERIC, np.maximum, like_output, Slot(), litert=SYMM16 | INT64)
 _binary("MINIMUM", NUMERIC, np.minimum, like_output, Slot(), litert=SYMM16 | INT64)
-_binary("POW", FLOAT, np.power, lambda value, *_: wide(value), Slot(), spans={"a": lambda a: positive(a)})
+_binary(
+    "POW",
+    FLOAT,
+    np.power,
+    lambda value, *_: wide(value),
+    Slot(),
+    spans={"a": lambda a: positive(a)},
+    traits=Trait.ELEMENTWISE | Trait.STEPWISE,
+)
 _binary("LOGICAL_AND", BOOL, np.logical_and, comparable, _TRUTH)
 _binary("LOGICAL_OR", BOOL, np.logical_or, comparable, _TRUTH)
 _comparison("EQUAL", np.equal)
