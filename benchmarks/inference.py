@@ -23,13 +23,13 @@ import nnspec
 from nnspec.model.arithmetic import Arithmetic, Precision
 from nnspec.operators.interpreter import execute
 
-TURNS = 5
+TURNS = 15
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
 Answers = dict[str, list[np.ndarray]]
 
 
-def litert(model: Path, kernels: OpResolverType) -> Runner:
-    interpreter = Interpreter(str(model), num_threads=1, experimental_op_resolver_type=kernels)
+def litert(model: bytes, kernels: OpResolverType) -> Runner:
+    interpreter = Interpreter(model_content=model, num_threads=1, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     [source], results = interpreter.get_input_details(), interpreter.get_output_details()
 
@@ -89,15 +89,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("spec", type=Path, help="a spec with one 8-bit input, such as a quantized MobileNet")
     parser.add_argument("tflite", type=Path, help="the same model for LiteRT")
-    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=2)
     arguments = parser.parse_args()
 
-    test = nnspec.load(arguments.spec)[0]
+    test, model = nnspec.load(arguments.spec)[0], arguments.tflite.read_bytes()
     runners: dict[str, Runner] = {
         "nnspec": lambda image: nnspec.run(test, [image]),
-        "LiteRT, reference kernels": litert(arguments.tflite, OpResolverType.BUILTIN_REF),
-        "LiteRT, optimized kernels": litert(arguments.tflite, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
-        "LiteRT, XNNPACK": litert(arguments.tflite, OpResolverType.AUTO),
+        "LiteRT, reference kernels": litert(model, OpResolverType.BUILTIN_REF),
+        "LiteRT, optimized kernels": litert(model, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
+        "LiteRT, XNNPACK": litert(model, OpResolverType.AUTO),
     }
     runners["nnspec on TOSA"], runners["Arm's model on TOSA"] = as_tosa(test)
 

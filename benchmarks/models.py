@@ -8,7 +8,9 @@ from pathlib import Path
 from inference import litert, median_times  # before numpy, since it sets the number of threads
 
 # isort: split
+import flatbuffers
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import OpResolverType
 
 import nnspec
@@ -30,11 +32,22 @@ def check_agreement(_: np.ndarray, answers: dict[str, list[np.ndarray]]) -> None
             sys.exit("nnspec and LiteRT's reference kernels differ")
 
 
+def repaired(path: Path) -> bytes:
+    """LiteRT refuses a bias with its filter's channel axis, which old converters wrote."""
+    model, builder = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0), flatbuffers.Builder()
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.quantization and np.size(tensor.shape) == 1:
+            tensor.quantization.quantizedDimension = 0
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
 def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
+    model = repaired(path)
     runners = {
         "nnspec": lambda image: nnspec.run(test, [image]),
-        REFERENCE: litert(path, OpResolverType.BUILTIN_REF),
-        OPTIMIZED: litert(path, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
+        REFERENCE: litert(model, OpResolverType.BUILTIN_REF),
+        OPTIMIZED: litert(model, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
     }
     times = median_times(runners, test.graph.inputs[0], runs, check_agreement)
     ours = times["nnspec"]
@@ -48,16 +61,11 @@ def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, help="a folder with .tflite files")
-    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--runs", type=int, default=2)
     arguments = parser.parse_args()
 
     tests = {path: nnspec.load(path)[0] for path in sorted(arguments.models.rglob("*.tflite"))}
-    found = []
-    for path in (path for path, test in tests.items() if is_image_model(test)):
-        try:
-            found.append(ratios(path, tests[path], arguments.runs))
-        except ValueError as error:
-            print(f"{path.stem}: LiteRT does not open it: {str(error)[:60]}")
+    found = [ratios(path, test, arguments.runs) for path, test in tests.items() if is_image_model(test)]
     reference, optimized = map(statistics.geometric_mean, zip(*found, strict=True))
     print(f"geometric means: {reference:.2f}x the reference kernels, {optimized:.2f}x the optimized ones")
 

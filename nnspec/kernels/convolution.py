@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from nnspec.kernels.matmul import Weights, centred, is_integer
-from nnspec.kernels.window import Pads, Window, tiles
+from nnspec.kernels.window import Pads, Window, packed, tiles
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, Shape
 
 # Products in one tile: enough rows for BLAS to be at its best, and few enough to stay in the cache.
-_MATRIX_TILE = 1 << 17
+_MATRIX_TILE = 1 << 18
 _CHANNEL_TILE = 1 << 20
 
 
@@ -80,8 +80,10 @@ def _group_sums(padded: Array, zero_point: int, weights: Array, window: Window) 
             yield centred(rows[tile], zero_point, weights.dtype) @ weights[0]
         return
     cells = window.cells(centred(padded, zero_point, weights.dtype))
+    if window.dilation[-1] == 1:  # the taps of the last axis lie side by side
+        cells = cells.reshape(*cells.shape[:-2], window.size[-1] * padded.shape[-1])
     for tile in tiles(cells.shape[: padded.ndim - 1], _MATRIX_TILE // max(groups * max(depth, columns), 1)):
-        rows = np.ascontiguousarray(cells[tile])
+        rows = packed(cells[tile])
         count = math.prod(rows.shape[: padded.ndim - 1])
         by_group = rows.reshape(count, math.prod(window.size), groups, padded.shape[-1] // groups).transpose(2, 0, 1, 3)
         yield (by_group.reshape(groups, count, depth) @ weights).swapaxes(0, 1)
@@ -90,12 +92,14 @@ def _group_sums(padded: Array, zero_point: int, weights: Array, window: Window) 
 def _channel_sums(padded: Array, zero_point: int, weights: Array, window: Window) -> Iterator[Array]:
     """Each channel alone. The channels are joined with the last spatial axis, to give numpy long rows to work along."""
     rank, channels = len(window.size), padded.shape[-1]
-    cells = window.cells(centred(padded, zero_point, weights.dtype))
+    has_gaps = window.stride[-1] > 1  # then the rows are copied, which is cheapest while the values are bytes
+    cells = window.cells(padded if has_gaps else centred(padded, zero_point, weights.dtype))
     taps = string.ascii_uppercase[:rank]
     factors = own = np.ascontiguousarray(weights.T).reshape(*window.size, channels)
     order = *range(rank), *range(rank + 1, 2 * rank + 1), rank, 2 * rank + 1
-    for tile in tiles(cells.shape[: rank + 1], _CHANNEL_TILE // weights.size):
+    for tile in tiles(cells.shape[: rank + 1], (_MATRIX_TILE if has_gaps else _CHANNEL_TILE) // weights.size):
         rows = cells[tile].transpose(order)
+        rows = centred(packed(rows), zero_point, weights.dtype) if has_gaps else rows
         rows = rows.reshape(*rows.shape[:-2], -1)
         if factors.shape[-1] != rows.shape[-1]:
             factors = own[..., np.newaxis, :].repeat(rows.shape[-1] // channels, axis=-2).reshape(*window.size, -1)

@@ -28,7 +28,7 @@ class Fixed(NamedTuple):
         return round(math.ldexp(real, self.bits - 1 - integer_bits))
 
     def saturate(self, x: Array) -> Array:
-        return np.clip(x, -self.one - 1, self.one)
+        return np.asarray(np.minimum(np.maximum(x, -self.one - 1), self.one))  # np.clip is slow to start
 
     def multiply(self, a: Array | int, b: Array | int) -> Array:
         """The product, with ties upward. Its integer bits are those of both factors."""

@@ -17,8 +17,13 @@ def window_sums(x: Array, window: Window) -> Array:
 
 
 def window_counts(spatial: Shape, window: Window) -> Array:
-    """The number of cells inside the image at each position, shaped to divide the sums by."""
-    return window_sums(np.ones((1, *spatial, 1), np.int64), window)
+    """The number of cells inside the image at each position of an undilated window, shaped to divide the sums by."""
+    counts = np.ones(1, np.int64)
+    for axis, length in enumerate(spatial):
+        starts = np.arange(window.output_shape(spatial)[axis]) * window.stride[axis] - window.pads[axis][0]
+        inside = np.minimum(starts + window.size[axis], length) - np.maximum(starts, 0)
+        counts = counts[..., np.newaxis] * np.maximum(inside, 0)
+    return counts[..., np.newaxis]
 
 
 def window_maxima(x: Array, window: Window, ignore_nan: bool = False) -> Array:
@@ -31,11 +36,7 @@ def window_maxima(x: Array, window: Window, ignore_nan: bool = False) -> Array:
 
 def reduce_windows(function: np.ufunc, x: Array, window: Window, fill: Any) -> Array:
     """One axis at a time, so the work grows with the sum of the window's sides rather than their product."""
-    rank = len(window.size)
-    taps = tuple(range(rank + 1, 2 * rank + 1))
-    still = Window((1,) * rank, (1,) * rank, (1,) * rank, ((0, 0),) * rank)
-    for axis in range(rank):
-        fields: Any = ((*rest[:axis], own[axis], *rest[axis + 1 :]) for rest, own in zip(still, window, strict=True))
-        line = Window(*fields)
+    taps = tuple(range(x.ndim - 1, 2 * x.ndim - 3))
+    for line in window.by_axis:
         x = function.reduce(line.cells(line.pad(x, fill)), axis=taps)
     return x

@@ -18,7 +18,7 @@ from nnspec.model.errors import InvalidError
 
 _TILE, _ROW = 1 << 15, 1 << 14  # elements
 _GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # by the type's character
-_FEW = 1 << 10  # fewer sums than this do not repay preparing the float64 form
+_FEW = 1 << 9  # fewer sums than this do not repay preparing the float64 form
 
 
 class ScaleRatio(NamedTuple):

@@ -33,6 +33,20 @@ class Window(NamedTuple):
     def extent(self) -> Shape:
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilation, strict=True))
 
+    @property
+    @_remembering
+    def by_axis(self) -> tuple[Window, ...]:
+        """For each axis, the window that moves along that axis alone."""
+        rank, still = len(self.size), (1, 1, 1, (0, 0))
+
+        def along(axis: int) -> Any:
+            return (
+                tuple(own[at] if at == axis else rest for at in range(rank))
+                for own, rest in zip(self, still, strict=True)
+            )
+
+        return tuple(Window(*along(axis)) for axis in range(rank))
+
     @_remembering
     def padded_shape(self, spatial: Shape) -> Shape:
         return tuple(before + size + after for size, (before, after) in zip(spatial, self.pads, strict=True))
@@ -78,6 +92,13 @@ class Window(NamedTuple):
             *taps,
             strides[-1],
         )
+
+
+def packed(view: Array) -> Array:
+    """A contiguous copy. numpy moves short rows several times as fast if it takes each for one element."""
+    if view.strides[-1] != view.itemsize or not view.size:
+        return np.ascontiguousarray(view)
+    return np.ascontiguousarray(view.view(f"V{view.shape[-1] * view.itemsize}")).view(view.dtype)
 
 
 def tiles(shape: Shape, capacity: int) -> Iterator[Tile]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,11 @@ from nnspec.model.graph import Value
 
 Finish: TypeAlias = Callable[[Array], Array]
 """From exact sums, which have their channels last, to their part of the result."""
+
+
+class LayerFunction(Protocol):
+    def __call__(self, data: Array, finish: Finish) -> Array:
+        """The layer's result for an input. It keeps no input of its own alive."""
 
 
 class DotProduct(NamedTuple):
@@ -102,6 +107,8 @@ class Rescaling(Accumulation):
     compute: Callable[[Finish], Array]
     """The result, given the function that finishes the sums."""
     requantizer: Requantizer
+    for_input: LayerFunction | None = None
+    """For a layer: the same, for any data of its first operand's shape."""
 
     def under(self, arithmetic: Arithmetic) -> Requantizer:
         chosen = self.requantizer

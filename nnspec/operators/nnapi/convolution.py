@@ -190,9 +190,10 @@ def transpose_conv_2d(
     kernel = _grouped_filter(x, filter, bias, 1, nchw)
     pads = transposed_pads(x, filter, padding, stride, nchw)
     reserve(_transposed_shape(x, filter, padding, stride, nchw))
+    zero_point = x.zero_point
 
-    def compute(finish: Finish) -> Array:
-        return from_nhwc(finish(convolve_transposed(to_nhwc(x.data, nchw), kernel, stride, pads, x.zero_point)), nchw)
+    def compute(data: Array, finish: Finish) -> Array:
+        return from_nhwc(finish(convolve_transposed(to_nhwc(data, nchw), kernel, stride, pads, zero_point)), nchw)
 
     return Layer(x, filter, bias, activation, out, arithmetic).finished(compute, nchw)
 
@@ -238,12 +239,13 @@ def _check_channels(filter: Value, bias: Value, axis: int) -> None:
 
 
 def _convolved(layer: Layer, kernel: Filter, window: Window, nchw: bool) -> Array | Accumulation:
-    image = to_nhwc(layer.x.data, nchw)
-    reserve((len(image), *window.output_shape(image.shape[1:3]), kernel.channels))
+    batch, *spatial, _ = nhwc_shape(layer.x, nchw)
+    reserve((batch, *window.output_shape(spatial), kernel.channels))
+    is_ordered, zero_point = has_litert_floats(layer.x, layer.arithmetic), layer.x.zero_point
 
-    def compute(finish: Finish) -> Array:
-        if has_litert_floats(layer.x, layer.arithmetic):
-            return from_nhwc(finish(ordered.convolve(image, kernel.by_tap, window)), nchw)
-        return from_nhwc(convolve(image, kernel, window, layer.x.zero_point, finish), nchw)
+    def compute(data: Array, finish: Finish) -> Array:
+        if is_ordered:
+            return from_nhwc(finish(ordered.convolve(to_nhwc(data, nchw), kernel.by_tap, window)), nchw)
+        return from_nhwc(convolve(to_nhwc(data, nchw), kernel, window, zero_point, finish), nchw)
 
     return layer.finished(compute, nchw)

@@ -7,10 +7,8 @@ when a function has them: `out` (the first output), `outs` (all of them), `runti
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from itertools import compress
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,10 +17,11 @@ from nnspec.model.arithmetic import Arithmetic, Kernels
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
-from nnspec.operators.accumulation import Accumulation
+from nnspec.operators.accumulation import Accumulation, Rescaling
 from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
 from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
+from nnspec.operators.nnapi.repeats import Binding, Shortcut, bindings, conditions, shortcuts
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
 from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words, shown
 from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, Types, listed
@@ -45,31 +44,6 @@ class Quirk(NamedTuple):
     """What the executor does, as the end of a sentence about it."""
     applies: Rule
     """From the function's arguments, and from `result`, the values of the first output."""
-
-
-class _Binding(NamedTuple):
-    """The arguments of an operation that runs again and again, whose constants need to be read only once."""
-
-    is_constant: list[bool]
-    constants: list[Value]
-    arguments: dict[str, Any]
-    varying: list[tuple[str, int, Slot]]
-
-    @classmethod
-    def of(cls, signature: Signature, inputs: Sequence[Value], arguments: dict[str, Any]) -> "_Binding | None":
-        is_constant = [value is value.tensor.constant for value in inputs]
-        varying = [(role, at, slot) for at, (role, slot) in enumerate(signature.slots) if not is_constant[at]]
-        if any(role not in signature.forms for role, _, _ in varying):  # it is a part of a group
-            return None
-        return cls(
-            is_constant,
-            list(compress(inputs, is_constant)),
-            arguments | {role: None for role, _, _ in varying},
-            varying,
-        )
-
-
-_bindings: WeakKeyDictionary[Operation, _Binding | None] = WeakKeyDictionary()
 
 
 class Facts(TypedDict, total=False):
@@ -159,7 +133,7 @@ class Declaration:
                 raise operand.error(error.message) from None
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
-        if (known := _bindings.get(operation)) and list(compress(inputs, known.is_constant)) == known.constants:
+        if (known := bindings.get(operation)) and known.fits(inputs):
             with suppress(InvalidError):  # the long way says which operand it is
                 return known.arguments | {name: slot.bind(inputs[at]) for name, at, slot in known.varying}
         signature, operands = self.signature(operation), []
@@ -171,10 +145,8 @@ class Declaration:
         remaining = iter(operands)
         arguments = self.parameters.defaults | {name: form.take(remaining) for name, form in signature.forms.items()}
         arguments |= {name: given for name, given in _outs(operation).items() if name in self.parameters.keywords}
-        if operation in _bindings:
-            _bindings[operation] = known or _Binding.of(signature, inputs, arguments)
-        else:
-            _bindings[operation] = None
+        has_run = operation in bindings  # most run only once
+        bindings[operation] = (known or Binding.of(signature, inputs, arguments)) if has_run else None
         return arguments
 
     def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
@@ -186,10 +158,15 @@ class Declaration:
         return self.function(**arguments)
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
-        results = self.apply(operation, inputs, runtime)
-        if isinstance(results, Accumulation):
-            results = results.result(runtime.arithmetic)
-        return [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
+        if (known := shortcuts.get(operation)) and known.conditions == conditions(inputs, runtime.arithmetic):
+            return [known.compute(inputs[0].data)]
+        given = self.apply(operation, inputs, runtime)
+        results = given.result(runtime.arithmetic) if isinstance(given, Accumulation) else given
+        stored = [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
+        if isinstance(given, Rescaling) and given.for_input and all(x is x.tensor.constant for x in inputs[1:]):
+            compute = partial(given.for_input, finish=given.under(runtime.arithmetic))
+            shortcuts[operation] = Shortcut(conditions(inputs, runtime.arithmetic), compute)
+        return stored
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
         shapes: list[Shape] = []

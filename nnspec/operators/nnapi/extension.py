@@ -111,12 +111,13 @@ def checked_pads(paddings: list[list[int]], axes: int) -> Pads:
 
 
 def padded(values: Array, pads: Pads, fill: float) -> Array:
-    _reserve_padded(values, pads)
-    return np.pad(values, pads, constant_values=fill)
+    result = np.full(_reserve_padded(values, pads), fill, values.dtype)  # np.pad takes three times as long
+    result[*(slice(before, before + size) for size, (before, _) in zip(values.shape, pads, strict=True))] = values
+    return result
 
 
-def _reserve_padded(values: Array, pads: Pads) -> None:
-    reserve([size + sum(sides) for size, sides in zip(values.shape, pads, strict=True)])
+def _reserve_padded(values: Array, pads: Pads) -> Shape:
+    return reserve([size + sum(sides) for size, sides in zip(values.shape, pads, strict=True)])
 
 
 def _tile_example(draw: Draw) -> Example:

@@ -1,7 +1,7 @@
 """Matrix products."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from nnspec.model.arithmetic import Arithmetic, Rounding
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
+from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, LayerFunction, Rescaling
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.examples import (
     Draw,
@@ -83,12 +83,15 @@ def fully_connected(
     require_multiple(f'the size of input "{x.name}"', x.size, depth)
     require_shape("bias", bias, units)
     require_channel_axis("weights", weights, 0)
-    rows = x.data.reshape(-1, depth)
-    if has_litert_floats(x, arithmetic):
-        sums = ordered.dot(rows, weights.derived("columns", lambda: np.ascontiguousarray(weights.data.T)))
-    else:
-        sums = times_weights(rows, weights, x.zero_point)
-    return Layer(x, weights, bias, activation, out, arithmetic, is_dense=True).finished(lambda finish: finish(sums))
+    is_ordered, zero_point = has_litert_floats(x, arithmetic), x.zero_point
+
+    def compute(data: Array, finish: Finish) -> Array:
+        rows = data.reshape(-1, depth)
+        if is_ordered:
+            return finish(ordered.dot(rows, weights.derived("columns", lambda: np.ascontiguousarray(weights.data.T))))
+        return finish(times_weights(rows, weights, zero_point))
+
+    return Layer(x, weights, bias, activation, out, arithmetic, is_dense=True).finished(compute)
 
 
 def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> Shape:
@@ -166,11 +169,11 @@ class Layer(NamedTuple):
             return replace(finishing, rounding=Rounding.AWAY, accumulator_bits=min(self.bias.dtype.bits, 48))
         return with_wide_sums(finishing) if self.bias.dtype in INT64 else finishing
 
-    def finished(self, compute: Callable[[Finish], Array], nchw: bool = False) -> Array | Accumulation:
+    def finished(self, compute: LayerFunction, nchw: bool = False) -> Array | Accumulation:
         """Add the bias to the sums and apply the activation."""
         x, weights, bias, activation, out, arithmetic, _ = self
         if x.dtype.is_float:
-            return compute(lambda sums: out.dtype.narrow(activation(sums + bias.data)))
+            return compute(x.data, lambda sums: out.dtype.narrow(activation(sums + bias.data)))
 
         def prepare() -> Requantizer:
             if not arithmetic.is_litert:
@@ -179,4 +182,4 @@ class Layer(NamedTuple):
 
         finishing = bias.derived((x.tensor, weights.tensor, activation, out, arithmetic.kernels), prepare)
         terms = DotProduct(x.zero_point, weights.zero_point)
-        return Rescaling(compute, finishing, terms=terms, channel_axis=1 if nchw else -1)
+        return Rescaling(partial(compute, x.data), finishing, compute, terms=terms, channel_axis=1 if nchw else -1)
