@@ -32,7 +32,11 @@ class Fixed(NamedTuple):
 
     def multiply(self, a: Array | int, b: Array | int) -> Array:
         """The product, with ties upward. Its integer bits are those of both factors."""
-        return self.saturate((np.multiply(a, b, dtype=np.int64) + (1 << (self.bits - 2))) >> (self.bits - 1))
+        return self.saturate(self._product(a, b))
+
+    def _product(self, a: Array | int, b: Array | int) -> Array:
+        """Only the least value times itself needs saturating."""
+        return np.asarray((np.multiply(a, b, dtype=np.int64) + (1 << (self.bits - 2))) >> (self.bits - 1))
 
     def shift(self, x: Array, left: int) -> Array:
         return self.saturate(x << left) if left >= 0 else shift_right(x, -left)
@@ -60,10 +64,10 @@ class Fixed(NamedTuple):
     def _two_over_one_plus(self, x: Array) -> Array:
         """For 0 <= x <= 1, with two integer bits: three steps of Newton's method."""
         half = (x + self.one + 1) >> 1
-        estimate = self.constant(48 / 17, 2) + self.multiply(half, self.constant(-32 / 17, 2))
+        estimate = self.constant(48 / 17, 2) + self._product(half, self.constant(-32 / 17, 2))
         for _ in range(3):
-            error = self.constant(1, 2) - self.multiply(half, estimate)
-            estimate = estimate + self.shift(self.multiply(estimate, error), 2)
+            error = self.constant(1, 2) - self._product(half, estimate)
+            estimate = estimate + (self._product(estimate, error) << 2)
         return estimate
 
     def one_over_one_plus(self, x: Array) -> Array:

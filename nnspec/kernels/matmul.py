@@ -9,14 +9,16 @@ import numpy as np
 
 from nnspec.model.dtypes import Array
 
+_SIGN = np.array(128, np.uint8)
+
 
 def is_integer(values: Array) -> bool:
     return values.dtype.kind in "iu"
 
 
 def centred(values: Array, zero_point: int, dtype: np.dtype[Any]) -> Array:
-    if values.dtype == np.int8 and zero_point == -128:  # as after a ReLU; a pass over bytes is the cheapest
-        return (values.view(np.uint8) ^ np.uint8(128)).astype(dtype, order="C")
+    if zero_point == -128 and values.dtype.char == "b":  # as after a ReLU; a pass over bytes is the cheapest
+        return (values.view(np.uint8) ^ _SIGN).astype(dtype, order="C")
     result = values.astype(dtype, order="C")
     if zero_point:
         result -= zero_point

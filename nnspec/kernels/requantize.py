@@ -17,7 +17,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
 _TILE, _ROW = 1 << 15, 1 << 14  # elements
-_GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # by the type's character
+_GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # exact ones, by type
 _FEW = 1 << 9  # fewer sums than this do not repay preparing the float64 form
 
 
@@ -42,7 +42,7 @@ class ScaleRatio(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """`floor(sum * scale + offset)` is the output less its lower bound. Each field is one number, or a row of them."""
+    """`floor(sum * scale + offset)` is the output less its lower bound. Each array is one number, or a row of them."""
 
     scale: Array
     offset: Array
@@ -50,8 +50,29 @@ class _Line(NamedTuple):
     """The line's value where the accumulator is 0."""
     dip: Array | None
     """How much lower the line runs for negative accumulators."""
+    span: float
+    """From the lower bound to the upper."""
+
+    def __call__(self, sums: Array) -> Array:
+        """For flat sums that are no longer than a row. The values are yet to be cut to integers."""
+        (scale, offset, at_zero, dip, span), values, count = self, sums.astype(np.float64), sums.size
+        values *= scale[:count]
+        values += offset[:count]
+        if dip is not None:
+            is_negative = (values < at_zero[:count]).astype(np.float64)
+            values -= np.multiply(is_negative, dip[:count], out=is_negative)
+        return values.clip(0.0, span, out=values)
+
+
+class _FloatForm(NamedTuple):
+    line: _Line
+    row: int
+    low: Array
+    """The bits of the lower bound, as an unsigned number: adding it wraps around to those of a signed result."""
     others: Array
-    """The channels for which it is not exact."""
+    """The channels for which the line is not exact."""
+    greatest_sum: int
+    """Of those that cannot overflow the accumulator."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +90,12 @@ class Requantizer:
     accumulator_bits: int = 32
 
     def __call__(self, sums: Array) -> Array:
-        if sums.size >= _FEW and self._cannot_overflow(sums.dtype) and self._line:
-            return self._in_floats(sums, self._line)
+        if (
+            sums.size >= _FEW
+            and (form := self._form)
+            and _GREATEST_SUM.get(sums.dtype.char, math.inf) <= form.greatest_sum
+        ):
+            return self._in_floats(sums, form)
         if sums.size <= _TILE:
             return self._in_integers(sums)
         result = np.empty(sums.shape, self.dtype)
@@ -98,16 +123,8 @@ class Requantizer:
         clamped = np.clip(self.rounded(accumulators) + self.zero_point, *self.bounds)
         return np.asarray(clamped, np.int64).astype(self.dtype)
 
-    def _cannot_overflow(self, dtype: np.dtype[Any]) -> bool:
-        """Whether the sums' type alone keeps the accumulators within 32 bits. Exact float32 sums end at 2**24."""
-        return _GREATEST_SUM.get(dtype.char, math.inf) + self._greatest_bias <= 2**31
-
     @cached_property
-    def _greatest_bias(self) -> int:
-        return max(int(np.max(self.bias)) + 1, -int(np.min(self.bias))) if np.any(self.bias) else 0
-
-    @cached_property
-    def _line(self) -> _Line | None:
+    def _form(self) -> _FloatForm | None:
         """The same function in float64, which numpy does twice as fast, if that is exact for most channels.
 
         Every term is a multiple of 2**-shift, so it is exact while it is below 2**(53 - shift). A product beyond that
@@ -126,29 +143,27 @@ class Requantizer:
             return np.tile(field, rows) if np.size(field) > 1 else np.ravel(field)
 
         dip = tiled(2 * nudge) if low < self.zero_point and nudge.any() else None
-        others = np.flatnonzero(~is_exact)
-        return _Line(tiled(scale), tiled(self.bias * scale + at_zero), tiled(at_zero), dip, others)
+        line = _Line(tiled(scale), tiled(self.bias * scale + at_zero), tiled(at_zero), dip, float(high - low))
+        bits = np.array(low % (1 << (8 * self.dtype.itemsize)), f"u{self.dtype.itemsize}")
+        greatest_bias = max(int(np.max(self.bias)) + 1, -int(np.min(self.bias))) if np.any(self.bias) else 0
+        return _FloatForm(line, rows * is_exact.size, bits, np.flatnonzero(~is_exact), 2**31 - greatest_bias)
 
     @cached_property
     def _of_other_channels(self) -> Requantizer:
-        assert self._line
-        value, shift, bias = (field[self._line.others] for field in np.broadcast_arrays(*self.multiplier, self.bias))
+        assert self._form
+        value, shift, bias = (field[self._form.others] for field in np.broadcast_arrays(*self.multiplier, self.bias))
         return replace(self, multiplier=Multiplier(value, shift), bias=bias, ratio=None)
 
-    def _in_floats(self, sums: Array, line: _Line) -> Array:
-        (low, high), flat, (scale, offset, at_zero, dip, others) = self.bounds, sums.reshape(-1), line
-        step, result = _ROW if offset.size == 1 else offset.size, np.empty(flat.size, f"u{self.dtype.itemsize}")
-        for start in range(0, flat.size, step):
-            values = flat[start : start + step].astype(np.float64)
-            count = values.size
-            values *= scale[:count]
-            values += offset[:count]
-            if dip is not None:
-                is_negative = (values < at_zero[:count]).astype(np.float64)
-                values -= np.multiply(is_negative, dip[:count], out=is_negative)
-            result[start : start + step] = values.clip(0.0, float(high - low), out=values)
-        if low:
-            result += result.dtype.type(low % (1 << (8 * result.itemsize)))  # wraps around to the signed value's bits
+    def _in_floats(self, sums: Array, form: _FloatForm) -> Array:
+        (line, row, low, others, _), flat = form, sums.ravel()
+        if flat.size <= row:
+            result = line(flat).astype(low.dtype)
+        else:
+            result = np.empty(flat.size, low.dtype)
+            for start in range(0, flat.size, row):
+                result[start : start + row] = line(flat[start : start + row])
+        if self.bounds[0]:
+            result += low
         stored = result.view(self.dtype).reshape(sums.shape)
         if others.size:
             stored[..., others] = self._of_other_channels._in_integers(sums[..., others])

@@ -63,17 +63,19 @@ class Window(NamedTuple):
     def pad(self, x: Array, fill: Any) -> Array:
         if not any(map(any, self.pads)):
             return x
-        shape = (x.shape[0], *self.padded_shape(x.shape[1:-1]), x.shape[-1])
+        shape, inside = self._padding(x.shape)
         if math.prod(shape) > limits.current().tensor_elements:
             raise limits.exceeded("tensor_elements", f"the padded input of shape {list(shape)}")
-        padded = np.full(shape, fill, x.dtype)
-        padded[self._inside(x.shape[1:-1])] = x
+        padded = np.empty(shape, x.dtype)
+        padded.fill(fill)
+        padded[inside] = x
         return padded
 
     @_remembering
-    def _inside(self, spatial: Shape) -> Tile:
-        axes = zip(spatial, self.pads, strict=True)
-        return slice(None), *(slice(before, before + size) for size, (before, _) in axes)
+    def _padding(self, shape: Shape) -> tuple[Shape, Tile]:
+        """The padded shape of an image, and the image's place in it."""
+        inside = (slice(before, before + size) for size, (before, _) in zip(shape[1:-1], self.pads, strict=True))
+        return (shape[0], *self.padded_shape(shape[1:-1]), shape[-1]), (slice(None), *inside)
 
     def cells(self, padded: Array) -> Array:
         """A view `[batch, *positions, *size, channels]` of what the window covers at each position."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,14 +19,10 @@ from nnspec.kernels.window import Window
 from nnspec.model.arithmetic import Arithmetic, Averaging, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Value
+from nnspec.operators.registry import Shortcut
 
 Finish: TypeAlias = Callable[[Array], Array]
 """From exact sums, which have their channels last, to their part of the result."""
-
-
-class LayerFunction(Protocol):
-    def __call__(self, data: Array, finish: Finish) -> Array:
-        """The layer's result for an input. It keeps no input of its own alive."""
 
 
 class DotProduct(NamedTuple):
@@ -90,6 +86,9 @@ class Accumulation(ABC):
     @abstractmethod
     def result(self, arithmetic: Arithmetic) -> Array: ...
 
+    def shortcut_under(self, arithmetic: Arithmetic) -> Shortcut | None:
+        return None
+
 
 @dataclass(frozen=True)
 class Sums(Accumulation):
@@ -107,8 +106,8 @@ class Rescaling(Accumulation):
     compute: Callable[[Finish], Array]
     """The result, given the function that finishes the sums."""
     requantizer: Requantizer
-    for_input: LayerFunction | None = None
-    """For a layer: the same, for any data of its first operand's shape."""
+    shortcut: Shortcut | None = None
+    """With that requantizer."""
 
     def under(self, arithmetic: Arithmetic) -> Requantizer:
         chosen = self.requantizer
@@ -119,6 +118,9 @@ class Rescaling(Accumulation):
 
     def result(self, arithmetic: Arithmetic) -> Array:
         return self.compute(self.under(arithmetic))
+
+    def shortcut_under(self, arithmetic: Arithmetic) -> Shortcut | None:
+        return None if arithmetic.precision or arithmetic.rounding else self.shortcut
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from nnspec.model.errors import Error, InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators import cost
-from nnspec.operators.schedule import planned_for, validate
+from nnspec.operators.registry import Operator, Shortcut
+from nnspec.operators.schedule import Repeat, planned_for, validate
 
 Observer: TypeAlias = Callable[[Graph, Operation, Sequence[Value], Sequence[Value]], None]
 """Sees each operation with its inputs and outputs, once it has run. It may set an output's `data` to go on from."""
@@ -57,24 +58,20 @@ class Interpreter:
     _iterations: int = 0
     _work: int = 0
     _held: int = 0
+    _offered: tuple[Operation, Shortcut] | None = None
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-        steps, captured, _ = planned_for(graph)
-        held_outside = self._held
+        schedule, held_outside, most = planned_for(graph), self._held, limits.current()
         scope = {tensor: Value(tensor, data) for tensor, data in zip(graph.inputs, inputs, strict=True)}
-        scope.update((tensor, self._value(tensor)) for tensor in captured)
+        scope.update((tensor, self._value(tensor)) for tensor in schedule.captured)
         self._scopes.append(scope)
-        most = limits.current()
-        for operation, operator, last_uses in steps:
+        repeats = schedule.repeats.setdefault((most, self.arithmetic), {})
+        for operation, operator, last_uses in schedule.steps:
             if len(self._scopes) == 1:
                 self._iterations = 0  # nested loops share the outermost one's allowance
-            operands = [scope.get(tensor) or self._value(tensor) for tensor in operation.inputs]
             try:
-                self._work += cost.before_running(operation, operator, operands)
-                if self._work > most.work:
-                    raise limits.exceeded("work", "the work up to here")
-                arrays = operator.evaluate(operation, operands, self)
-                results = list(map(Value, operation.outputs, arrays))
+                repeat = repeats.get(operation)
+                arrays = (repeat and self._repeated(repeat)) or self._evaluated(operation, operator, repeats)
                 for data in arrays:
                     self._work += cost.ELEMENT * data.size
                     self._held += data.nbytes
@@ -83,8 +80,9 @@ class Interpreter:
             except Error:
                 with located(operation.location, operation.operator):
                     raise
+            results = list(map(Value, operation.outputs, arrays))
             if self.observer:
-                self.observer(graph, operation, operands, results)
+                self.observer(graph, operation, self._values(operation.inputs), results)
             scope.update(zip(operation.outputs, results, strict=True))
             for tensor in last_uses:
                 self._held -= scope.pop(tensor).data.nbytes
@@ -93,9 +91,39 @@ class Interpreter:
         self._held = held_outside
         return outputs
 
+    def _evaluated(self, operation: Operation, operator: Operator, repeats: dict[Operation, Repeat]) -> Sequence[Array]:
+        operands = self._values(operation.inputs)
+        self._spend(work := cost.before_running(operation, operator, operands))
+        arrays = operator.evaluate(operation, operands, self)
+        if self._offered and self._offered[0] is operation:
+            count, compute = self._offered[1]
+            if all(value is value.tensor.constant for value in operands[count:]):
+                shapes = [value.data.shape for value in operands[:count]]
+                repeats[operation] = Repeat(operation.inputs[:count], shapes, work, compute)
+        return arrays
+
+    def _repeated(self, repeat: Repeat) -> list[Array] | None:
+        data = [value.data for value in self._values(repeat.operands)]
+        if [each.shape for each in data] != repeat.shapes:
+            return None
+        self._spend(repeat.work)
+        return [repeat.compute(*data)]
+
+    def _spend(self, work: int) -> None:
+        self._work += work
+        if self._work > limits.current().work:
+            raise limits.exceeded("work", "the work up to here")
+
+    def offer(self, operation: Operation, shortcut: Shortcut | None) -> None:
+        self._offered = (operation, shortcut) if shortcut else None
+
     def count_iteration(self) -> None:
         self._iterations += 1
         limits.check("loop_iterations", self._iterations, "the number of iterations")
+
+    def _values(self, tensors: Sequence[Tensor]) -> list[Value]:
+        scope = self._scopes[-1]
+        return [scope.get(tensor) or self._value(tensor) for tensor in tensors]
 
     def _value(self, tensor: Tensor) -> Value:
         if tensor.nnapi.omitted:

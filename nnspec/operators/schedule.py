@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from nnspec.graph import flow
 from nnspec.model import limits
+from nnspec.model.arithmetic import Arithmetic
+from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.limits import Limits
@@ -21,12 +24,23 @@ class Planned(NamedTuple):
     last_uses: list[Tensor]
 
 
+class Repeat(NamedTuple):
+    """A shortcut that holds for operands of these shapes. For a small layer, the checks cost more than the sums."""
+
+    operands: tuple[Tensor, ...]
+    shapes: list[Shape]
+    work: int
+    compute: Callable[..., Array]
+
+
 class Schedule(NamedTuple):
     steps: list[Planned]
     captured: list[Tensor]
     """The tensors that a subgraph takes from the graphs around it."""
     fits: set[tuple[Limits, int]]
     """The limits, and the depths among subgraphs, under which the graph has been found to be allowed."""
+    repeats: dict[tuple[Limits, Arithmetic], dict[Operation, Repeat]]
+    """What earlier runs under those conditions have found."""
 
 
 _schedules: WeakKeyDictionary[Graph, Schedule] = WeakKeyDictionary()
@@ -102,6 +116,7 @@ def _plan(graph: Graph, depth: int) -> Schedule:
         steps=[Planned(operation, operators[operation], last_uses[operation]) for operation in order],
         captured=[tensor for tensor in needed if tensor not in defined and not flow.stands_alone(tensor)],
         fits=set(),
+        repeats={},
     )
 
 

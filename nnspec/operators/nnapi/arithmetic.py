@@ -12,7 +12,7 @@ from nnspec.model.arithmetic import Arithmetic, Precision
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.accumulation import Accumulation, Addend, Addends, Product, Rescaling
+from nnspec.operators.accumulation import Accumulation, Addend, Addends, Product
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import Data, MaybeEmpty4, Slot
 from nnspec.operators.nnapi.quantization import (
@@ -106,8 +106,7 @@ def _sum(name: str, combine: np.ufunc, **facts: Unpack[Facts]) -> None:
         scales, finishing = out.derived((name, a.tensor, b.tensor, activation, arithmetic.is_litert), prepare)
         # Whether SUB negates `b` before or after it is rounded decides the way that its ties go.
         terms = scales.addends(a, b, "" if name == "ADD" else "after" if arithmetic.is_litert else "before")
-        compute = tabulated(lambda x, y: terms.first.of(x) + terms.second.of(y), (a, b), finishing, out)
-        return Rescaling(compute, finishing, terms=terms)
+        return tabulated(lambda x, y: terms.first.of(x) + terms.second.of(y), (a, b), finishing, out, terms)
 
 
 _sum("ADD", np.add, since="V1_0", later=_INT32_CAME_LATER)
@@ -139,7 +138,7 @@ def mul(
     def products(x: Array, y: Array) -> Array:
         return centred(Value(a.tensor, x)) * centred(Value(b.tensor, y))
 
-    return Rescaling(tabulated(products, (a, b), finishing, out), finishing, terms=Product(a, b))
+    return tabulated(products, (a, b), finishing, out, Product(a, b))
 
 
 @operator("SQUARED_DIFFERENCE", NONE, traits=Trait.ELEMENTWISE, litert=FLOAT | INT32 | INT8)

@@ -8,7 +8,7 @@ from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.accumulation import Accumulation, Rescaling, Total
+from nnspec.operators.accumulation import Accumulation, Total
 from nnspec.operators.nnapi import quantization
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import Data, Flag, MaybeEmpty, MaybeEmpty4, Slot
@@ -66,8 +66,9 @@ def quantize(x: MaybeEmpty, *, out: Tensor) -> Array | Accumulation:
     if x.dtype.is_float:
         return quantization.quantize(x.data, out)
     finishing = out.derived(("QUANTIZE", x.tensor), lambda: rescaler(x.tensor, out))
-    compute = quantization.tabulated(lambda data: quantization.centred(Value(x.tensor, data)), [x], finishing, out)
-    return Rescaling(compute, finishing, terms=Total(x.name))
+    return quantization.tabulated(
+        lambda data: quantization.centred(Value(x.tensor, data)), [x], finishing, out, Total(x.name)
+    )
 
 
 def rescaler(x: Tensor, out: Tensor) -> Requantizer:

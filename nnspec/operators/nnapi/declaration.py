@@ -7,7 +7,7 @@ when a function has them: `out` (the first output), `outs` (all of them), `runti
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import numpy as np
@@ -17,11 +17,11 @@ from nnspec.model.arithmetic import Arithmetic, Kernels
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
-from nnspec.operators.accumulation import Accumulation, Rescaling
+from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
+from nnspec.operators.nnapi.binding import Binding, bindings
 from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
-from nnspec.operators.nnapi.repeats import Binding, Shortcut, bindings, conditions, shortcuts
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
 from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words, shown
 from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, Types, listed
@@ -158,15 +158,11 @@ class Declaration:
         return self.function(**arguments)
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
-        if (known := shortcuts.get(operation)) and known.conditions == conditions(inputs, runtime.arithmetic):
-            return [known.compute(inputs[0].data)]
-        given = self.apply(operation, inputs, runtime)
-        results = given.result(runtime.arithmetic) if isinstance(given, Accumulation) else given
-        stored = [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
-        if isinstance(given, Rescaling) and given.for_input and all(x is x.tensor.constant for x in inputs[1:]):
-            compute = partial(given.for_input, finish=given.under(runtime.arithmetic))
-            shortcuts[operation] = Shortcut(conditions(inputs, runtime.arithmetic), compute)
-        return stored
+        results = self.apply(operation, inputs, runtime)
+        if isinstance(results, Accumulation):
+            runtime.offer(operation, results.shortcut_under(runtime.arithmetic))
+            results = results.result(runtime.arithmetic)
+        return [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
         shapes: list[Shape] = []

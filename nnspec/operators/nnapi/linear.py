@@ -1,5 +1,6 @@
 """Matrix products."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, NamedTuple, TypeAlias
@@ -13,7 +14,7 @@ from nnspec.model.arithmetic import Arithmetic, Rounding
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, LayerFunction, Rescaling
+from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.examples import (
     Draw,
@@ -46,7 +47,7 @@ from nnspec.operators.nnapi.types import (
     SYMM16,
     signed_weights,
 )
-from nnspec.operators.registry import Trait
+from nnspec.operators.registry import Shortcut, Trait
 
 Rows: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5), empty_axes=4)]
 DenseWeights: TypeAlias = Annotated[Value, Slot(ranks=rank(2), litert=signed_weights)]
@@ -169,8 +170,8 @@ class Layer(NamedTuple):
             return replace(finishing, rounding=Rounding.AWAY, accumulator_bits=min(self.bias.dtype.bits, 48))
         return with_wide_sums(finishing) if self.bias.dtype in INT64 else finishing
 
-    def finished(self, compute: LayerFunction, nchw: bool = False) -> Array | Accumulation:
-        """Add the bias to the sums and apply the activation."""
+    def finished(self, compute: Callable[[Array, Finish], Array], nchw: bool = False) -> Array | Accumulation:
+        """Add the bias to the sums and apply the activation. `compute` gets the input's data, and must not hold it."""
         x, weights, bias, activation, out, arithmetic, _ = self
         if x.dtype.is_float:
             return compute(x.data, lambda sums: out.dtype.narrow(activation(sums + bias.data)))
@@ -182,4 +183,5 @@ class Layer(NamedTuple):
 
         finishing = bias.derived((x.tensor, weights.tensor, activation, out, arithmetic.kernels), prepare)
         terms = DotProduct(x.zero_point, weights.zero_point)
-        return Rescaling(partial(compute, x.data), finishing, compute, terms=terms, channel_axis=1 if nchw else -1)
+        shortcut = Shortcut(1, lambda data: compute(data, finishing))
+        return Rescaling(partial(compute, x.data), finishing, shortcut, terms=terms, channel_axis=1 if nchw else -1)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -15,11 +16,11 @@ from nnspec.model.arithmetic import LITERT, NNAPI, Arithmetic, Precision, Roundi
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.accumulation import Finish
+from nnspec.operators.accumulation import Finish, Rescaling, Terms
 from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.operands import choice
 from nnspec.operators.nnapi.types import PER_CHANNEL
-from nnspec.operators.registry import Span
+from nnspec.operators.registry import Shortcut, Span
 
 _WORTH_A_TABLE = 1 << 12  # elements
 
@@ -118,22 +119,28 @@ def look_up(table: Array, x: Value) -> Array:
 
 
 def tabulated(
-    sums: Callable[..., Array], operands: Sequence[Value], finishing: Requantizer, out: Tensor
-) -> Callable[[Finish], Array]:
-    """The computation of a `Rescaling` whose `sums` are elementwise. Large 8-bit operands go through a table."""
+    sums: Callable[..., Array], operands: Sequence[Value], finishing: Requantizer, out: Tensor, terms: Terms
+) -> Rescaling:
+    """For `sums` that are elementwise, of an operation's first operands. Large 8-bit ones go through a table."""
+    data = [value.data for value in operands]
+    if max([value.size for value in operands]) < _WORTH_A_TABLE or any(value.dtype.bits > 8 for value in operands):
+        return Rescaling(lambda finish: finish(sums(*data)), finishing, terms=terms)
 
     def table() -> Array:
         bytes_ = np.arange(256, dtype=np.uint8)
-        return finishing(sums(*np.ix_(*(bytes_.view(value.data.dtype) for value in operands)))).ravel()
+        return finishing(sums(*np.ix_(*(bytes_.view(values.dtype) for values in data)))).ravel()
+
+    look = partial(_by_bytes, out.derived(finishing, table))
 
     def compute(finish: Finish) -> Array:
-        is_worth_it = max([value.size for value in operands]) >= _WORTH_A_TABLE
-        if finish is not finishing or not is_worth_it or any(value.dtype.bits > 8 for value in operands):
-            return finish(sums(*[value.data for value in operands]))
-        *first, index = (value.data.view(np.uint8) for value in operands)
-        return out.derived(finishing, table).take((first[0].astype(np.uint16) << 8) | index if first else index)
+        return look(*data) if finish is finishing else finish(sums(*data))
 
-    return compute
+    return Rescaling(compute, finishing, Shortcut(len(data), look), terms=terms)
+
+
+def _by_bytes(table: Array, first: Array, second: Array | None = None) -> Array:
+    index = first.view(np.uint8)
+    return table.take(index if second is None else (index.astype(np.uint16) << 8) | second.view(np.uint8))
 
 
 def positive(x: Tensor) -> Span:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from nnspec.model import limits
-from nnspec.model.arithmetic import Arithmetic
-from nnspec.model.dtypes import Array
 from nnspec.model.graph import Operation, Value
 from nnspec.operators.nnapi.operands import Slot
 from nnspec.operators.nnapi.signatures import Signature
@@ -36,17 +33,4 @@ class Binding(NamedTuple):
         return list(compress(inputs, self.is_constant)) == self.constants
 
 
-class Shortcut(NamedTuple):
-    """A layer as a function of its first operand's data. For a small layer, the checks cost more than the sums."""
-
-    conditions: tuple[Any, ...]
-    compute: Callable[[Array], Array]
-
-
-def conditions(inputs: Sequence[Value], arithmetic: Arithmetic) -> tuple[Any, ...]:
-    """All but the first operand's data that a layer's result, or its refusal, depends on."""
-    return inputs[0].data.shape, inputs[1:], arithmetic, limits.current()
-
-
 bindings: WeakKeyDictionary[Operation, Binding | None] = WeakKeyDictionary()
-shortcuts: WeakKeyDictionary[Operation, Shortcut] = WeakKeyDictionary()
