@@ -60,7 +60,7 @@ class Outcome:
         return self.noting(f"it is not kept: {error}") if is_verdict else self.failed(error)
 
     def noting(self, *notes: str) -> Outcome:
-        return replace(self, notes=(*self.notes, *notes))
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
 
 def is_refusal(error: Error) -> bool:

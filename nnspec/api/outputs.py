@@ -73,7 +73,7 @@ class Workspace:
             for member, content in members:
                 if "/" in member:
                     (draft.hidden / member).parent.mkdir(parents=True, exist_ok=True)
-                self.written = files.write_directly(draft.hidden / member, content, self.written)
+                self.written = files.write_directly(f"{draft.hidden}/{member}", content, self.written)
                 names.append(member)
         return draft._replace(members=tuple(names), own_files=own_files)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -97,6 +98,8 @@ class _Work:
     def __call__(self, source: Source) -> _Drafted:
         tests, first = self.read(source)
         second = self.do(source, tests) if tests else _Drafted([], [])
+        del tests
+        gc.collect(0)  # now, when next to nothing of the source is alive to be searched
         return _Drafted(first.pieces + second.pieces, first.warnings + second.warnings)
 
     def read(self, source: Source) -> tuple[list[TestCase], _Drafted]:

@@ -124,10 +124,10 @@ def require_writable(path: Path) -> None:
             raise OSError(0, os.strerror(errno.EACCES))
 
 
-def write_directly(path: Path, content: Content, written: int = 0) -> int:
+def write_directly(path: Path | str, content: Content, written: int = 0) -> int:
     """Returns the count of bytes, with those that were already `written` for the same source."""
     most = limits.current().output_size
-    with path.open("wb") as file:
+    with open(path, "wb", io.DEFAULT_BUFFER_SIZE) as file:  # noqa: PTH123 - a Path is slow to make
         for piece in [content] if isinstance(content, bytes) else content:
             data = piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace")
             if (written := written + len(data)) > most:

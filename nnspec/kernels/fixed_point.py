@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ class Multiplier(NamedTuple):
     @classmethod
     def of(cls, scale: ArrayLike) -> Multiplier:
         """The nearest 31-bit form of a scale, up to 2**31 - 1. One below 2**-32 rounds any int32 away, and is 0."""
+        if isinstance(scale, float):
+            return _of_number(scale)
         fraction, exponent = np.frexp(np.minimum(scale, 2**31 - 1, dtype=np.float64))
         value = np.floor(fraction * 2.0**31 + 0.5).astype(np.int64)
         carry = value >> 31
@@ -41,6 +44,14 @@ class Multiplier(NamedTuple):
         return np.asarray(np.ldexp(np.asarray(self.value, np.float64), -np.asarray(self.shift, np.int32)))
 
 
+@lru_cache(maxsize=1024)
+def _of_number(scale: float) -> Multiplier:
+    multiplier = Multiplier.of(np.array(scale))
+    for field in multiplier:
+        field.setflags(write=False)
+    return multiplier
+
+
 def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding.DOUBLE) -> Array:
     """`values * multiplier`, rounded, as int64. Channels are last; shifts are 0 to 62; products must fit 63 bits."""
     shift = np.asarray(multiplier.shift, np.int64)
@@ -48,8 +59,7 @@ def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding
     product *= multiplier.value
     if rounding is Rounding.DOUBLE:
         # Rounding twice is the same as moving away from zero by half of the first rounding's unit.
-        nudge = np.where(shift > 31, 1 << 30, 0)
-        product += ((product >> 63) | 1) * nudge
+        product += ((product >> 63) | 1) * ((shift > 31) << 30)
     product += (1 << shift) >> 1
     product >>= shift
     return product

@@ -38,7 +38,7 @@ class ScaleRatio(NamedTuple):
 
     @property
     def multiplier(self) -> Multiplier:
-        return Multiplier.of(self.value)
+        return Multiplier.of(self.value[()])
 
 
 class _Line(NamedTuple):
@@ -118,9 +118,9 @@ class Requantizer:
 
     def _in_integers(self, sums: Array) -> Array:
         accumulators, bits = sums.astype(np.int64) + self.bias, self.accumulator_bits
-        if (overflow := (accumulators + (1 << (bits - 1))) >> bits != 0).any():
-            raise InvalidError(f"the sum {accumulators[overflow][0]} overflows the {bits}-bit accumulator")
-        clamped = np.clip(self.rounded(accumulators) + self.zero_point, *self.bounds)
+        if np.count_nonzero(excess := (accumulators + (1 << (bits - 1))) >> bits):
+            raise InvalidError(f"the sum {accumulators[excess != 0][0]} overflows the {bits}-bit accumulator")
+        clamped = np.minimum(np.maximum(self.rounded(accumulators) + self.zero_point, self.bounds[0]), self.bounds[1])
         return np.asarray(clamped, np.int64).astype(self.dtype)
 
     @cached_property

@@ -16,7 +16,7 @@ from nnspec.formats.mlir.dialect import ELEMENTS, ENUM_VALUES, ENUMS
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import packing
 from nnspec.formats.tosa.file_form import in_file_form
-from nnspec.formats.tosa.tree import Names
+from nnspec.formats.tosa.tree import unique_names
 from nnspec.formats.tosa.variables import ACCESSES
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
@@ -51,7 +51,7 @@ class Block(NamedTuple):
 def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
     graph = in_file_form(test, version).graph
     variables = dict.fromkeys(tensor for each in graph.walk() for tensor in each.tensors if tensor.variable)
-    names = Names([*graph.inputs, *graph.outputs])
+    names = unique_names([*graph.inputs, *graph.outputs])
     return _template().generate(
         name=test.name,
         version=f"{version}.draft" if version == DRAFT else version,
@@ -59,8 +59,8 @@ def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
         needs=requirements(graph),
         variables=map(_variable, variables),
         main=_block(graph, itertools.count()),
-        input_names=names(graph.inputs),
-        output_names=names(graph.outputs),
+        input_names=[names[tensor] for tensor in graph.inputs],
+        output_names=[names[tensor] for tensor in graph.outputs],
     )
 
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import operator
 import struct
-from collections.abc import Hashable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from nnspec.formats.flatbuffer import SCALARS
@@ -18,17 +18,28 @@ from nnspec.formats.tosa.schema import Schema
 
 _WORD, _DATA_ALIGNMENT = 4, 8
 _OFFSET = struct.Struct("<I").pack
+_PADDINGS = [bytes(count) for count in range(_DATA_ALIGNMENT)]
 
 
-class _Field(NamedTuple):
+class _Scalar(NamedTuple):
     name: str
-    kind: str
     slot: int
     code: str
-    """A scalar's, in the `struct` module. Other fields are offsets, and have none."""
+    """In the `struct` module."""
     numbers: Mapping[str, int] | None
     """An enum's values."""
     default: Any
+
+
+class _Form(NamedTuple):
+    """The fields that a table has."""
+
+    offsets: list[tuple[str, str]]
+    """The names and kinds of those that lie outside it."""
+    offset_slots: tuple[int, ...]
+    scalars: list[_Scalar]
+    layouts: dict[tuple[int, ...], _Layout]
+    """By the table's misalignment, and the slots of the scalars that differ from their defaults."""
 
 
 class _Layout(NamedTuple):
@@ -49,7 +60,7 @@ def encode(root: Mapping[str, Any], schema: Schema) -> bytes:
 
 class _Encoder:
     def __init__(self, schema: Schema) -> None:
-        self._fields = _fields(schema)
+        self._schema, self._forms = schema, _forms(schema)
         self._parts: list[bytes] = []
         self._size, self._alignment = 0, _WORD
         self._shared: dict[Hashable, int] = {}
@@ -61,50 +72,48 @@ class _Encoder:
         return b"".join([head, *reversed(self._parts)])
 
     def table(self, kind: str, table: Mapping[str, Any]) -> int:
-        places, scalars, offset_slots, scalar_slots = [], [], [], []
-        for name, field_kind, slot, code, numbers, default in self._fields[kind]:
-            if name not in table:
-                continue
+        if not (form := self._forms.get(key := (kind, *table))):
+            form = self._forms[key] = _form(self._schema, kind, table)
+        places, shared = [], self._shared
+        for name, kind in form.offsets:
             value = table[name]
-            if not code:
-                places.append(self._place(table["attribute_type"] if field_kind == "union" else field_kind, value))
-                offset_slots.append(slot)
-            elif (value := numbers[value] if numbers else value) != default:
-                scalars.append(value)
-                scalar_slots.append((slot, code))
+            if kind == "string":
+                places.append(shared.get(value) or self._name(value))
+            elif type(value) is tuple:
+                places.append(shared.get((kind, value)) or self._once((kind, value), kind, value))
+            elif kind == "union":
+                key = table["attribute_type"], *value.items()
+                places.append(shared.get(key) or self._once(key, key[0], value))
+            else:
+                places.append(self._write(kind, value))
         start = self._size
-        packer, ends, slots, vtable = _layout(tuple(offset_slots), tuple(scalar_slots), start % _WORD)
+        present, scalars = [start % _WORD], []
+        for name, slot, _, numbers, default in form.scalars:
+            if (value := numbers[table[name]] if numbers else table[name]) != default:
+                present.append(slot)
+                scalars.append(value)
+        packer, ends, slots, vtable = form.layouts.get(tuple(present)) or _layout(form, *present)
         self._size = own = start + packer.size
-        fields = [start + end - place for end, place in zip(ends, places, strict=False)] + scalars
-        known = self._shared.get(slots)
-        self._parts.append(packer.pack(known - own if known else len(vtable), *fields[::-1]))
+        fields = [*map(operator.sub, map(start.__add__, ends), places), *scalars]
+        fields.append(known - own if (known := shared.get(slots)) else len(vtable))
+        self._parts.append(packer.pack(*reversed(fields)))
         if not known:
             self._parts.append(vtable)
-            self._size = self._shared[slots] = own + len(vtable)
+            self._size = shared[slots] = own + len(vtable)
         return own
 
     def _name(self, name: str) -> int:
-        if not (place := self._shared.get(name)):
-            text = name.encode()
-            place = self._shared[name] = self._vector(len(text), text + b"\0")
+        text = name.encode()
+        place = self._shared[name] = self._vector(len(text), text + b"\0")
         return place
 
-    def _place(self, kind: str, value: Any) -> int:
-        if kind == "string":
-            return self._shared.get(value) or self._name(value)
-        if type(value) is tuple:
-            key: Hashable = kind, value
-        elif kind.endswith("Attribute"):
-            key = kind, *value.items()
-        else:
-            return self._write(kind, value)
-        if not (place := self._shared.get(key)):
-            place = self._shared[key] = self._write(kind, value)
+    def _once(self, key: Hashable, kind: str, value: Any) -> int:
+        place = self._shared[key] = self._write(kind, value)
         return place
 
     def _write(self, kind: str, value: Any) -> int:
         if kind == "[string]":
-            return self._offsets(list(map(self._name, value)))
+            return self._offsets([self._shared.get(name) or self._name(name) for name in value])
         if kind in ("bytes", "float"):
             self._alignment = _DATA_ALIGNMENT
             return self._vector(len(value), value, _DATA_ALIGNMENT)
@@ -112,43 +121,60 @@ class _Encoder:
             return self.table(kind, value)
         if (element := kind[1:-1]) in SCALARS:
             return self._vector(len(value), struct.pack(f"<{len(value)}{SCALARS[element]}", *value))
-        return self._offsets([self._place(element, each) for each in value])
+        return self._offsets([self.table(element, each) for each in value])
 
     def _offsets(self, places: Sequence[int]) -> int:
-        first = self._size + -self._size % _WORD + _WORD * len(places)
-        offsets = map(operator.sub, range(first, 0, -_WORD), places)
-        return self._vector(len(places), b"".join(map(_OFFSET, offsets)))
+        padding, count = -self._size % _WORD, len(places)
+        first = self._size + padding + _WORD * count
+        self._parts.append(_words(count + 1, padding)(count, *map(operator.sub, range(first, 0, -_WORD), places)))
+        self._size = first + _WORD
+        return self._size
 
     def _vector(self, count: int, content: bytes, alignment: int = _WORD) -> int:
         padding = -(self._size + len(content)) % alignment
-        self._parts += bytes(padding), content, _OFFSET(count)
+        self._parts += _PADDINGS[padding], content, _OFFSET(count)
         self._size += padding + len(content) + _WORD
         return self._size
 
 
-@cache
-def _fields(schema: Schema) -> dict[str, list[_Field]]:
-    def field(table: str, slot: int, name: str, kind: str) -> _Field:
-        if kind not in schema.enums:
-            return _Field(name, kind, slot, SCALARS.get(kind, ""), None, schema.defaults[table][name])
-        numbers = {value: number for number, value in enumerate(schema.enums[kind])}
-        return _Field(name, kind, slot, SCALARS[schema.enum_scalar(kind)], numbers, 0)
-
-    return {
-        table: [field(table, slot, *entry) for slot, entry in enumerate(fields.items())]
-        for table, fields in schema.tables.items()
-    }
+@lru_cache(maxsize=1024)
+def _words(count: int, padding: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{count}I{padding}x").pack
 
 
 @cache
-def _layout(offset_slots: tuple[int, ...], scalar_slots: tuple[tuple[int, str], ...], misalignment: int) -> _Layout:
+def _forms(schema: Schema) -> dict[tuple[str, ...], _Form]:
+    """Those that have been met, by the table's kind and the names of its fields."""
+    return {}
+
+
+def _form(schema: Schema, table: str, names: Container[str]) -> _Form:
+    offsets, scalars = {}, []
+    for slot, (name, kind) in enumerate(schema.tables[table].items()):
+        if name not in names:
+            continue
+        if kind in schema.enums:
+            numbers = {value: number for number, value in enumerate(schema.enums[kind])}
+            scalars.append(_Scalar(name, slot, SCALARS[schema.enum_scalar(kind)], numbers, 0))
+        elif kind in SCALARS:
+            scalars.append(_Scalar(name, slot, SCALARS[kind], None, schema.defaults[table][name]))
+        else:
+            offsets[slot] = name, kind
+    return _Form(list(offsets.values()), tuple(offsets), scalars, {})
+
+
+def _layout(form: _Form, misalignment: int, *scalar_slots: int) -> _Layout:
     """The offsets are written first, then the scalars, and last the distance to the vtable."""
     codes, size, ends = "", 0, {}
-    for slot, code in (*((slot, "I") for slot in offset_slots), *scalar_slots, (-1, "i")):
+    scalars = [(each.slot, each.code) for each in form.scalars if each.slot in scalar_slots]
+    for slot, code in (*((slot, "I") for slot in form.offset_slots), *scalars, (-1, "i")):
         width = struct.calcsize(code)
         padding = -(misalignment + size) % width
         codes, size = f"{code}{padding}x{codes}", size + padding + width
         ends[slot] = size
     slots = tuple(size - ends.get(slot, size) for slot in range(max(ends) + 1))
     vtable = struct.pack(f"<{len(slots) + 2}H", 2 * len(slots) + 4, size, *slots)
-    return _Layout(struct.Struct(f"<{codes}"), tuple(ends.values()), slots, vtable)
+    layout = form.layouts[misalignment, *scalar_slots] = _Layout(
+        struct.Struct(f"<{codes}"), tuple(ends.values()), slots, vtable
+    )
+    return layout

@@ -25,7 +25,7 @@ from nnspec.model.options import MOST_IN_TEXT
 from nnspec.model.testcase import AllowedErrors, TestCase
 from nnspec.operators.interpreter import execute
 
-_BYTES_IN_LINE = 32
+_BYTES_IN_LINE, _BYTES_IN_PAGE = 32, 1 << 15
 _SMALL = 1 << 20  # bytes; the text of a smaller graph is made in one piece, and kept
 _json = json.JSONEncoder(default=list, check_circular=False).encode
 _DECIMALS = [str(byte) for byte in range(256)]
@@ -102,7 +102,10 @@ def _npy(tensor: Tensor, values: Array, version: str, unsigned: bool) -> bytes:
 
 @cache
 def _template(name: str) -> jinja2.Template:
-    return environment(json=_json, runs=_runs, lines=_lines, rows=_rows).get_template(f"tosa/{name}.json.j2")
+    filters = environment(json=_json, runs=_runs, lines=_lines, members=_members, pages=_pages)
+    template = filters.get_template(f"tosa/{name}.json.j2")
+    template.globals = {}  # it uses none, and each rendering would copy them
+    return template
 
 
 def _runs(tables: Iterable[tree.Tree]) -> Iterator[list[tree.Tree]]:
@@ -118,6 +121,12 @@ def _lines(tables: list[tree.Tree]) -> list[str]:
     return _json(tables)[1:-1].replace(f"}}, {start}", f"}}\n{start}").split("\n")
 
 
-def _rows(data: bytes) -> Iterator[str]:
-    for start in range(0, len(data), _BYTES_IN_LINE):
-        yield ",".join([_DECIMALS[byte] for byte in data[start : start + _BYTES_IN_LINE]])
+def _members(table: tree.Tree, but: str = "") -> list[str]:
+    return [f'"{name}": {_json(value)}' for name, value in table.items() if name != but]
+
+
+def _pages(data: bytes) -> Iterator[list[str]]:
+    """The lines of a constant, some at a time."""
+    for page in range(0, len(data), _BYTES_IN_PAGE):
+        numbers = [_DECIMALS[byte] for byte in data[page : page + _BYTES_IN_PAGE]]
+        yield [",".join(numbers[at : at + _BYTES_IN_LINE]) for at in range(0, len(numbers), _BYTES_IN_LINE)]

@@ -160,16 +160,17 @@ def requantize(
     elif np.abs(rows, dtype=np.int64).max() * scale.scale.max() >= 2**30:
         scaled = rescale(rows, scale, rounding)
         rules.without_overflow(np.stack([scaled, scaled + output_zero]), TosaType.INT32, output)
-    kernel = Requantizer(
-        scale, 0, output_zero, bounds, output.dtype.storage, rounding, accumulator_bits=max(input.dtype.bits, 32)
+    storage, bits = output.dtype.storage, max(input.dtype.bits, 32)
+    kernel = multiplier.derived(
+        (shift.data.tobytes(), output_zero, bounds, rounding, input.dtype),
+        lambda: Requantizer(scale, 0, output_zero, bounds, storage, rounding, accumulator_bits=bits),
     )
-    kernel = multiplier.derived((shift.data.tobytes(), output_zero, bounds, rounding, input.dtype), lambda: kernel)
     return Rescaling(lambda finish: finish(rows).reshape(output.shape), kernel, terms=Total(input.name))
 
 
 def _check_headroom(x: Array, shift: Array, input: Value) -> None:
     """A 32-bit scale takes values of at most `shift` bits, which is what keeps its result within INT32."""
-    if shift.min() < min(input.dtype.bits + 1, 32):
+    if min(shift.tolist()) < min(input.dtype.bits + 1, 32):
         limit = (1 << (shift - 1)).reshape(x.shape[-1:] if shift.size > 1 else ())
         problem = f'in "{input.name}", less its zero point, needs more bits than the shift'
         rules.predictable((x >= -limit) & (x < limit), x, problem)

@@ -173,9 +173,9 @@ class Declaration:
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
         results = self.apply(operation, inputs, runtime)
-        if isinstance(results, Accumulation):
-            results = results.result(runtime.arithmetic)
-        results = results if isinstance(results, list) else [results]
+        if type(results) is not list:
+            result = results.result(runtime.arithmetic) if isinstance(results, Accumulation) else results
+            return [_stored(result, operation.outputs[0].dtype)]
         return [_stored(result, tensor.dtype) for result, tensor in zip(results, operation.outputs, strict=True)]
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
@@ -266,9 +266,11 @@ class Declaration:
 
     def _bind_tensors(self, operation: Operation, inputs: Sequence[Any]) -> dict[str, Any]:
         bound = {**self._defaults, **operation.attributes}
-        for operands, values in ((self.inputs, inputs), (self.outputs, operation.outputs)):
-            for position, operand in enumerate(operands):
-                bound[operand.name] = values[position:] if operand.is_list else values[position]
+        input_picks, output_picks = self._picks
+        for name, pick in input_picks:
+            bound[name] = inputs[pick]
+        for name, pick in output_picks:
+            bound[name] = operation.outputs[pick]
         return bound
 
     def _can_apply(self, rule: Rule, inputs: Sequence[Value]) -> bool:
@@ -303,6 +305,14 @@ class Declaration:
 
     def _operands(self, operation: Operation) -> list[tuple[Operand, Tensor]]:
         return paired(self.inputs, operation.inputs) + paired(self.outputs, operation.outputs)
+
+    @cached_property
+    def _picks(self) -> list[list[tuple[str, Any]]]:
+        """For the inputs and for the outputs: each one's position, or a list's slice."""
+        return [
+            [(operand.name, slice(at, None) if operand.is_list else at) for at, operand in enumerate(operands)]
+            for operands in (self.inputs, self.outputs)
+        ]
 
     @cached_property
     def _constant_positions(self) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from nnspec.kernels.fixed_point import Multiplier, Rounding
 from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Addend
-from nnspec.operators.nnapi import quantization
 from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers
 from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
@@ -60,13 +60,18 @@ def _sign_matters(addend: Addend) -> bool:
 def _term(scope: Scope, addend: Addend) -> Node:
     """Shift left and rescale: in one RESCALE where that rounds every value the same way, and otherwise in two."""
     x, shift, multiplier, _ = addend
-    values, zero_point = quantization.centred(every_value(x.tensor)), integers.zero_point(x)
-    rounding = Rounding.DOUBLE if scope.double_round else Rounding.SINGLE
-    merged = Multiplier(multiplier.value, multiplier.shift - shift)
-    wanted = fixed_point.rescale(values << shift, multiplier, rounding)
-    if np.array_equal(fixed_point.rescale(values, merged, Rounding.SINGLE), wanted):
-        return integers.rescale(scope[x], merged, TosaType.INT32, zero_point)
+    low, high = (bound - x.zero_point for bound in x.dtype.range)
+    if not scope.double_round or _rounds_once(low, high, shift, *map(int, multiplier)):
+        merged = Multiplier(multiplier.value, multiplier.shift - shift)
+        return integers.rescale(scope[x], merged, TosaType.INT32, integers.zero_point(x))
     return scope.rescale(_shifted(scope, addend), multiplier, TosaType.INT32)
+
+
+@lru_cache(maxsize=256)
+def _rounds_once(low: int, high: int, left: int, value: int, shift: int) -> bool:
+    shifted, multiplier = np.arange(low, high + 1) << left, Multiplier(np.array(value), np.array(shift))
+    once, twice = (fixed_point.rescale(shifted, multiplier, way) for way in (Rounding.SINGLE, Rounding.DOUBLE))
+    return np.array_equal(once, twice)
 
 
 def _shifted(scope: Scope, addend: Addend) -> Node:

@@ -50,8 +50,12 @@ class Node:
         """A constant in the same graph, of this node's type unless another is given."""
         return Node(self.builder, self.builder.constant(values, dtype or self.dtype))
 
+    def integers(self, values: tuple[int, ...], dtype: DType) -> Node:
+        """The same for a vector of integers."""
+        return Node(self.builder, self.builder.small_constant(values, dtype))
+
     def shape_constant(self, values: ArrayLike) -> Node:
-        return Node(self.builder, self.builder.small_constant(tuple(np.asarray(values).flat), TosaType.SHAPE))
+        return self.integers(tuple(np.asarray(values).ravel().tolist()), TosaType.SHAPE)
 
     def apply(
         self, operator: str, *others: Node, shape: Shape | None = None, dtype: DType | None = None, **attributes: Any
@@ -83,8 +87,11 @@ class Node:
 
     def broadcast(self, *others: Term) -> tuple[list[Node], Shape]:
         """This node and the others at one rank, and the shape that they broadcast to."""
-        nodes = [self, *(other if isinstance(other, Node) else self.constant(other) for other in others)]
-        shape = _broadcast_shape(*[node.tensor.shape for node in nodes])
+        nodes = [self, *[other if isinstance(other, Node) else self.constant(other) for other in others]]
+        shapes = [node.tensor.shape for node in nodes]
+        if shapes.count(shapes[0]) == len(shapes):
+            return nodes, shapes[0]
+        shape = _broadcast_shape(*shapes)
         return [node._at_rank(len(shape)) for node in nodes], shape
 
     def _at_rank(self, rank: int) -> Node:
@@ -98,7 +105,7 @@ class Node:
 
     def times(self, other: Term, shift: int) -> Node:
         """`self * other / 2**shift`, with ties upward."""
-        return self.binary("MUL", other, Node(self.builder, self.builder.small_constant((shift,), TosaType.INT8)))
+        return self.binary("MUL", other, self.integers((shift,), TosaType.INT8))
 
     def __add__(self, other: Term) -> Node:
         return self if _is(other, 0) else self.binary("ADD", other)
@@ -191,7 +198,7 @@ class Node:
         source = made[0] if (made := self.made_by("RESHAPE")) else self
         if shape == source.tensor.shape:
             return source
-        sizes = Node(self.builder, self.builder.small_constant(shape, TosaType.SHAPE))
+        sizes = self.integers(shape, TosaType.SHAPE)
         if source.tensor.data is not None:
             return source._laid_out(source.tensor.data.reshape(shape))
         return source.apply("RESHAPE", sizes, shape=shape)

@@ -7,6 +7,8 @@ TOSA 1.0 has no int64, which LiteRT uses for indices, so that is int32.
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier
@@ -30,10 +32,12 @@ _BY_STORAGE = {
 }
 
 
+@cache
 def tosa_type(dtype: DType) -> TosaType:
     return _BY_STORAGE[dtype.storage.str[1:]]
 
 
+@cache
 def offset(dtype: DType) -> int:
     """How much lower a stored value is inside the graph."""
     return 128 if dtype.storage == np.uint8 else 0
@@ -78,22 +82,22 @@ def rescale(
             .cast(dtype)
         )
     scale32 = x.dtype is not TosaType.INT48
-    values, shifts = np.ravel(multiplier.value), np.ravel(multiplier.shift)
-    if shifts.min() < 2:
+    values, shifts = (tuple(np.ravel(field).tolist()) for field in multiplier)
+    if min(shifts) < 2:
         raise UnsupportedError("it multiplies by 2^29 or more, which RESCALE cannot")
-    if np.ptp(values) == np.ptp(shifts) == 0:
+    if len(set(values)) == len(set(shifts)) == 1:
         values, shifts = values[:1], shifts[:1]
     return x.apply(
         "RESCALE",
-        x.constant(values, TosaType.INT32 if scale32 else TosaType.INT16),
-        x.constant(shifts, TosaType.INT8),
-        x.constant([input_zp]),
-        x.constant([output_zp], dtype),
+        x.integers(values, TosaType.INT32 if scale32 else TosaType.INT16),
+        x.integers(shifts, TosaType.INT8),
+        x.integers((input_zp,), x.dtype),
+        x.integers((output_zp,), dtype),
         dtype=dtype,
         scale32=scale32,
         # Up to a shift of 31 the two are the same, and single rounding needs no extension.
-        rounding_mode="DOUBLE_ROUND" if double_round and scale32 and shifts.max() > 31 else "SINGLE_ROUND",
-        per_channel=values.size > 1,
+        rounding_mode="DOUBLE_ROUND" if double_round and scale32 and max(shifts) > 31 else "SINGLE_ROUND",
+        per_channel=len(values) > 1,
         input_unsigned=input_unsigned,
         output_unsigned=output_unsigned,
     )
