@@ -38,6 +38,8 @@ def substituted(graph: Graph, new: Mapping[Tensor, Tensor]) -> Graph:
 
 def rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
     """Apply `rewrite` once to each graph, after the graphs below it."""
+    if not graph.subgraphs:
+        return rewrite(graph)
     done: dict[Graph, Graph] = {}
     references: dict[Tensor, Tensor] = {}
 
@@ -58,7 +60,9 @@ def rewritten(graph: Graph, rewrite: Callable[[Graph], Graph]) -> Graph:
             operation = replace(operation, attributes={**operation.attributes, **named})
         return with_tensors(operation, references)
 
-    return visit(graph)
+    result = visit(graph)
+    done.clear()  # the two functions hold each other, and would hold every graph until Python looks for cycles
+    return result
 
 
 def pruned(graph: Graph) -> Graph:

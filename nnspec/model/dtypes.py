@@ -25,12 +25,14 @@ class DType(Enum):
     bits: int
     is_integer: bool
     is_float: bool
+    _fills_storage: bool
 
     def __new__(cls, storage: type, bits: int = 0) -> Self:
         member = object.__new__(cls)
         member._value_ = len(cls.__members__)  # types that share a storage stay distinct
         member.storage = np.dtype(storage)
         member.bits = bits or 8 * member.storage.itemsize
+        member._fills_storage = not bits
         member.is_integer = member.storage.kind in "iu"
         member.is_float = member.storage.kind not in "iub"
         return member
@@ -50,7 +52,7 @@ class DType(Enum):
 
     def narrow(self, values: Array) -> Array:
         """`values` in this type's storage. Floats are rounded; an integer type refuses what it cannot hold."""
-        if values.dtype == self.storage and self.bits == 8 * self.storage.itemsize:
+        if values.dtype == self.storage and self._fills_storage:
             return values
         if self.is_float:
             with np.errstate(over="ignore"):

@@ -1,4 +1,4 @@
-"""The float recurrent operations, unrolled."""
+"""The float recurrent operations, unrolled. A step works on `[1, batch, depth]`, as MATMUL does."""
 
 from __future__ import annotations
 
@@ -26,6 +26,10 @@ from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
 TimeStep: TypeAlias = Callable[[Node, Node | None, Sequence[Node]], Sequence[Node]]
 """From one step's input and auxiliary input, and the states before it, to the states after it."""
+
+
+def _rows(scope: Scope, matrix: Value) -> Node:
+    return scope.real(matrix).reshape(1, *matrix.shape)
 
 
 def _weighted(scope: Scope, *terms: tuple[Node | None, Value | None]) -> Node:
@@ -60,7 +64,7 @@ class _Lstm:
             if peephole := getattr(weights.peephole, name):
                 sums += seen_cell * scope.real(peephole)
             if norm := getattr(norms, name):
-                sums = standardized(sums, [1], NORM_EPSILON) * scope.real(norm)
+                sums = standardized(sums, [2], NORM_EPSILON) * scope.real(norm)
             sums += scope.real(getattr(weights.bias, name))
             return activate(sums, activation if name == "cell" else Activation.SIGMOID)
 
@@ -73,7 +77,7 @@ class _Lstm:
             bias = scope.real(weights.projection_bias) if weights.projection_bias else 0
             output = _clipped(_weighted(scope, (hidden, weights.projection)) + bias, projection_clip)
         scratch = [squashed, admit, hidden] if weights.coupled else [admit, squashed, forget, hidden]
-        return [output, cell, concatenate(scratch, 0)]
+        return [output, cell, concatenate(scratch, 1)]
 
 
 def _clipped(x: Node, limit: float) -> Node:
@@ -92,10 +96,10 @@ def _sequence(
     """The output of every step, laid out as `x` is, and then the last states."""
     axis, order = 0 if time_major else 1, -1 if backward else 1
     batch, outputs = x.shape[1 - axis], []
-    states: Sequence[Node] = [scope.real(value) for value in initial]
+    states: Sequence[Node] = [_rows(scope, value) for value in initial]
     for time in unrolled(x.shape[axis])[::order]:
-        extra = scope.real(auxiliary).part(axis, time).reshape(batch, -1) if auxiliary else None
-        states = step(scope.real(x).part(axis, time).reshape(batch, -1), extra, states)
+        extra = scope.real(auxiliary).part(axis, time).reshape(1, batch, -1) if auxiliary else None
+        states = step(scope.real(x).part(axis, time).reshape(1, batch, -1), extra, states)
         outputs.append(states[0].reshape(*((1, batch) if time_major else (batch, 1)), -1))
     return [concatenate(outputs[::order], axis), *states]
 
@@ -107,7 +111,7 @@ def _both_directions(forward: list[Node], backward: list[Node], merge: bool) -> 
 
 @lowers("RNN")
 def rnn(scope: Scope, x: Value, cell: RnnCell, activation: Activation) -> list[Node]:
-    return 2 * [*_rnn_step(scope, cell, activation)(scope.real(x), None, [scope.real(cell.state)])]
+    return 2 * [*_rnn_step(scope, cell, activation)(_rows(scope, x), None, [_rows(scope, cell.state)])]
 
 
 @lowers("UNIDIRECTIONAL_SEQUENCE_RNN")
@@ -153,7 +157,9 @@ def lstm(
     cell = _Lstm(scope, LstmCell(weights, norms, activation, cell_clip, projection_clip))
     if time_major is not None:
         return _sequence(scope, cell, x, None, state, time_major)
-    output, cell_state, scratch = cell.step_with_scratch(scope.real(x), None, [scope.real(value) for value in state])
+    output, cell_state, scratch = cell.step_with_scratch(
+        _rows(scope, x), None, [_rows(scope, value) for value in state]
+    )
     return [scratch, output, cell_state, output]
 
 

@@ -25,8 +25,8 @@ def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profi
     translated, reference, watch = _lowered(test, choices, bound)
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
         translated, _, watch = _lowered(test, choices, bound)  # an input was data before it turned out to be bound
-    if one_profile:
-        translated = replace(translated, graph=in_one_profile(translated.graph))
+    if one_profile and (respelled := in_one_profile(translated.graph)) is not translated.graph:
+        translated = replace(translated, graph=respelled)
     with refused_as("TOSA does not define the result for these values"):
         computed = execute(translated, observer=watch.in_translation)
     notes = [
