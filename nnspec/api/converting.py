@@ -12,12 +12,14 @@ from nnspec.analysis.outcome import Outcome, Status
 from nnspec.api.outputs import Destination, Piece, Workspace
 from nnspec.api.preparing import Prepared, prepared_each
 from nnspec.api.room import require_room, written_tensors
-from nnspec.api.targets import TARGETS, FileTarget, FolderTarget
+from nnspec.api.targets import TARGETS, FileTarget, FolderTarget, Members
 from nnspec.formats.sources import Source
 from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import Error
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
+
+_BYTES_OF_A_TENSOR, _BYTES_IN_BATCH = 1 << 10, 1 << 20
 
 
 def convert(
@@ -74,8 +76,9 @@ def draft(source: Source, tests: Sequence[TestCase], options: Options, workspace
     if isinstance(target, FileTarget):
         yield from _draft_file(source, tests, target, options, workspace)
     else:
-        for ready in prepared_each(tests, target.operator_set, replace(options, recompute=True)):
-            yield _draft_folder(ready, target, options, workspace)
+        for batch in _batches(prepared_each(tests, target.operator_set, replace(options, recompute=True))):
+            rendered = [_rendered(ready, target, options) for ready in batch]
+            yield from [_draft_folder(*each, target, workspace) for each in rendered]
 
 
 def publish_support(options: Options, destination: Destination) -> None:
@@ -103,12 +106,37 @@ def _draft_file(
             yield Piece([outcome.failed(error) for outcome in outcomes])
 
 
-def _draft_folder(ready: Prepared, target: FolderTarget, options: Options, workspace: Workspace) -> Piece:
+def _batches(tests: Iterable[Prepared]) -> Iterator[list[Prepared]]:
+    """Small tests take each step together, while its code is in the processor's caches."""
+    batch, size = [], 0
+    for ready in tests:
+        batch.append(ready)
+        if test := ready.test:
+            tensors = [tensor for graph in test.graph.walk() for tensor in graph.tensors]
+            arrays = [*test.inputs, *test.expected, *[tensor.data for tensor in tensors]]
+            size += _BYTES_OF_A_TENSOR * len(tensors) + sum([each.nbytes for each in arrays if each is not None])
+        if size >= _BYTES_IN_BATCH:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _rendered(ready: Prepared, target: FolderTarget, options: Options) -> tuple[Prepared, Members]:
     test, outcome = ready
     if not test or (test.expect_failure and not target.holds_negative_tests):
+        return Prepared(None, outcome), ()
+    try:
+        return ready, target.render(test, options)
+    except Error as error:
+        return Prepared(None, outcome.failed(error, expected=test.expect_failure)), ()
+
+
+def _draft_folder(ready: Prepared, members: Members, target: FolderTarget, workspace: Workspace) -> Piece:
+    test, outcome = ready
+    if not test:
         return Piece([outcome])
     try:
-        folder = workspace.folder(test.name, target.render(test, options), target.own_files)
+        folder = workspace.folder(test.name, members, target.own_files)
         notes = [note for name, note in target.when_left_out.items() if name not in folder.members]
         return Piece([outcome.noting(*notes)], folder)
     except Error as error:
