@@ -15,7 +15,9 @@ Reads: TypeAlias = Callable[[Operation], Iterable[Tensor]]
 
 def producers(operations: Iterable[Operation]) -> dict[Tensor, Operation]:
     """The operation that computes each tensor. A variable is written, not computed, so it has none."""
-    return {tensor: operation for operation in operations for tensor in operation.outputs if tensor.variable is None}
+    return {
+        tensor: operation for operation in operations for tensor in operation.outputs if tensor.tosa.variable is None
+    }
 
 
 def users(operations: Iterable[Operation]) -> dict[Tensor, list[Operation]]:
@@ -27,8 +29,10 @@ def users(operations: Iterable[Operation]) -> dict[Tensor, list[Operation]]:
     return dict(found)
 
 
-def reads(operation: Operation) -> list[Tensor]:
+def reads(operation: Operation) -> Sequence[Tensor]:
     """An operation's inputs, and what its subgraphs take from the graphs around them."""
+    if not operation.subgraphs:
+        return operation.inputs
     return [*operation.inputs, *[tensor for below in operation.subgraphs for tensor in captured(below)]]
 
 

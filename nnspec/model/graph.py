@@ -298,7 +298,8 @@ class Graph:
 
     def walk(self) -> Iterator[Graph]:
         """This graph and each graph below it, once, parents first."""
-        seen, pending = set[Graph](), [self]
+        seen: set[Graph] = set()
+        pending = [self]
         while pending:
             if (graph := pending.pop()) not in seen:
                 seen.add(graph)

@@ -17,5 +17,6 @@ class remembered(Generic[T]):  # noqa: N801
     def __get__(self, instance: Any, owner: type | None = None) -> T:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._name] = self._compute(instance)
+        value = self._compute(instance)
+        object.__setattr__(instance, self._name, value)  # to ask for `__dict__` would slow every attribute down
         return value

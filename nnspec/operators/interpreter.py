@@ -63,7 +63,8 @@ class Interpreter:
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
         schedule, held_outside, most = planned_for(graph), self._held, limits.current()
         scope = {tensor: Value(tensor, data) for tensor, data in zip(graph.inputs, inputs, strict=True)}
-        scope.update((tensor, self._value(tensor)) for tensor in schedule.captured)
+        for tensor in schedule.captured:
+            scope[tensor] = self._value(tensor)
         self._scopes.append(scope)
         repeats = schedule.repeats.setdefault((most, self.arithmetic), {})
         for operation, operator, last_uses in schedule.steps:
@@ -83,7 +84,8 @@ class Interpreter:
             results = list(map(Value, operation.outputs, arrays))
             if self.observer:
                 self.observer(graph, operation, self._values(operation.inputs), results)
-            scope.update(zip(operation.outputs, results, strict=True))
+            for value in results:
+                scope[value.tensor] = value
             for tensor in last_uses:
                 self._held -= scope.pop(tensor).data.nbytes
         outputs = [self._value(tensor).data for tensor in graph.outputs]

@@ -79,6 +79,8 @@ class _Encoder:
             value = table[name]
             if kind == "string":
                 places.append(shared.get(value) or self._name(value))
+            elif kind == "[string]":
+                places.append(shared.get((kind, value)) or self._names(value))
             elif type(value) is tuple:
                 places.append(shared.get((kind, value)) or self._once((kind, value), kind, value))
             elif kind == "union":
@@ -94,9 +96,10 @@ class _Encoder:
                 scalars.append(value)
         packer, ends, slots, vtable = form.layouts.get(tuple(present)) or _layout(form, *present)
         self._size = own = start + packer.size
-        fields = [*map(operator.sub, map(start.__add__, ends), places), *scalars]
-        fields.append(known - own if (known := shared.get(slots)) else len(vtable))
-        self._parts.append(packer.pack(*reversed(fields)))
+        for at, place in enumerate(places):
+            places[at] = start + ends[at] - place
+        to_vtable = known - own if (known := shared.get(slots)) else len(vtable)
+        self._parts.append(packer.pack(to_vtable, *scalars[::-1], *places[::-1]))
         if not known:
             self._parts.append(vtable)
             self._size = shared[slots] = own + len(vtable)
@@ -104,7 +107,14 @@ class _Encoder:
 
     def _name(self, name: str) -> int:
         text = name.encode()
-        place = self._shared[name] = self._vector(len(text), text + b"\0")
+        ending = 1 + -(self._size + len(text) + 1) % _WORD
+        self._parts.append(_OFFSET(len(text)) + text + _PADDINGS[ending])
+        self._size = self._shared[name] = self._size + _WORD + len(text) + ending
+        return self._size
+
+    def _names(self, names: tuple[str, ...]) -> int:
+        shared = self._shared
+        place = shared["[string]", names] = self._offsets([shared.get(name) or self._name(name) for name in names])
         return place
 
     def _once(self, key: Hashable, kind: str, value: Any) -> int:
@@ -112,8 +122,6 @@ class _Encoder:
         return place
 
     def _write(self, kind: str, value: Any) -> int:
-        if kind == "[string]":
-            return self._offsets([self._shared.get(name) or self._name(name) for name in value])
         if kind in ("bytes", "float"):
             self._alignment = _DATA_ALIGNMENT
             return self._vector(len(value), value, _DATA_ALIGNMENT)

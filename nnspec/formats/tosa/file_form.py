@@ -58,6 +58,8 @@ def plain_graph(test: TestCase) -> Graph:
         return with_operations(graph, (step.operation for step in schedule(graph).steps))
 
     graph = test.graph if test.expect_failure else rewritten(test.graph, in_order)
+    if not graph.subgraphs:
+        return graph
     return rewritten(graph, lambda graph: with_operations(graph, map(_passing_captured, graph.operations)))
 
 

@@ -228,9 +228,11 @@ class Declaration:
         """The version, profiles and extensions that an operation belongs to. Its operands' counts are checked first."""
         self.check_operands(operation)
         key = (operation.draft, *[tensor.dtype for tensor in operation.inputs + operation.outputs])
-        key += tuple(map(operation.attributes.__getitem__, self._type_attributes))
-        needs = self._known_needs.get(key) or self._look_up(operation)
-        if needs != BEFORE_1_0:
+        for name in self._type_attributes:
+            key += (operation.attributes[name],)
+        known = self._known_needs.get(key)
+        needs = known or self._look_up(operation)
+        if not known and needs != BEFORE_1_0:
             self._known_needs[key] = needs
         if self.extension and (extension := call(self.extension, operation.attributes)):
             needs = needs.plus(extension)

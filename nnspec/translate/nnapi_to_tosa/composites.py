@@ -101,7 +101,14 @@ def accumulator(x: Node) -> TosaType:
 def matmul(a: Node, b: Node, a_zp: int = 0, b_zp: int = 0) -> Node:
     """`[N, H, C]` by `[N, C, W]`."""
     dtype = accumulator(a)
-    return a.apply("MATMUL", b, a.constant([a_zp]), b.constant([b_zp]), shape=(*a.shape[:2], b.shape[2]), dtype=dtype)
+    return a.apply(
+        "MATMUL",
+        b,
+        a.integers((a_zp,), a.dtype),
+        b.integers((b_zp,), b.dtype),
+        shape=(*a.shape[:2], b.shape[2]),
+        dtype=dtype,
+    )
 
 
 def times_weights(rows: Node, weights: Node, zero_point: int = 0, weights_zp: int = 0) -> Node:

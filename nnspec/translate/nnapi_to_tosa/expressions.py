@@ -48,6 +48,8 @@ class Node:
 
     def constant(self, values: ArrayLike, dtype: DType | None = None) -> Node:
         """A constant in the same graph, of this node's type unless another is given."""
+        if type(values) is int:
+            return Node(self.builder, self.builder.small_constant(values, dtype or self.dtype))
         return Node(self.builder, self.builder.constant(values, dtype or self.dtype))
 
     def integers(self, values: tuple[int, ...], dtype: DType) -> Node:
@@ -192,10 +194,10 @@ class Node:
         return self.reduce("REDUCE_SUM", *axes)
 
     def reshape(self, *shape: int) -> Node:
-        shape = tuple([self.tensor.size // -math.prod(shape) if size == -1 else int(size) for size in shape])
         if shape == self.tensor.shape:
             return self
-        source = made[0] if (made := self.made_by("RESHAPE")) else self
+        shape = tuple([self.tensor.size // -math.prod(shape) if size == -1 else int(size) for size in shape])
+        source = made[0] if (made := self.made_by("RESHAPE")) and shape != self.tensor.shape else self
         if shape == source.tensor.shape:
             return source
         sizes = self.integers(shape, TosaType.SHAPE)

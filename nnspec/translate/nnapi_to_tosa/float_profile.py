@@ -42,10 +42,16 @@ def in_one_profile(graph: Graph) -> Graph:
     if requirements(graph).profiles:
         return graph
     try:
-        respelled = rewritten(graph, lambda each: _Respelling().of(each))
+        respelled = rewritten(
+            graph, lambda each: each if all(map(_is_in_profile, each.operations)) else _Respelling().of(each)
+        )
     except _NoFloatFormError:
         return graph
     return respelled if requirements(respelled).profiles else graph
+
+
+def _is_in_profile(operation: Operation) -> bool:
+    return "fp" in OPERATORS[operation.operator].needs(operation).profiles
 
 
 class _Respelling:
@@ -60,7 +66,7 @@ class _Respelling:
             builder.location, builder.origin = operation.location, operation.origin
             builder.subject = operation.outputs[0].name
             operands = list(map(self._node, operation.inputs))
-            if "fp" in OPERATORS[operation.operator].needs(operation).profiles:
+            if _is_in_profile(operation):
                 builder.add(operation.operator, [x.tensor for x in operands], operation.outputs, operation.attributes)
             else:
                 self._new[operation.outputs[0]] = self._in_floats(operation, operands).tensor
