@@ -41,6 +41,11 @@ def total(costs: Iterable[Cost]) -> Cost:
     return Cost(sum(seconds), sum(cpu_seconds), max(megabytes))
 
 
+def mean(costs: Sequence[Cost]) -> Cost:
+    seconds, cpu_seconds, megabytes = total(costs)
+    return Cost(seconds / len(costs), cpu_seconds / len(costs), megabytes)
+
+
 def report(label: str, ours: Cost, peer: Cost) -> None:
     speed, cpu, memory = (theirs / own for theirs, own in zip(peer, ours, strict=True))
     print(f"{label}: {ours}; {speed:.1f}x faster ({cpu:.1f}x by CPU time), {memory:.1f}x less memory")

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import NNSPEC, cost, report
+from measure import NNSPEC, cost, mean, report
 
 
 def results(folder: Path) -> dict[Path, bytes]:
@@ -16,13 +16,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=Path, help="the other build's nnspec command")
     parser.add_argument("specs", type=Path, help="a folder of specs, such as AOSP's runtime/test/specs")
+    parser.add_argument("--rounds", type=int, default=3, help="how often the two take turns")
     arguments = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as scratch:
-        ours, theirs = Path(scratch, "ours"), Path(scratch, "peer")
-        job = ("convert", arguments.specs, "--to", "tosa", "--skip-unsupported", "-j", 1, "-o")
-        peer, own = cost(arguments.peer, *job, theirs), cost(*NNSPEC, *job, ours)
-        written, wanted = results(ours), results(theirs)
+    job, turns = ("convert", arguments.specs, "--to", "tosa", "--skip-unsupported", "-j", 1, "-o"), []
+    for _ in range(arguments.rounds):
+        with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
+            turns.append((cost(arguments.peer, *job, theirs), cost(*NNSPEC, *job, ours)))
+            written, wanted = results(Path(ours)), results(Path(theirs))
+        print(f"a round: {turns[-1][0].seconds:.1f} s and {turns[-1][1].seconds:.1f} s")
+    peer, own = map(mean, zip(*turns, strict=True))
     if not wanted or written.keys() != wanted.keys():
         sys.exit("the two did not write the same tests")
     # A corrected result differs from the peer's, so those are listed for the reader to judge.
