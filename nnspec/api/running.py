@@ -109,6 +109,6 @@ def quirk_notes(test: TestCase, outputs: Sequence[Array | None], seed: int) -> l
     from nnspec.operators.nnapi import quirks
 
     try:
-        return quirks.notes(test, seed) if quirks.are_possible(test, outputs) else []
+        return quirks.notes(test, outputs, seed)
     except Error:  # a spec that does not run may still be converted
         return []

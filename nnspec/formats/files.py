@@ -25,6 +25,7 @@ _UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%\ud800-\udc7f\udd00-\udf
 _WIDE_TEXT = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|\0{0,3}[{/]\0{1,3}[\s\x22'*/_a-z]\0")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _COMMENT = re.compile(r"(^|\s)#.*")
+_BUFFER = 1 << 16
 _discards: list[Callable[[], object]] = []
 
 
@@ -127,7 +128,7 @@ def require_writable(path: Path) -> None:
 def write_directly(path: Path | str, content: Content, written: int = 0) -> int:
     """Returns the count of bytes, with those that were already `written` for the same source."""
     most = limits.current().output_size
-    with open(path, "wb", io.DEFAULT_BUFFER_SIZE) as file:  # noqa: PTH123 - a Path is slow to make
+    with open(path, "wb", _BUFFER) as file:  # noqa: PTH123 - a Path is slow to make
         for piece in [content] if isinstance(content, bytes) else content:
             data = piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace")
             if (written := written + len(data)) > most:

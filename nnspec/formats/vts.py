@@ -150,7 +150,7 @@ class _Writer:
         lifetimes = dict.fromkeys(graph.inputs, "SUBGRAPH_INPUT") | dict.fromkeys(graph.outputs, "SUBGRAPH_OUTPUT")
         texts = []
         for tensor, count in consumers.items():
-            if tensor.subgraph:
+            if subgraphs and tensor.subgraph:
                 texts.append(self._operand(tensor, cpp.braced([subgraphs[tensor.subgraph]]), "SUBGRAPH", count, False))
                 continue
             data, lifetime, is_ignored = values.get(tensor, tensor.data), lifetimes.get(tensor), tensor in ignored
@@ -187,9 +187,9 @@ class _Writer:
 def _number_subgraphs(graph: Graph, numbers: dict[Graph, int]) -> dict[Graph, int]:
     """Depth first, in the order of the operands."""
     for tensor in graph.tensors:
-        if tensor.subgraph and tensor.subgraph not in numbers:
-            numbers[tensor.subgraph] = len(numbers)
-            _number_subgraphs(tensor.subgraph, numbers)
+        if (below := tensor.nnapi.subgraph) and below not in numbers:
+            numbers[below] = len(numbers)
+            _number_subgraphs(below, numbers)
     return numbers
 
 

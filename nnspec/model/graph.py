@@ -175,6 +175,15 @@ class Value:
         """A value of which only the shape is known. It takes no memory."""
         return cls(tensor, _nothing(tensor.dtype, shape), is_known=False)
 
+    @classmethod
+    def as_declared(cls, tensor: Tensor) -> Value:
+        """What is known of a tensor before a run."""
+        return (
+            cls.placeholder(tensor, (0,))
+            if tensor.omitted
+            else tensor.constant or cls.placeholder(tensor, tensor.shape)
+        )
+
     @property
     def name(self) -> str:
         return self.tensor.name
@@ -294,7 +303,7 @@ class Graph:
     @remembered
     def is_dynamic(self) -> bool:
         """Whether a tensor in it, or in a graph below it, has a dynamic size."""
-        return any(DYNAMIC in tensor.shape for graph in self.walk() for tensor in graph.tensors)
+        return DYNAMIC in [size for graph in self.walk() for tensor in graph.tensors for size in tensor.shape]
 
     def walk(self) -> Iterator[Graph]:
         """This graph and each graph below it, once, parents first."""

@@ -58,9 +58,7 @@ def as_declared(operation: Operation, operator: Operator) -> int:
         min(each.shape, default=1) <= 0 and not each.omitted for each in operation.inputs
     ):
         return work
-    inputs = [
-        each.constant or Value.placeholder(each, (0,) if each.omitted else each.shape) for each in operation.inputs
-    ]
+    inputs = list(map(Value.as_declared, operation.inputs))
     return work + (_products(operation, operator, inputs) if operation.outputs else 0)
 
 

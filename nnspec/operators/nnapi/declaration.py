@@ -44,6 +44,8 @@ class Quirk(NamedTuple):
     """What the executor does, as the end of a sentence about it."""
     applies: Rule
     """From the function's arguments, and from `result`, the values of the first output."""
+    reads_data: bool = True
+    """False if the settings, and which operands are there, decide it."""
 
 
 class Facts(TypedDict, total=False):
@@ -171,7 +173,7 @@ class Declaration:
                 value for each, value in zip(self.operands(operation), inputs, strict=True) if not each.slot.is_setting
             ]
             shapes = [reduce(lambda a, b: Value.placeholder(a.tensor, broadcast_shape(a, b)), data).shape]
-        elif arguments := self._known_arguments(operation, inputs):
+        elif arguments := self.known_arguments(operation, inputs):
             if self.shape:
                 shapes = listed_shapes(call(self.shape, arguments | _outs(operation)))
             else:
@@ -179,7 +181,7 @@ class Declaration:
         return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
 
     def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
-        if self.count_terms and (arguments := self._known_arguments(operation, inputs)):
+        if self.count_terms and (arguments := self.known_arguments(operation, inputs)):
             return int(call(self.count_terms, arguments | _outs(operation)))
         return 1
 
@@ -289,7 +291,7 @@ class Declaration:
             self._signatures[key] = max(fitting, key=lambda signature: signature.matches(dtypes, main))
         return self._signatures[key]
 
-    def _known_arguments(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any] | None:
+    def known_arguments(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any] | None:
         """The function's arguments, unless a setting is a placeholder."""
         slots = zip(self.signature(operation).slots, inputs, strict=True)
         if all(value.is_known or value.tensor.omitted or not slot.is_setting for (_, slot), value in slots):

@@ -108,15 +108,18 @@ def _clipped(values: Array, limit: float) -> Array:
 _NO_ACTIVATION = Quirk(
     "multiplies the output gate by the cell gate, not by the new cell state, when there is no activation",
     lambda activation: activation is Activation.NONE,
+    reads_data=False,
 )
 _LONE_BIASES = (
     Quirk(
         "does not add the forward projection bias when the backward cell has none",
         lambda forward, backward: forward.projection_bias and not backward.projection_bias,
+        reads_data=False,
     ),
     Quirk(
         "crashes when only the backward cell has a projection bias",
         lambda forward, backward: backward.projection_bias and not forward.projection_bias,
+        reads_data=False,
     ),
 )
 

@@ -79,7 +79,9 @@ OptionalMatrix: TypeAlias = Annotated[Value | None, Slot(ranks=rank(2), optional
 
 
 History: TypeAlias = Annotated[Value, Slot(when_quantized(SYMM16), rank(2))]
-_CRASH = (Quirk("crashes on the activation RELU1", lambda activation: activation is Activation.RELU1),)
+_CRASH = (
+    Quirk("crashes on the activation RELU1", lambda activation: activation is Activation.RELU1, reads_data=False),
+)
 
 
 def _cell_example(draw: Draw) -> Example:

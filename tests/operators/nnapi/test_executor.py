@@ -113,10 +113,9 @@ PROJECTED = [*LSTM_WEIGHTS[:-2], ONE, ROW]
     ],
 )
 def test_quirks_are_noted(quirky, plain, words):
-    [note] = quirks.notes(quirky)
+    [note] = quirks.notes(quirky, nnspec.run(quirky))
     assert words in note
-    assert quirks.are_possible(quirky, nnspec.run(quirky))
-    assert not quirks.notes(plain)
+    assert not quirks.notes(plain, nnspec.run(plain))
 
 
 @pytest.mark.parametrize("action", [["check"], ["run"], ["convert", "--to", "vts"]])

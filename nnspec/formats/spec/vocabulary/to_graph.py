@@ -77,10 +77,19 @@ def _checked(operand: VariantOperand) -> Array | None:
     return values
 
 
+def _is_in_order(calls: Sequence[Call]) -> bool:
+    read: set[str] = set()
+    for call in calls:
+        read.update(call.inputs)
+        if not read.isdisjoint(call.outputs):
+            return False
+    return True
+
+
 def _in_running_order(variant: Variant) -> Sequence[Call]:
     """AOSP's order: each operation in turn, after the producers of its inputs, taken in the order of the operands."""
     calls = variant.calls
-    if len(calls) == 1 and set(calls[0].inputs).isdisjoint(calls[0].outputs):
+    if _is_in_order(calls):
         return calls
     position = {name: index for index, name in enumerate(variant.operands)}
     producers = defaultdict(list)
