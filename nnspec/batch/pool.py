@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MANY, _RUN = 1000, 32
+_RUN, _LEAST_RUNS = 32, 64  # items in a message, and messages for each worker
 _FROM_THE_TERMINAL = [number for number in signal.Signals if number.name in ("SIGINT", "SIGHUP")]
 _SECONDS_TO_UNWIND = 0.5
 
@@ -71,13 +71,13 @@ def _unwind(number: int, frame: object) -> None:
 def _shares(weights: Sequence[int], processes: int) -> list[list[int]]:
     """What workers are given at one time.
 
-    The few heavy items start first, so that none is left to run alone at the end. Where there are thousands of light
+    The few heavy items start first, so that none is left to run alone at the end. Where there are hundreds of light
     ones they go in runs, since a message costs about as much as a small test.
     """
     heavy = sum(weights) / (16 * processes)
     first = sorted((at for at, weight in enumerate(weights) if weight > heavy), key=lambda at: -weights[at])
     rest = [at for at, weight in enumerate(weights) if weight <= heavy]
-    run = _RUN if len(rest) >= _MANY else 1
+    run = min(max(len(rest) // (_LEAST_RUNS * processes), 1), _RUN)
     return [[at] for at in first] + [rest[start : start + run] for start in range(0, len(rest), run)]
 
 
