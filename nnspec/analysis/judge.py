@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import ml_dtypes
 import numpy as np
 
 from nnspec.analysis.differences import Differences
@@ -62,7 +61,7 @@ class Judge:
         if tensor in self._inner_spreads:
             return self._inner_spreads[tensor].reshape(expected.shape)
         # A subgraph's tensor has other values on each pass.
-        share = np.clip(5 * float(ml_dtypes.finfo(tensor.dtype.storage).eps), 1e-5, _MOST_IN_SUBGRAPH)
+        share = np.clip(5 * float(tensor.dtype.finfo.eps), 1e-5, _MOST_IN_SUBGRAPH)
         return np.full(expected.shape, share * sizes.max(initial=0))
 
     def cautions(self, results: Sequence[Array | None]) -> list[str]:
@@ -114,7 +113,7 @@ class Judge:
         """TOSA lets a subnormal value become zero, except in the 8-bit types."""
         if self._is_nnapi or tensor.dtype.bits <= 8:
             return False
-        least_normal = float(ml_dtypes.finfo(tensor.dtype.storage).smallest_normal)
+        least_normal = float(tensor.dtype.finfo.smallest_normal)
         return np.asarray((actual * expected == 0) & (np.abs(actual - expected) < least_normal))
 
     @property

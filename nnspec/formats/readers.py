@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +34,8 @@ class Reach(NamedTuple):
 _NOWHERE = Reach()
 
 
-class Sample(NamedTuple):
+@dataclass
+class Sample:
     """A file, or a text that stands for one, as a reader gets it."""
 
     path: Path
@@ -52,6 +54,11 @@ class Sample(NamedTuple):
     def identifier(self) -> bytes:
         """The four letters with which a flatbuffer names its schema."""
         return b"" if self.opening else self.content[4:8]
+
+    def taken(self) -> bytes:
+        """The content, for a reader that is done with it once it is text. A large file is then not held twice."""
+        content, self.content = self.content, b""
+        return content
 
 
 class Reader(NamedTuple):
@@ -81,7 +88,7 @@ def _is_spec(sample: Sample) -> bool:
 def _spec(sample: Sample) -> list[TestCase]:
     from nnspec.formats import spec
 
-    return spec.read(files.decode_python(sample.content, sample.path), sample.path, sample.reach.modules)
+    return spec.read(files.decode_python(sample.taken(), sample.path), sample.path, sample.reach.modules)
 
 
 def _is_tosa_graph(sample: Sample) -> bool:
@@ -107,7 +114,7 @@ def _is_mlir(sample: Sample) -> bool:
 def _mlir(sample: Sample) -> list[TestCase]:
     from nnspec.formats.mlir import reader
 
-    return reader.read_tests(files.decode(sample.content, sample.path), sample.path)
+    return reader.read_tests(files.decode(sample.taken(), sample.path), sample.path)
 
 
 def _is_tosa_test(sample: Sample) -> bool:
@@ -152,6 +159,7 @@ _OTHER_FORMATS = {
 
 def read(path: Path, content: bytes, reach: Reach = _NOWHERE) -> list[TestCase]:
     sample = Sample.of(path, content, reach)
+    del content
     for reader in READERS:
         if reader.claims(sample):
             return reader.read(sample)

@@ -6,7 +6,6 @@ from enum import Enum
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,26 +20,43 @@ _FEW = 32
 class DType(Enum):
     """An element type: the numpy type that holds it, and how many bits of that it uses."""
 
-    storage: np.dtype[Any]
+    _ml_name: str
     bits: int
     is_integer: bool
     is_float: bool
     _fills_storage: bool
 
-    def __new__(cls, storage: type, bits: int = 0) -> Self:
+    def __new__(cls, storage: type | str, bits: int = 0) -> Self:
+        """A float that numpy lacks comes as its name in `ml_dtypes`."""
         member = object.__new__(cls)
         member._value_ = len(cls.__members__)  # types that share a storage stay distinct
-        member.storage = np.dtype(storage)
-        member.bits = bits or 8 * member.storage.itemsize
-        member._fills_storage = not bits
-        member.is_integer = member.storage.kind in "iu"
-        member.is_float = member.storage.kind not in "iub"
+        if isinstance(storage, str):
+            member._ml_name, kind, width = storage, "f", bits
+        else:
+            member.storage = np.dtype(storage)
+            kind, width = member.storage.kind, 8 * member.storage.itemsize
+        member.bits = bits or width
+        member._fills_storage, member.is_integer, member.is_float = member.bits == width, kind in "iu", kind == "f"
         return member
 
     __hash__ = object.__hash__  # Enum's own is a Python call, and types key every table
 
     def __str__(self) -> str:
         return self._name_
+
+    @cached_property
+    def storage(self) -> np.dtype[Any]:
+        import ml_dtypes  # few tests need it, and version 0.7 takes a second to load
+
+        return np.dtype(getattr(ml_dtypes, self._ml_name))
+
+    @cached_property
+    def finfo(self) -> np.finfo[Any]:
+        if not hasattr(self, "_ml_name"):
+            return np.finfo(self.storage)
+        import ml_dtypes
+
+        return ml_dtypes.finfo(self.storage)
 
     @cached_property
     def range(self) -> tuple[int, int]:
@@ -116,8 +132,8 @@ class TosaType(DType):
     INT48 = (np.int64, 48)
     FP16 = (np.float16,)
     FP32 = (np.float32,)
-    BF16 = (ml_dtypes.bfloat16,)
-    FP8E4M3 = (ml_dtypes.float8_e4m3fn,)
-    FP8E5M2 = (ml_dtypes.float8_e5m2,)
+    BF16 = ("bfloat16", 16)
+    FP8E4M3 = ("float8_e4m3fn", 8)
+    FP8E5M2 = ("float8_e5m2", 8)
     SHAPE = (np.int64,)
     INT64 = (np.int64,)

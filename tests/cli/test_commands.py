@@ -141,6 +141,12 @@ def test_a_terminal_gets_a_progress_bar():
     assert "2/2" in shown and "2 tests: 2 ok" in shown
 
 
+def test_ml_dtypes_is_loaded_only_for_its_own_types(tmp_path):
+    job = ["convert", EDGES, BLUR, "--to", "tosa", "-o", tmp_path]
+    loaded = subprocess.run([COMMAND[0], "-X", "importtime", *COMMAND[1:], *job], capture_output=True, text=True)
+    assert loaded.returncode == 0 and "jinja2" in loaded.stderr and " ml_dtypes" not in loaded.stderr
+
+
 def test_help_does_not_load_numpy():
     loaded = subprocess.run([COMMAND[0], "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
     assert "example-generator" in loaded.stdout

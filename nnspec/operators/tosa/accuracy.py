@@ -14,7 +14,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import ml_dtypes
 import numpy as np
 
 from nnspec.model.dtypes import Array, DType, TosaType
@@ -67,11 +66,11 @@ def _recomputed(operation: Operation, operands: Sequence[Value], result: Value, 
 
 
 def smallest_normal(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype.storage).smallest_normal)
+    return float(dtype.finfo.smallest_normal)
 
 
 def epsilon(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype.storage).eps)
+    return float(dtype.finfo.eps)
 
 
 def finite(values: Array) -> Array:
