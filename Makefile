@@ -11,8 +11,10 @@ demo: .venv/installed
 	$(BIN)/nnspec convert examples/edges.mod.py examples/blur.json5 --to html -o out/html
 	@ls out/tosa/edges out/tosa/blur out/tosa/strokes out/vts out/html
 
+# Tests start many processes, and under PYTHONDONTWRITEBYTECODE each would compile the package again.
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/python -m compileall -q nnspec
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 # mypy reads numpy's types, so it gets the version that the oracles pin.
 lint: .venv/installed-test .venv/installed-lint
