@@ -23,7 +23,8 @@ _DESCRIPTIONS = {
     "_DEDENT": "the end of the block",
     "$END": "the end of the file",
 }
-_LINE_NUMBER = re.compile(r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)")
+_QUOTED = ("NAME", "NUMBER", "CONSTANT", "OPERATOR", "UPDATE")
+_LINE_NUMBER = r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)"
 
 
 @cache
@@ -63,7 +64,7 @@ def _parse(script: Script, text: str, base: int) -> Construct:
 
 def _complaint(token: Token, expected: set[str], lexer: Lexer) -> str:
     described = {kind: f'"{text}"' for text, kind in lexer.fixed.items()} | _DESCRIPTIONS
-    found = f'"{token.value}"' if token.type in ("NAME", "NUMBER", "CONSTANT") else described[token.type]
+    found = f'"{token.value}"' if token.type in _QUOTED else described[token.type]
     if token.type == "_INDENT":
         return "this line is indented, but opens no block"
     if "NUMBER" in expected:
@@ -75,7 +76,7 @@ def _complaint(token: Token, expected: set[str], lexer: Lexer) -> str:
 
 def _refuse_listing(script: Script) -> None:
     lines = [(number, line) for number, line in enumerate(script.text[:1_000_000].split("\n"), 1) if line.strip()]
-    numbered = [number for number, line in lines if _LINE_NUMBER.match(line)]
+    numbered = [number for number, line in lines if re.match(_LINE_NUMBER, line)]
     if numbered and 2 * len(numbered) > len(lines) and numbered[0] <= lines[:3][-1][0]:
         message = "the lines begin with line numbers, as in a listing copied from a code browser; remove them"
         raise InvalidError(message, Location(script.path, numbered[0], 1)) from None
