@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Container, Iterable, Mapping
+from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -10,14 +12,15 @@ import numpy as np
 
 from nnspec.formats.tosa import packing, versions
 from nnspec.formats.tosa.schema import Schema
+from nnspec.formats.tosa.tables import OperatorRow, Table, TensorRow
 from nnspec.formats.tosa.variables import ACCESSES
-from nnspec.model.dtypes import DType, TosaType
+from nnspec.model.dtypes import DType, Shape, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.operators.tosa.profiles import DRAFT
 
 Tree = dict[str, Any]
 Named = TypeVar("Named", Tensor, Graph)
-_TYPE_NAMES: dict[DType, str] = {dtype: dtype.name for dtype in TosaType}
+SHORT_DATA = 32  # bytes
 _BOUND_SIZE = 8  # Arm's tools read CLAMP's bounds as vectors of this many bytes
 
 
@@ -75,26 +78,20 @@ class _Writer:
             "inputs": tuple(map(self._name, graph.inputs)),
             "outputs": tuple(map(self._name, graph.outputs)),
         }
-        shapes = [self._shape(tensor) for tensor in declared if tensor.dtype is self._shape_type]
+        shapes = [self._tensor(tensor) for tensor in declared if tensor.dtype is self._shape_type]
         return block if self._schema.is_old else block | {"shapes": shapes}
 
-    def _constant(self, tensor: Tensor) -> Tree:
+    def _constant(self, tensor: Tensor) -> OperatorRow:
         operator = "CONST_SHAPE" if tensor.dtype is self._shape_type else "CONST"
-        table: Tree = {"op": operator}
-        if kind := self._schema.attributes.get(operator):
-            table["attribute_type"], table["attribute"] = kind, {}
-        table["inputs"], table["outputs"] = (), (self._name(tensor),)
-        return table
+        return OperatorRow(_operator_table(self._schema, operator), (), (self._name(tensor),))
 
-    def _operator(self, operation: Operation) -> Tree:
-        # Arm's model has no variable operators. It takes an IDENTITY, which keeps their attribute table.
-        table: Tree = {"op": "IDENTITY" if operation.operator in ACCESSES else operation.operator}
-        if kind := self._schema.attributes.get(operation.operator):
-            fields = self._schema.tables[kind]
-            table["attribute_type"], table["attribute"] = kind, self._attributes(operation, fields) if fields else {}
-        table["inputs"] = tuple(map(self._name, operation.inputs))
-        table["outputs"] = tuple(map(self._name, operation.outputs))
-        return table
+    def _operator(self, operation: Operation) -> OperatorRow:
+        schema, name = self._schema, self._name
+        fields = schema.tables.get(schema.attributes.get(operation.operator, ""))
+        table = _operator_table(
+            schema, operation.operator, *self._attributes(operation, fields).items() if fields else ()
+        )
+        return OperatorRow(table, tuple(map(name, operation.inputs)), tuple(map(name, operation.outputs)))
 
     def _attributes(self, operation: Operation, fields: Mapping[str, str]) -> Tree:
         table: Tree = {}
@@ -111,18 +108,36 @@ class _Writer:
                 table[name] = _CONVERSIONS[kind](value) if kind in _CONVERSIONS else value
         return table
 
-    def _tensor(self, tensor: Tensor) -> Tree:
-        kind = f"U{tensor.dtype}" if tensor in self._unsigned else _TYPE_NAMES[tensor.dtype]
-        table: Tree = {"name": self._name(tensor), "shape": _integers(tensor.shape), "type": kind}
-        if constant := tensor.data is not None and tensor.constant:
-            table["data"] = packing.pack(constant.data, tensor.dtype, self._schema.version)
-        return table | {"variable": True, "variable_name": tensor.variable} if tensor.tosa.variable else table
+    def _tensor(self, tensor: Tensor) -> TensorRow:
+        constant, dtype = tensor.data is not None and tensor.constant, tensor.dtype
+        data = packing.pack(constant.data, dtype, self._schema.version) if constant else None
+        make = _tensor_table if data and len(data) > SHORT_DATA else _shared_tensor_table
+        table = make(self._schema, dtype, tensor in self._unsigned, tensor.shape, data, tensor.tosa.variable)
+        return TensorRow(self._name(tensor), table)
 
-    def _shape(self, tensor: Tensor) -> Tree:
-        table: Tree = {"name": self._name(tensor), "rank": tensor.size}
-        if tensor.constant:
-            table["data"] = packing.pack(tensor.constant.data, tensor.dtype, self._schema.version)
-        return table
+
+@lru_cache(maxsize=1024)
+def _operator_table(schema: Schema, operator: str, *attributes: tuple[str, Any]) -> Table:
+    # Arm's model has no variable operators. It takes an IDENTITY, which keeps their attribute table.
+    fields: Tree = {"op": "IDENTITY" if operator in ACCESSES else operator}
+    if kind := schema.attributes.get(operator):
+        fields |= {"attribute_type": kind, "attribute": dict(attributes)}
+    return Table(schema, "TosaOperator", fields, blanks=("inputs", "outputs"))
+
+
+def _tensor_table(
+    schema: Schema, dtype: DType, unsigned: bool, shape: Shape, data: bytes | None, variable: str | None
+) -> Table:
+    values = {} if data is None else {"data": data}
+    if dtype is TosaType.SHAPE and not schema.is_old:
+        return Table(schema, "TosaShape", {"rank": int(math.prod(shape)), **values}, blanks=("name",))
+    fields: Tree = {"shape": _integers(shape), "type": f"U{dtype}" if unsigned else str(dtype), **values}
+    if variable:
+        fields |= {"variable": True, "variable_name": variable}
+    return Table(schema, "TosaTensor", fields, blanks=("name",))
+
+
+_shared_tensor_table = lru_cache(maxsize=4096)(_tensor_table)
 
 
 def _integers(values: Iterable[int]) -> tuple[int, ...]:

@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import groupby
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import jinja2
-
 from nnspec.formats import arrays, files
-from nnspec.formats.rendering import environment
-from nnspec.formats.tosa import description, downgrade, encoder, tree, versions
+from nnspec.formats.tosa import description, downgrade, encoder, json_text, tree, versions
 from nnspec.formats.tosa.file_form import in_file_form
 from nnspec.formats.tosa.folder import read_graph
 from nnspec.formats.tosa.schema import Schema
@@ -25,10 +19,7 @@ from nnspec.model.options import MOST_IN_TEXT
 from nnspec.model.testcase import AllowedErrors, TestCase
 from nnspec.operators.interpreter import execute
 
-_BYTES_IN_LINE, _BYTES_IN_PAGE = 32, 1 << 15
 _SMALL = 1 << 20  # bytes; the text of a smaller graph is made in one piece, and kept
-_json = json.JSONEncoder(default=list, check_circular=False).encode
-_DECIMALS = [str(byte) for byte in range(256)]
 # Where an old version's `.npy` files hold a type in a wider one.
 _NPY_TYPES: dict[str, dict[DType, DType]] = {
     "0.80": {TosaType.BF16: TosaType.FP32},
@@ -69,13 +60,13 @@ def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[
         (desc["tosa_file"], written.binary),
         *([("test.json", written.text)] if len(written.binary) <= MOST_IN_TEXT else []),
         *((name, _npy(out, values, version, out in unsigned)) for name, out, values in data if values is not None),
-        ("desc.json", _template("desc").render(fields=desc).encode()),
+        ("desc.json", json_text.of_description(desc).encode()),
     ]
 
 
 def _graph_files(graph: Graph, schema: Schema, unsigned: set[Tensor]) -> _GraphFiles:
     root = tree.build(graph, schema, unsigned)
-    block, binary, text = tree.entry_block(root), encoder.encode(root, schema), _template("graph").generate(root)
+    block, binary, text = tree.entry_block(root), encoder.encode(root, schema), json_text.of_graph(root)
     if len(binary) > _SMALL:
         return _GraphFiles(block["inputs"], block["outputs"], binary, text)
     written = _GraphFiles(block["inputs"], block["outputs"], binary, "".join(text).encode())
@@ -98,35 +89,3 @@ def _npy(tensor: Tensor, values: Array, version: str, unsigned: bool) -> bytes:
         values = values.view(f"u{values.itemsize}")
     dtype = _NPY_TYPES.get(version, {}).get(tensor.dtype)
     return arrays.to_npy(values.astype(dtype.storage), dtype) if dtype else arrays.to_npy(values, tensor.dtype)
-
-
-@cache
-def _template(name: str) -> jinja2.Template:
-    filters = environment(json=_json, runs=_runs, lines=_lines, members=_members, pages=_pages)
-    template = filters.get_template(f"tosa/{name}.json.j2")
-    template.globals = {}  # it uses none, and each rendering would copy them
-    return template
-
-
-def _runs(tables: Iterable[tree.Tree]) -> Iterator[list[tree.Tree]]:
-    """Tables that take a line each come together, and one with more data comes alone."""
-    for is_long, run in groupby(tables, lambda table: len(table.get("data", "")) > _BYTES_IN_LINE):
-        together = list(run)
-        yield from ([table] for table in together) if is_long else [together]
-
-
-def _lines(tables: list[tree.Tree]) -> list[str]:
-    """Each table as JSON. One call for all is three times as fast, and JSON has no line break of its own."""
-    start = f'{{"{next(iter(tables[0]))}": '
-    return _json(tables)[1:-1].replace(f"}}, {start}", f"}}\n{start}").split("\n")
-
-
-def _members(table: tree.Tree, but: str = "") -> list[str]:
-    return [f'"{name}": {_json(value)}' for name, value in table.items() if name != but]
-
-
-def _pages(data: bytes) -> Iterator[list[str]]:
-    """The lines of a constant, some at a time."""
-    for page in range(0, len(data), _BYTES_IN_PAGE):
-        numbers = [_DECIMALS[byte] for byte in data[page : page + _BYTES_IN_PAGE]]
-        yield [",".join(numbers[at : at + _BYTES_IN_LINE]) for at in range(0, len(numbers), _BYTES_IN_LINE)]
