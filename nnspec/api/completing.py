@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from nnspec.graph.rewriting import substituted
 from nnspec.model.graph import OperatorSet
 from nnspec.model.testcase import TestCase
-from nnspec.operators.inference import sized
-from nnspec.operators.interpreter import execute
-from nnspec.operators.seeding import with_seeded_inputs
 
 
 def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCase:
     """The test with values for every input and output. It runs only if some are missing, or to `recompute`."""
+    pairs = zip(test.graph.inputs + test.graph.outputs, test.inputs + test.expected, strict=True)
+    if recompute or test.graph.is_dynamic or any(values is None and not tensor.omitted for tensor, values in pairs):
+        return _computed(test, seed, recompute)
+    return test
+
+
+def _computed(test: TestCase, seed: int, recompute: bool) -> TestCase:
+    from nnspec.graph.rewriting import substituted
+    from nnspec.operators.inference import sized
+    from nnspec.operators.interpreter import execute
+    from nnspec.operators.seeding import with_seeded_inputs
+
     test = sized(test)
     seeded = with_seeded_inputs(test, seed)
     recompute = recompute or seeded is not test  # what the source expects cannot be for inputs that it never saw

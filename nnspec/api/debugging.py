@@ -18,10 +18,10 @@ from nnspec.analysis.outcome import Outcome, Status, passed
 from nnspec.analysis.trace import FOLDER, Labels, Trace
 from nnspec.analysis.translation import to_tosa
 from nnspec.api.running import Inputs, checked, raising, supplied
+from nnspec.model.choices import CHOICES
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, UnsupportedError, located, require, suggestion
 from nnspec.model.graph import OperatorSet
-from nnspec.model.options import CHOICES
 from nnspec.model.testcase import TestCase
 from nnspec.operators.interpreter import execute
 from nnspec.operators.seeding import with_seeded_inputs

@@ -21,9 +21,10 @@ from nnspec.api.running import raising
 from nnspec.api.targets import TARGETS, FileTarget
 from nnspec.api.testing import REDUCED_SPEC, DeviceChoices, DeviceRun, GivenDevice, Tester, Trial
 from nnspec.formats.files import Content
+from nnspec.model.choices import MOST_RUNS
 from nnspec.model.errors import Error, InvalidError, require
 from nnspec.model.graph import OperatorSet
-from nnspec.model.options import MOST_RUNS, Options
+from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 
 INTERRUPTED, OUT_OF_RUNS = "interrupted", "out of runs"

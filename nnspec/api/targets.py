@@ -9,8 +9,9 @@ from typing import TypeAlias
 
 from nnspec.analysis.judge import allowed_errors
 from nnspec.formats.files import Content
+from nnspec.model.choices import MOST_IN_TEXT
 from nnspec.model.graph import OperatorSet
-from nnspec.model.options import MOST_IN_TEXT, Options
+from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 
 Members: TypeAlias = Iterable[tuple[str, Content]]

@@ -22,10 +22,11 @@ from nnspec.api.targets import TARGETS, FolderTarget
 from nnspec.formats import arrays
 from nnspec.formats.files import Content
 from nnspec.model.capabilities import Capabilities
+from nnspec.model.choices import TIMEOUT
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet
-from nnspec.model.options import TIMEOUT, Options
+from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from nnspec.cli import options
-from nnspec.model.options import CHOICES
+from nnspec.model.choices import CHOICES
 
 
 @click.command()

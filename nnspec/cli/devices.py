@@ -10,8 +10,8 @@ import click
 
 from nnspec.cli import options
 from nnspec.cli.process import INTERRUPTED, USERS_ENVIRONMENT
+from nnspec.model.choices import MOST_RUNS, TIMEOUT
 from nnspec.model.errors import InvalidError, Location
-from nnspec.model.options import MOST_RUNS, TIMEOUT
 
 if TYPE_CHECKING:
     from nnspec.api.testing import Tester

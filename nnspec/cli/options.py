@@ -6,15 +6,17 @@ import dataclasses
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from nnspec.formats import files
 from nnspec.model import limits
-from nnspec.model.capabilities import Capabilities
+from nnspec.model.choices import CHOICES
 from nnspec.model.errors import suggestion
-from nnspec.model.options import CHOICES, Options
+
+if TYPE_CHECKING:
+    from nnspec.model.options import Options
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
@@ -166,6 +168,9 @@ device_has = combined(
 
 def chosen(to: str, arguments: dict[str, Any]) -> Options:
     """Take what says how tests are written out of a command's arguments."""
+    from nnspec.model.capabilities import Capabilities
+    from nnspec.model.options import Options
+
     capabilities = Capabilities.stated(*map(arguments.pop, ("profile", "extensions", "level")))
     names = [field.name for field in dataclasses.fields(Options) if field.name in arguments]
     options = Options(to, capabilities=capabilities, **{name: arguments.pop(name) for name in names})

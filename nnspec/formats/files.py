@@ -21,10 +21,10 @@ Content: TypeAlias = bytes | Iterable[str]
 """A file's bytes, or its text in pieces so that it never has to be in memory whole."""
 
 # The other surrogates stand for the bytes of a file's name.
-_UNSAFE_IN_PATH = re.compile(r'^\.|[\x00-\x1f/\\:*?"<>|%\ud800-\udc7f\udd00-\udfff]')
-_WIDE_TEXT = re.compile(rb"\xff\xfe|(\0\0)?\xfe\xff|\0{0,3}[{/]\0{1,3}[\s\x22'*/_a-z]\0")
+_UNSAFE_IN_PATH = r'^\.|[\x00-\x1f/\\:*?"<>|%\ud800-\udc7f\udd00-\udfff]'
+_WIDE_TEXT = rb"\xff\xfe|(\0\0)?\xfe\xff|\0{0,3}[{/]\0{1,3}[\s\x22'*/_a-z]\0"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_COMMENT = re.compile(r"(^|\s)#.*")
+_COMMENT = r"(^|\s)#.*"
 _BUFFER = 1 << 16
 _discards: list[Callable[[], object]] = []
 
@@ -55,7 +55,7 @@ def decode(content: bytes, path: Path, encoding: str = "utf-8-sig") -> str:
 
 def is_wide_text(content: bytes) -> bool:
     """Whether this starts as UTF-16 or UTF-32 does, with a byte-order mark or as JSON."""
-    return bool(_WIDE_TEXT.match(content))
+    return bool(re.match(_WIDE_TEXT, content))
 
 
 def decode_json(content: bytes, path: Path) -> str:
@@ -86,7 +86,7 @@ def read_text(path: Path) -> str:
 
 def read_list(path: Path) -> list[str]:
     """A file with an entry on each line. `#` begins a comment."""
-    return [entry for line in read_text(path).split("\n") if (entry := _COMMENT.sub("", line).strip())]
+    return [entry for line in read_text(path).split("\n") if (entry := re.sub(_COMMENT, "", line).strip())]
 
 
 def names_in(folder: Path) -> list[str]:
@@ -101,7 +101,7 @@ def names_in(folder: Path) -> list[str]:
 
 def safe_name(text: str) -> str:
     """Any text as one part of a path. Different texts stay different."""
-    return _UNSAFE_IN_PATH.sub(lambda match: f"%{ord(match[0]):02X}", text) or "%"
+    return re.sub(_UNSAFE_IN_PATH, lambda match: f"%{ord(match[0]):02X}", text) or "%"
 
 
 @contextmanager

@@ -1,12 +1,17 @@
 """What a run costs: its work, in products or the time of so many, and the memory of its tensors."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, Operation, Tensor, Value
-from nnspec.operators.registry import Operator
+
+if TYPE_CHECKING:
+    from nnspec.operators.registry import Operator
 
 ELEMENT, OPERATION = 16, 100_000
 """The work of reading or writing one element, and of starting an operation."""

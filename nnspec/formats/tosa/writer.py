@@ -12,10 +12,10 @@ from nnspec.formats.tosa import description, downgrade, encoder, json_text, tree
 from nnspec.formats.tosa.file_form import in_file_form
 from nnspec.formats.tosa.folder import read_graph
 from nnspec.formats.tosa.schema import Schema
+from nnspec.model.choices import MOST_IN_TEXT
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Graph, Tensor
-from nnspec.model.options import MOST_IN_TEXT
 from nnspec.model.testcase import AllowedErrors, TestCase
 from nnspec.operators.interpreter import execute
 

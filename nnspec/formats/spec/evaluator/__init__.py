@@ -8,14 +8,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from nnspec.formats.spec.evaluator import (  # noqa: F401 - they register
-    classes,
-    comprehensions,
-    formulas,
-    functions,
-    imports,
-    statements,
-)
 from nnspec.formats.spec.evaluator.program import Program
 from nnspec.formats.spec.sandbox import meter
 

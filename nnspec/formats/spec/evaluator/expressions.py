@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nnspec.formats.spec.evaluator.program import Program, builds
 from nnspec.formats.spec.evaluator.scopes import Evaluate, Frame
@@ -15,6 +15,9 @@ from nnspec.formats.spec.syntax.parser import parse_field
 from nnspec.formats.spec.syntax.tree import Construct, Syntax, Token
 from nnspec.model import limits
 from nnspec.model.errors import Error
+
+if TYPE_CHECKING:
+    from nnspec.formats.spec.syntax.format_strings import Field
 
 _LONGEST_CHAIN = 16
 _CONSTANTS = {"True": True, "False": False, "None": None, "...": ...}
@@ -52,7 +55,7 @@ def _strings(program: Program, syntax: Syntax) -> Evaluate:
     return _joined(program, pieces, tokens[0].offset)
 
 
-def _joined(program: Program, pieces: list[str | literals.Field], offset: int) -> Evaluate:
+def _joined(program: Program, pieces: list[str | Field], offset: int) -> Evaluate:
     texts = [piece for piece in pieces if isinstance(piece, str)]
     if len(texts) == len(pieces):
         return constant("".join(texts))
@@ -60,7 +63,7 @@ def _joined(program: Program, pieces: list[str | literals.Field], offset: int) -
     return lambda frame: text.METHODS["join"]("", [part(frame) for part in parts])
 
 
-def _field(program: Program, field: literals.Field, offset: int) -> Evaluate:
+def _field(program: Program, field: Field, offset: int) -> Evaluate:
     value = program.build(parse_field(program.script, field.expression, offset))
     spec = _joined(program, field.spec, offset)
     if field.conversion:

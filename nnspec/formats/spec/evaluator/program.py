@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,12 +23,26 @@ if TYPE_CHECKING:
 
 Builder = TypeVar("Builder", bound=Callable[..., Evaluate])
 
-_BUILDERS: dict[str, Callable[..., Evaluate]] = {}
+_BUILDING_MODULES = ("statements", "formulas", "comprehensions", "functions", "imports", "classes")
 _IMPLICIT_IMPORTS = {"math": "math", "np": "numpy"}  # the generators of Android 9 and 10 leaked these into specs
 _REFUSED_BUILTINS = (  # noqa: SIM905
     "__builtins__ __file__ __import__ breakpoint bytearray bytes compile complex delattr dir eval exec exit frozenset "
     "globals hash id input locals memoryview object open quit setattr super vars"
 ).split()
+
+
+class _Builders(dict[str, Callable[..., Evaluate]]):
+    """Modules load until one has the builder: most specs need only the first few."""
+
+    def __missing__(self, kind: str) -> Callable[..., Evaluate]:
+        for module in _BUILDING_MODULES:
+            import_module(f"{__package__}.{module}")
+            if kind in self:
+                return self[kind]
+        raise KeyError(kind)
+
+
+_BUILDERS = _Builders()
 
 
 def builds(*kinds: str) -> Callable[[Builder], Builder]:
@@ -40,7 +55,7 @@ def builds(*kinds: str) -> Callable[[Builder], Builder]:
     return register
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Imports:
     """What a spec and its own modules may import, and have imported."""
 

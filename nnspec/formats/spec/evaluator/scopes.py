@@ -17,7 +17,7 @@ Evaluate: TypeAlias = Callable[[Frame], Any]
 Store: TypeAlias = Callable[[Frame, Any], None]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Namespace:
     """The variables of a function, a comprehension or a class's body."""
 

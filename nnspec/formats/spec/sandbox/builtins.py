@@ -30,7 +30,7 @@ from nnspec.formats.spec.sandbox.values import (
 )
 from nnspec.model.errors import InvalidError
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
 _REALS = (int, float)
 
 
@@ -68,7 +68,7 @@ def _print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: An
     line = text.METHODS["join"](" " if sep is None else sep, [text.to_text(value) for value in values])
     line += "\n" if end is None else end
     meter.current().spend(100 + len(line))
-    sys.stderr.write(_CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line))
+    sys.stderr.write(re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], line))
 
 
 def _is_instance(value: Any, classes: Any, /) -> bool:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
-
-from lark.lexer import TerminalDef
+from collections.abc import Iterator
 
 from nnspec.formats.spec.syntax import literals
 from nnspec.formats.spec.syntax.tree import Script, Token
@@ -18,10 +16,9 @@ _REFUSED = frozenset({"async", "await", "except", "finally", "raise", "try", "wi
 class Lexer:
     """One regular expression made of the grammar's terminals, which is several times faster than Lark's own lexer."""
 
-    def __init__(self, terminals: Iterable[TerminalDef]) -> None:
-        ordered = sorted(terminals, key=lambda terminal: (-terminal.priority, -len(terminal.pattern.value)))
-        self.fixed = {each.pattern.value: str(each.name) for each in ordered if each.pattern.type == "str"}
-        groups = [f"(?P<{each.name}>{each.pattern.value})" for each in ordered if each.pattern.type == "re"]
+    def __init__(self, fixed: dict[str, str], patterns: dict[str, str]) -> None:
+        self.fixed = fixed
+        groups = [f"(?P<{name}>{pattern})" for name, pattern in patterns.items()]
         symbols = "|".join(re.escape(text) for text in self.fixed if not text.isalpha())
         # Commas and round brackets start no other token, and are half of all there are.
         self.pattern = re.compile(f" *+(?:(?P<COMMON>[,()])|{'|'.join(groups)}|(?P<SYMBOL>{symbols})|(?P<OTHER>.))")

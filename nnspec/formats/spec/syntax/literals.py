@@ -7,20 +7,19 @@ import re
 import unicodedata
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnspec.formats.numbers import joined
 
+if TYPE_CHECKING:
+    from nnspec.formats.spec.syntax.format_strings import Field
+
 _LONG_LIST = 2000  # characters
-_ESCAPE = re.compile(r"\\(x.{0,2}|u.{0,4}|U.{0,8}|N(?:\{[^}]*\})?|[0-7]{1,3}|.)", re.DOTALL)
+_ESCAPE = r"(?s)\\(x.{0,2}|u.{0,4}|U.{0,8}|N(?:\{[^}]*\})?|[0-7]{1,3}|.)"
 _SIMPLE_ESCAPES = dict(zip("\\'\"abfnrtv", "\\'\"\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}
 _HEX_DIGITS = {"x": 2, "u": 4, "U": 8}
-
-_TEXT = re.compile(r"(?:\\N\{[^}]*\}|\\\\|[^{}])*+")
-_RAW_TEXT = re.compile(r"[^{}]*+")
-_FIELD_PIECE = re.compile(r"""'[^']*'|"[^"]*"|[=!<>]=|.""", re.DOTALL)
 
 
 def number(text: str) -> int | float:
@@ -58,15 +57,6 @@ def _bytes(text: str) -> list[int | float]:
     return []
 
 
-@dataclass
-class Field:
-    """A `{...}` of an f-string."""
-
-    expression: str
-    conversion: str
-    spec: list[str | Field]
-
-
 def string(literal: str) -> list[str | Field]:
     """The pieces of a string literal: one, unless it is an f-string."""
     quoted = literal.lstrip("rRuUfF")
@@ -74,12 +64,14 @@ def string(literal: str) -> list[str | Field]:
     quotes = 3 if quoted.startswith(('"""', "'''")) else 1
     body = quoted[quotes:-quotes]
     if "f" in prefix:
-        return _FormatString(body, raw="r" in prefix).pieces(depth=0)
-    return [body if "r" in prefix else _unescaped(body)]
+        from nnspec.formats.spec.syntax.format_strings import FormatString
+
+        return FormatString(body, raw="r" in prefix).pieces(depth=0)
+    return [body if "r" in prefix else unescaped(body)]
 
 
-def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(_character, text) if "\\" in text else text
+def unescaped(text: str) -> str:
+    return re.sub(_ESCAPE, _character, text) if "\\" in text else text
 
 
 def _character(escape: re.Match[str]) -> str:
@@ -92,54 +84,3 @@ def _character(escape: re.Match[str]) -> str:
     except (ValueError, KeyError, OverflowError):
         raise ValueError(f"{escape[0][:40]} is not a valid escape") from None
     return chr(int(escape[1], 8)) if kind in "01234567" else _SIMPLE_ESCAPES.get(kind, escape[0])
-
-
-@dataclass
-class _FormatString:
-    body: str
-    raw: bool
-    at: int = 0
-
-    def pieces(self, depth: int) -> list[str | Field]:
-        """Text and fields, up to the end of the string, or of the format spec that they are in."""
-        pieces: list[str | Field] = []
-        while True:
-            text = self._take(_RAW_TEXT if self.raw else _TEXT)
-            pieces.append(text if self.raw else _unescaped(text))
-            if self.at == len(self.body) or (depth and self.body[self.at] == "}"):
-                return pieces
-            if not depth and (self._skip("{{") or self._skip("}}")):
-                pieces.append(self.body[self.at - 1])
-            elif depth < 2 and self._skip("{"):
-                pieces += self._field(depth)
-            else:
-                raise ValueError("an f-string has a brace that belongs to no field")
-
-    def _field(self, depth: int) -> list[str | Field]:
-        expression = self._expression()
-        label = expression if expression.rstrip().endswith("=") else ""
-        expression = expression.rstrip().removesuffix("=")
-        conversion = next((letter for letter in "rsa" if self._skip(f"!{letter}")), "")
-        spec = self.pieces(depth + 1) if self._skip(":") else []
-        if not self._skip("}") or not expression.strip():
-            raise ValueError("a field of an f-string must read {expression!conversion:format}")
-        return [label, Field(expression, conversion or ("r" if label and not spec else ""), spec)]
-
-    def _expression(self) -> str:
-        start, brackets = self.at, 0
-        while piece := self._take(_FIELD_PIECE):
-            if not brackets and piece in ("!", ":", "}"):
-                self.at -= 1
-                break
-            brackets += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
-        return self.body[start : self.at]
-
-    def _take(self, pattern: re.Pattern[str]) -> str:
-        text = match[0] if (match := pattern.match(self.body, self.at)) else ""
-        self.at += len(text)
-        return text
-
-    def _skip(self, text: str) -> bool:
-        found = self.body.startswith(text, self.at)
-        self.at += len(text) * found
-        return found

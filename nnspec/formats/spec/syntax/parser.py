@@ -1,4 +1,4 @@
-"""Parses a spec with `grammar/spec.lark`, and words its syntax errors."""
+"""Parses a spec by the tables of `grammar/spec.lark`, and words its syntax errors."""
 
 from __future__ import annotations
 
@@ -6,9 +6,7 @@ import re
 from functools import cache
 from typing import Any
 
-from lark import Lark, UnexpectedToken
-
-from nnspec.formats import grammars
+from nnspec.formats.spec.syntax import tables
 from nnspec.formats.spec.syntax.lexer import Lexer
 from nnspec.formats.spec.syntax.tree import Construct, Script, Token
 from nnspec.model.errors import InvalidError, LimitError, Location
@@ -28,9 +26,9 @@ _LINE_NUMBER = r"[ \t]*\d+(?:[:|.]?\s|[:|]|$)"
 
 
 @cache
-def _parser() -> tuple[Lark, Lexer]:
-    parser = grammars.parser("spec", lexer="basic", tree_class=Construct)
-    return parser, Lexer(parser.terminals)
+def _parser() -> tuple[Lexer, list[dict[str, int]], list[tables.Reduction]]:
+    loaded = tables.load()
+    return Lexer(loaded["fixed"], loaded["patterns"]), loaded["states"], loaded["reductions"]
 
 
 def parse(script: Script) -> Construct:
@@ -52,13 +50,33 @@ def parse_field(script: Script, expression: str, offset: int) -> Any:
 
 
 def _parse(script: Script, text: str, base: int) -> Construct:
-    parser, lexer = _parser()
-    feed: Any = parser.parse_interactive().feed_token
+    lexer, states, reductions = _parser()
+    stack = [states[0]]
+    values: list[Any] = []  # a list among them holds children that have no node yet
     for token in lexer.tokens(script, text, base):
-        try:
-            tree: Construct = feed(token)
-        except UnexpectedToken as error:
-            raise script.error(_complaint(token, error.expected, lexer), token.offset) from None
+        while (action := stack[-1].get(token.type, 0)) < 0:
+            symbol, size, kind, offsets, collapses = reductions[~action]
+            if offsets is None:
+                stack[-1] = states[stack[-2][symbol]]
+                continue
+            children: list[Any] = []
+            for offset in offsets:
+                if type(value := offset and values[offset]) is not list:
+                    children.append(value)
+                elif children:
+                    children += value
+                else:
+                    children = value  # not a copy, or a long run would take quadratic time
+            if size:
+                del values[-size:], stack[-size:]
+            stack.append(states[stack[-1][symbol]])
+            is_alone = collapses and len(children) == 1
+            values.append(children[0] if is_alone else Construct(kind, children) if kind else children)
+        if not action:
+            raise script.error(_complaint(token, set(filter(str.isupper, stack[-1])), lexer), token.offset)
+        stack.append(states[action])
+        values.append(token)
+    tree: Construct = values[0]
     return tree
 
 

@@ -43,7 +43,7 @@ class Configuration(Exposed):
     use_shm_for_weights = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Session:
     version: str | None
     """What the spec's path says."""

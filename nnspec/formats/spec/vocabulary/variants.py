@@ -6,7 +6,7 @@ Variants and their operands are never changed, so the tests of one spec share al
 from __future__ import annotations
 
 import array
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class Origin(NamedTuple):
     """Made by `Parameter` itself, not by a shorthand such as `Int32Vector`."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class VariantOperand:
     name: str
     role: Role
@@ -41,7 +41,7 @@ class VariantOperand:
     origin: Origin
     values_location: Location
     subgraph: Variant | None = None
-    frozen: tuple[Tensor, Array | None] | None = field(default=None, repr=False)
+    frozen: tuple[Tensor, Array | None] | None = None
 
     @property
     def array(self) -> Array | None:
@@ -60,13 +60,13 @@ class VariantOperand:
         return VariantOperand(self.name + suffix, role, self.type, values, self.origin, self.values_location)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Variant:
     model: Model
     operands: dict[str, VariantOperand]
     calls: tuple[Call, ...]
     relaxed: bool
-    frozen: Graph | None = field(default=None, repr=False)
+    frozen: Graph | None = None
 
     def replacing(self, operands: list[VariantOperand], *more_calls: Call) -> Variant:
         """An operand takes the place of its namesake, or else comes last."""

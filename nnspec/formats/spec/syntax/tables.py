@@ -1,0 +1,52 @@
+"""The spec grammar's tables. Lark makes them, and they are kept: to load Lark takes longer than a small spec does."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from contextlib import suppress
+from typing import TypeAlias, TypedDict
+
+from nnspec.formats import files
+from nnspec.formats.own_folders import data_folder, private_folder
+from nnspec.model.errors import Error
+
+Reduction: TypeAlias = tuple[str, int, str | None, list[int | None] | None, bool]
+"""A rule of the grammar:
+
+- its symbol, and how many values it takes;
+- its node's type, or None if its children go to the parent;
+- the children, as offsets from the end of the values, with None for a part that was left out. There is no list if the
+  rule's one value passes through;
+- whether an only child stands for the node.
+"""
+
+_LAYOUT = 1  # of `Tables`
+
+
+class Tables(TypedDict):
+    grammar: str
+    fixed: dict[str, str]
+    """The tokens that have one text, by that text, longest first."""
+    patterns: dict[str, str]
+    """The regular expressions of the others, in the order in which they are tried."""
+    states: list[dict[str, int]]
+    """What each symbol leads to: the number of a state, or `~` that of a reduction. Parsing starts in state 0."""
+    reductions: list[Reduction]
+
+
+def load() -> Tables:
+    grammar = (data_folder("grammar") / "spec.lark").read_text(encoding="utf-8")
+    folder = private_folder()
+    kept = folder and folder / f"spec-{_LAYOUT}-{zlib.crc32(grammar.encode()):08x}.json"
+    with suppress(OSError, ValueError):  # a cache that is missing or damaged is no reason to fail
+        if kept and (tables := json.loads(kept.read_bytes()))["grammar"] == grammar:
+            return tables  # type: ignore[no-any-return]
+
+    from nnspec.formats.spec.syntax.table_maker import tables_of
+
+    made = tables_of(grammar)
+    if kept:
+        with suppress(Error):
+            files.write(kept, json.dumps(made, separators=(",", ":")).encode())
+    return made

@@ -1,0 +1,14 @@
+"""The values that options may take, and those that they have unless the user says otherwise."""
+
+CHOICES = {
+    "to": ("vts", "tosa", "mlir", "gtest", "spec", "html"),
+    "style": ("android13", "android12"),
+    "tosa_version": ("1.0", "1.1", "0.80", "0.60"),
+    "rounding": ("double", "single"),
+}
+MOST_IN_TEXT = 32 << 20
+"""The bytes of a TOSA binary up to which it is written as text too. That is about five times as large."""
+TIMEOUT = 600.0
+"""The seconds that a device has for one test."""
+MOST_RUNS = 300
+"""How often `reduce` may run a device."""
