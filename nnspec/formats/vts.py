@@ -74,7 +74,7 @@ class _Style:
         return self._macros.operation(operator, cpp.braced(inputs), cpp.braced(outputs))
 
     def _operand(self, dtype: DType, shape: Shape, quantization: tuple[str, int, str], *use: Any) -> tuple[str, str]:
-        element = _ELEMENT_TYPES.get(dtype.storage.char, f"{dtype.storage.name}_t")
+        element = _ELEMENT_TYPES.get(dtype.storage.char) or f"{dtype.storage.name}_t"
         operand = _Operand(dtype.name, element, cpp.braced(shape), *quantization, *use)
         return self._macros.before_data(operand), self._macros.after_data(operand)
 

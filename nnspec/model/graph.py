@@ -269,10 +269,16 @@ class Operation:
         if type(self.attributes) is not Attributes:
             object.__setattr__(self, "attributes", Attributes(self.attributes))
 
-    @remembered
+    @property
     def subgraphs(self) -> list[Graph]:
-        candidates = [tensor.nnapi.subgraph for tensor in self.inputs if tensor.nnapi.subgraph]
-        return candidates + [value for value in self.attributes.values() if type(value) is Graph]
+        found = []  # most operations have none, and loops find that out sooner than comprehensions
+        for tensor in self.inputs:
+            if below := tensor.nnapi.subgraph:
+                found.append(below)
+        for value in self.attributes.values():
+            if type(value) is Graph:
+                found.append(value)
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -307,6 +313,9 @@ class Graph:
 
     def walk(self) -> Iterator[Graph]:
         """This graph and each graph below it, once, parents first."""
+        return self._walk() if self.subgraphs else iter((self,))
+
+    def _walk(self) -> Iterator[Graph]:
         seen: set[Graph] = set()
         pending = [self]
         while pending:

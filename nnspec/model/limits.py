@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -39,10 +39,7 @@ class Limits:
 
 
 _current = ContextVar("limits", default=Limits())  # noqa: B039 - frozen
-
-
-def current() -> Limits:
-    return _current.get()
+current: Callable[[], Limits] = _current.get
 
 
 @contextmanager

@@ -101,8 +101,10 @@ class TestCase:
 
     def with_arithmetic(self, name: str | None) -> TestCase:
         """The test computed by the formulas of "nnapi" or "litert". None keeps its own, and TOSA has only its own."""
-        require(name in (None, *Kernels), f"arithmetic={name!r} is not one of {', '.join(Kernels)}")
-        if name is None or self.graph.operator_set is OperatorSet.TOSA:
+        if name is None:
+            return self
+        require(name in (*Kernels,), f"arithmetic={name!r} is not one of {', '.join(Kernels)}")
+        if self.graph.operator_set is OperatorSet.TOSA:
             return self
         return replace(self, arithmetic=Arithmetic(Kernels(name)))
 

@@ -10,12 +10,15 @@ import numpy as np
 from nnspec.graph.rewriting import pruned
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
-from nnspec.model.graph import Graph, Operation, OperatorSet, Value
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.calling import call
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.quantization import OVERFLOW
+
+_OWN_QUIRKS = {name: [each for each in OPERATORS[name].quirks if each is not OVERFLOW] for name in OPERATORS}
 
 
 def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> list[str]:
@@ -27,11 +30,12 @@ def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> lis
     if graph.operator_set is not OperatorSet.NNAPI or test.expect_failure or test.arithmetic.is_litert:
         return []
     known = [operation for each in graph.walk() for operation in each.operations if operation.operator in OPERATORS]
-    suspects = [operation for operation in known if _may_meet_its_own(operation)]
+    foreseen = {operation: _foreseen(operation, test) for operation in known if _OWN_QUIRKS[operation.operator]}
+    suspects = [operation for operation, quirks in foreseen.items() if quirks != []]
     if any(OVERFLOW in OPERATORS[operation.operator].quirks for operation in known) and _overflows(graph, outputs):
         suspects = known
-    if not suspects:
-        return []
+    elif not (suspects and graph.subgraphs) and None not in foreseen.values():  # a subgraph need not run
+        return [_note(operation, quirk) for operation in suspects for quirk in foreseen[operation] or ()]
     if not graph.subgraphs:
         wanted = tuple(tensor for operation in suspects for tensor in operation.outputs)
         graph = pruned(replace(graph, outputs=wanted, declared=()))
@@ -39,25 +43,34 @@ def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> lis
 
     def observe(_: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         for quirk in OPERATORS[operation.operator].quirks_in(operation, inputs, outputs[0]):
-            found[f'{operation.operator} "{outputs[0].name}": Android\'s CPU executor {quirk.behaviour}'] = None
+            found[_note(operation, quirk)] = None
 
     execute(replace(test, graph=graph), seed, observe)
     return list(found)
 
 
-def _may_meet_its_own(operation: Operation) -> bool:
-    """Whether a quirk other than overflow may apply, as far as the operation's constants tell."""
-    declaration = OPERATORS[operation.operator]
-    if not (quirks := [quirk for quirk in declaration.quirks if quirk is not OVERFLOW]):
-        return False
-    if any(quirk.reads_data for quirk in quirks):
-        return True
+def _note(operation: Operation, quirk: Quirk) -> str:
+    return f'{operation.operator} "{operation.outputs[0].name}": Android\'s CPU executor {quirk.behaviour}'
+
+
+def _foreseen(operation: Operation, test: TestCase) -> list[Quirk] | None:
+    """The quirks other than overflow that apply, or None if constants and the test's inputs do not tell."""
+    declaration, quirks = OPERATORS[operation.operator], _OWN_QUIRKS[operation.operator]
+    reads_data = any(quirk.reads_data for quirk in quirks)
+    given = dict(zip(test.graph.inputs, test.inputs, strict=True)) if reads_data else {}
     try:
         declaration.check(operation)
-        arguments = declaration.known_arguments(operation, list(map(Value.as_declared, operation.inputs)))
+        inputs = [_before_the_run(tensor, given.get(tensor)) for tensor in operation.inputs]
+        arguments = declaration.known_arguments(operation, inputs)
     except InvalidError:
-        return True
-    return not arguments or any(call(quirk.applies, arguments) for quirk in quirks)
+        return None
+    if not arguments or (reads_data and not all(value.is_known or value.tensor.omitted for value in inputs)):
+        return None
+    return [quirk for quirk in quirks if call(quirk.applies, arguments)]
+
+
+def _before_the_run(tensor: Tensor, values: Array | None) -> Value:
+    return Value.as_declared(tensor) if values is None or tensor.omitted else Value(tensor, tensor.fit(values))
 
 
 def _overflows(graph: Graph, outputs: Iterable[Array | None]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from nnspec.formats.spec.vocabulary.variants import Variant, VariantOperand
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, NnapiOperand, Operation, OperatorSet, Tensor
+
+_marks = cache(NnapiOperand)
 
 
 def inputs_of(variant: Variant) -> list[VariantOperand]:
@@ -48,19 +51,12 @@ def frozen(operand: VariantOperand) -> tuple[Tensor, Array | None]:
         values, kind, origin = _checked(operand), operand.type, operand.origin
         is_constant = operand.role == "constant"
         is_empty = values is not None and values.size == 0
-        tensor = Tensor(
-            name=operand.name,
-            dtype=kind.dtype,
-            shape=kind.shape,
-            quantization=kind.quantization,
-            data=values if is_constant else None,
-            location=origin.location,
-            nnapi=NnapiOperand(
-                omitted=(is_empty or values is None) if is_constant else (is_empty and operand.role == "input"),
-                shared_memory=is_constant and origin.shared_memory,
-                subgraph=graph(operand.subgraph) if operand.subgraph else None,
-            ),
-        )
+        omitted = (is_empty or values is None) if is_constant else (is_empty and operand.role == "input")
+        marks = _marks(omitted, is_constant and origin.shared_memory)
+        if operand.subgraph:
+            marks = marks._replace(subgraph=graph(operand.subgraph))
+        data = values if is_constant else None
+        tensor = Tensor(operand.name, kind.dtype, kind.shape, kind.quantization, data, origin.location, marks)
         operand.frozen = tensor, values
     return operand.frozen
 
@@ -73,7 +69,7 @@ def _checked(operand: VariantOperand) -> Array | None:
         values = values.astype(np.float64, copy=False) if dtype.is_float else dtype.narrow(values)
     except InvalidError as error:
         raise InvalidError(f'"{operand.name}": {error.message}', operand.values_location) from None
-    values.flags.writeable = False
+    values.setflags(write=False)
     return values
 
 

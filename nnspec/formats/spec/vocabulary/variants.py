@@ -68,10 +68,10 @@ class Variant:
     relaxed: bool
     frozen: Graph | None = None
 
-    def replacing(self, operands: list[VariantOperand], *more_calls: Call) -> Variant:
+    def replacing(self, operands: list[VariantOperand]) -> Variant:
         """An operand takes the place of its namesake, or else comes last."""
         merged = self.operands | {operand.name: operand for operand in operands}
-        return Variant(self.model, merged, self.calls + more_calls, self.relaxed)
+        return Variant(self.model, merged, self.calls, self.relaxed)
 
 
 class VariantMaker:

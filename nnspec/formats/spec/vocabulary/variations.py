@@ -175,7 +175,9 @@ class _InternalConverter(_LifetimeConverter):
             calls.append(
                 Call("ADD", (source.name, zero.name, activation.name), (result.name,), operand.origin.location)
             )
-        return variant.replacing(changed, *calls)
+        feed_it = set(variant.calls[0].inputs).issuperset([call.outputs[0] for call in calls])
+        ordered = (*calls, *variant.calls) if feed_it else (*variant.calls, *calls)  # or they would need sorting
+        return Variant(variant.model, variant.replacing(changed).operands, ordered, variant.relaxed)
 
 
 def _suits_add(operand: VariantOperand) -> bool:
