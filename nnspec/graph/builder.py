@@ -30,6 +30,7 @@ class GraphBuilder:
         self.origin: Operation | None = None
         """That operation."""
         self.producers: dict[Tensor, Operation] = {}
+        self._is_quantized = operator_set is OperatorSet.NNAPI  # a quantization is slow to hash
         self._made: dict[Hashable, Tensor] = {}
         self._names: dict[str, int] = {}
 
@@ -38,11 +39,11 @@ class GraphBuilder:
         return list(dict.fromkeys(self.producers.values()))
 
     def tensor(self, role: str, dtype: DType, shape: Shape, quantization: Quantization = _PLAIN) -> Tensor:
-        return Tensor(self.unique(f"{self.subject}.{role}"), dtype, shape, quantization, location=self.location)
+        return Tensor(self.unique(f"{self.subject}.{role}"), dtype, shape, quantization, None, self.location)
 
     def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN, name: str = "") -> Tensor:
         data = dtype.narrow(np.asarray(values)).view()
-        key = (dtype, quantization, data.shape, data.tobytes())
+        key = (dtype, self._is_quantized and quantization, data.shape, data.tobytes())
         if not (tensor := self._made.get(key)):
             data.setflags(write=False)
             name = self.unique(name or f"{self.subject}.const")
@@ -70,7 +71,7 @@ class GraphBuilder:
         quantization: Quantization = _PLAIN,
     ) -> Tensor:
         """The result of an operation that has just one."""
-        key = (operator, *inputs, dtype, shape, quantization, *(attributes or {}).items())
+        key = (operator, *inputs, dtype, shape, self._is_quantized and quantization, *(attributes or {}).items())
         if not (result := self._made.get(key)):
             self._made[key] = result = self.tensor(operator.lower(), dtype, shape, quantization)
             self.add(operator, inputs, (result,), attributes)
@@ -83,7 +84,8 @@ class GraphBuilder:
         outputs: Sequence[Tensor],
         attributes: Mapping[str, Any] | None = None,
     ) -> None:
-        limits.check("operations", len(self.producers) + 1, "the translation's number of operations")
+        if len(self.producers) >= limits.current().operations:
+            raise limits.exceeded("operations", "the translation's number of operations")
         operation = Operation(
             operator, tuple(inputs), tuple(outputs), Attributes(attributes or ()), self.location, origin=self.origin
         )

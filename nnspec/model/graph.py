@@ -168,7 +168,7 @@ class Value:
     data: Array
     is_known: bool = True
     """False for a placeholder, whose data has the right shape and nothing else."""
-    _derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    _derived: dict[Hashable, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def placeholder(cls, tensor: Tensor, shape: Shape) -> Value:
@@ -194,7 +194,7 @@ class Value:
 
     @property
     def shape(self) -> Shape:
-        return tuple(self.data.shape)
+        return self.data.shape
 
     @property
     def rank(self) -> int:
@@ -214,6 +214,7 @@ class Value:
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, remembered with this value: a constant's weights are prepared once for all runs."""
+        self._derived = self._derived or {}
         return _recalled(self._derived, key, compute)
 
 

@@ -14,7 +14,7 @@ Rule: TypeAlias = Callable[..., Any]
 
 def call(rule: Rule, arguments: Mapping[str, Any]) -> Any:
     """Give a rule the arguments that it names."""
-    return rule(*[arguments[name] for name in parameters(rule)])
+    return rule(*map(arguments.__getitem__, parameters(rule)))
 
 
 @cache

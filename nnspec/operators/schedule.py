@@ -11,7 +11,7 @@ from nnspec.graph import flow
 from nnspec.model import limits
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
-from nnspec.model.errors import InvalidError, located
+from nnspec.model.errors import Error, InvalidError, located
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.limits import Limits
 from nnspec.operators import cost
@@ -96,11 +96,14 @@ def _require_small(tensor: Tensor) -> None:
 def _plan(graph: Graph, depth: int) -> Schedule:
     operators, reads = {}, {}
     for operation in graph.operations:
-        with located(operation.location, operation.operator):
+        try:
             operators[operation] = operator = find(graph.operator_set, operation.operator)
             operator.check(operation)
+        except Error:
+            with located(operation.location, operation.operator):
+                raise
         reads[operation] = operation.inputs
-        for below in operation.subgraphs:
+        for below in operation.subgraphs if graph.subgraphs else ():
             reads[operation] += tuple(schedule(below, depth + 1).captured)
     _require_one_value_each(graph)
     producers, order = flow.producers(graph.operations), flow.in_running_order(graph.operations, reads.__getitem__)
@@ -124,7 +127,7 @@ def _require_one_value_each(graph: Graph) -> None:
     defined = set(graph.inputs)
     for operation in graph.operations:
         for tensor in operation.outputs:
-            if tensor.variable is None and (tensor in defined or tensor.data is not None):
+            if (tensor in defined or tensor.data is not None) and tensor.variable is None:
                 problem = f'{operation.operator}: writes "{tensor.name}", which already has a value'
                 raise InvalidError(problem, operation.location)
             defined.add(tensor)

@@ -73,7 +73,7 @@ def listed(types: Types) -> str:
 def check_quantization(tensor: Tensor) -> None:
     """The scale and the zero point must suit the type. The error is the end of a sentence about the tensor."""
     dtype, scale = tensor.dtype, tensor.quantization.scale
-    low, high = dtype.range if dtype in QUANT8 | UINT16 else (0, 0)
+    low, high = dtype.range if dtype in QUANT8 or dtype in UINT16 else (0, 0)
     if not low <= tensor.zero_point <= high:
         raise InvalidError(f"has zero point {tensor.zero_point}, expected {f'{low} to {high}' if high else 0}")
     if dtype in SCALED:

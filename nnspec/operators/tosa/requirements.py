@@ -109,10 +109,11 @@ def past_level(graph: Graph, level: Level) -> Extent | None:
 def _parts(graph: Graph) -> Iterator[Needs]:
     """Constants, and tensors that are only passed on to subgraphs, need what their types do."""
     stored = OPERATORS["CONST"].table.rows
-    passed = [tensor for each in graph.operations if each.subgraphs for tensor in (*each.inputs, *each.outputs)]
+    callers = [each for each in graph.operations if each.subgraphs] if graph.subgraphs else []
+    passed = [tensor for each in callers for tensor in (*each.inputs, *each.outputs)]
     held = {tensor.dtype for tensor in graph.tensors if tensor.data is not None or tensor.dtype is TosaType.INT64}
     yield from (stored[dtype,] for dtype in held.union(tensor.dtype for tensor in passed) - {TosaType.SHAPE})
-    if any(tensor.dtype.is_float for tensor in graph.tensors):
+    if any(dtype.is_float for dtype in {tensor.dtype for tensor in graph.tensors}):
         yield FP
     yield from map(_of_operation, graph.operations)
 
