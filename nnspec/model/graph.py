@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
@@ -194,7 +195,8 @@ class Value:
 
     @property
     def shape(self) -> Shape:
-        return self.data.shape
+        shape: Shape = self.data.shape
+        return shape
 
     @property
     def rank(self) -> int:
@@ -308,9 +310,18 @@ class Graph:
         return tuple([below for operation in self.operations for below in operation.subgraphs])
 
     @remembered
+    def shapes(self) -> set[Shape]:
+        """Those of its own tensors, which mostly have few."""
+        return {tensor.shape for tensor in self.tensors}
+
+    @property
+    def largest_size(self) -> int:
+        return max(map(abs, map(math.prod, self.shapes)), default=0)
+
+    @remembered
     def is_dynamic(self) -> bool:
         """Whether a tensor in it, or in a graph below it, has a dynamic size."""
-        return DYNAMIC in [size for graph in self.walk() for tensor in graph.tensors for size in tensor.shape]
+        return any(DYNAMIC in chain(*graph.shapes) for graph in self.walk())
 
     def walk(self) -> Iterator[Graph]:
         """This graph and each graph below it, once, parents first."""

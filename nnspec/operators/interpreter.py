@@ -16,7 +16,7 @@ from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators import cost
 from nnspec.operators.registry import Operator, Shortcut
-from nnspec.operators.schedule import Repeat, planned_for, validate
+from nnspec.operators.schedule import Repeat, Schedule, planned_for, validate
 
 Observer: TypeAlias = Callable[[Graph, Operation, Sequence[Value], Sequence[Value]], None]
 """Sees each operation with its inputs and outputs, once it has run. It may set an output's `data` to go on from."""
@@ -55,18 +55,22 @@ class Interpreter:
     arithmetic: Arithmetic = NNAPI
     variables: dict[str, Array] = field(default_factory=dict)
     _scopes: list[dict[Tensor, Value]] = field(default_factory=list)
+    _plans: dict[Graph, tuple[Schedule, dict[Operation, Repeat]]] = field(default_factory=dict)
     _iterations: int = 0
     _work: int = 0
     _held: int = 0
     _offered: tuple[Operation, Shortcut] | None = None
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
-        schedule, held_outside, most = planned_for(graph), self._held, limits.current()
+        held_outside, most = self._held, limits.current()
+        if graph not in self._plans:  # a loop calls its graphs again and again
+            schedule = planned_for(graph)
+            self._plans[graph] = schedule, schedule.repeats.setdefault((most, self.arithmetic), {})
+        schedule, repeats = self._plans[graph]
         scope = {tensor: Value(tensor, data) for tensor, data in zip(graph.inputs, inputs, strict=True)}
         for tensor in schedule.captured:
             scope[tensor] = self._value(tensor)
         self._scopes.append(scope)
-        repeats = schedule.repeats.setdefault((most, self.arithmetic), {})
         for operation, operator, last_uses in schedule.steps:
             if len(self._scopes) == 1:
                 self._iterations = 0  # nested loops share the outermost one's allowance
@@ -125,9 +129,7 @@ class Interpreter:
 
     def _values(self, tensors: Sequence[Tensor]) -> list[Value]:
         scope = self._scopes[-1]
-        return [scope.get(tensor) or self._value(tensor) for tensor in tensors]
+        return [scope.get(one) or (not one.nnapi.omitted and one.constant) or _without_data(one) for one in tensors]
 
     def _value(self, tensor: Tensor) -> Value:
-        if tensor.nnapi.omitted:
-            return _without_data(tensor)
-        return self._scopes[-1].get(tensor) or tensor.constant or _without_data(tensor)
+        return _without_data(tensor) if tensor.nnapi.omitted else self._values([tensor])[0]

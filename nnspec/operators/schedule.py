@@ -58,7 +58,7 @@ def schedule(graph: Graph, depth: int = 0) -> Schedule:
     planned, conditions = _schedules.get(graph), (limits.current(), depth)
     if planned is None or conditions not in planned.fits:
         limits.check("nesting", depth, "the depth of subgraphs", graph.location)
-        largest = max([abs(tensor.size) for tensor in graph.tensors], default=0)
+        largest = graph.largest_size
         for tensor in graph.tensors if largest > limits.current().tensor_elements else ():
             _require_small(tensor)
         for below in graph.subgraphs:

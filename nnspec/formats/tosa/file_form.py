@@ -19,8 +19,8 @@ def in_file_form(test: TestCase, version: str = "1.0") -> TestCase:
     """The test with a plain graph that has only the operators, types and ranks that 1.0 or the draft allows."""
     require_version(test.graph, version)
     graph = _without_wide_reshapes(plain_graph(test))
-    for operation in (operation for each in graph.walk() for operation in each.operations):
-        if is_wide_reshape(operation):
+    for each in graph.walk():
+        for operation in filter(is_wide_reshape, each.operations):
             raise UnsupportedError("TOSA 1.0 cannot give this INT48 result rank 2", operation.location)
     if (outputs := tuple(map(_ranked, graph.outputs))) != graph.outputs:
         graph = replace(graph, outputs=outputs)

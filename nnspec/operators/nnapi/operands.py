@@ -88,13 +88,14 @@ class Slot:
                 raise InvalidError(f"{found}, expected {scale:.9g} and {zero_point}")
 
     def bind(self, value: Value) -> Any:
-        if value.tensor.omitted:
+        marks, shape = value.tensor.nnapi, value.data.shape
+        if marks.omitted:
             return None
-        if value.tensor.subgraph is None:
-            self._check_rank(value.rank)
-            if 0 in value.shape[self.empty_axes :]:
+        if (len(shape) not in self.ranks or 0 in shape) and marks.subgraph is None:
+            self._check_rank(len(shape))
+            if 0 in shape[self.empty_axes :]:
                 where = "only its first dimension may be 0" if self.empty_axes else "it may not be empty"
-                raise InvalidError(f"has shape {list(value.shape)}, but {where}")
+                raise InvalidError(f"has shape {list(shape)}, but {where}")
         return self.read(value)
 
     def _check_rank(self, found: int) -> None:

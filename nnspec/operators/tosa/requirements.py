@@ -140,10 +140,11 @@ def _extents(graph: Graph, level: Level) -> Iterator[Extent]:
     """Those of tensors that are surely within the level are left out."""
     yield Extent("nesting", _depth(graph, {}), graph.location)
     for each in graph.walk():
+        is_large = max(map(len, each.shapes), default=0) > level.rank or 8 * each.largest_size > level.tensor_bytes
         for tensor in each.tensors:
             if tensor.dtype is TosaType.SHAPE:
                 yield Extent("shape_length", tensor.size, tensor.location)
-            elif len(tensor.shape) > level.rank or 8 * tensor.size > level.tensor_bytes:
+            elif is_large:
                 yield Extent("rank", len(tensor.shape), tensor.location)
                 yield Extent("tensor_bytes", tensor.size * max(tensor.dtype.bits // 8, 1), tensor.location)
         for operation in each.operations:

@@ -21,8 +21,7 @@ class Departures:
 
     def in_source(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         self._scope.observe(graph, operation, inputs, outputs)
-        is_watched = self._scope.choices.arithmetic.is_litert and graph is self._scope.source
-        if is_watched and not LOWERINGS[operation.operator].only_moves:
+        if graph is self._scope.source and not LOWERINGS[operation.operator].only_moves:
             self._wanted[operation] = [value for value in self._hoard.keep(outputs) if value.dtype.is_integer]
 
     def in_translation(self, _: Graph, operation: Operation, __: Sequence[Value], outputs: Sequence[Value]) -> None:

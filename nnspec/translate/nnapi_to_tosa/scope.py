@@ -13,7 +13,7 @@ from nnspec.graph.builder import GraphBuilder
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
-from nnspec.model.errors import UnsupportedError, located
+from nnspec.model.errors import Error, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor, TosaTensor, Value
 from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi import OPERATORS
@@ -144,8 +144,11 @@ class Scope:
         if graph is self.source:
             self.builder.location, self.builder.subject = operation.location, operation.outputs[0].name
             self.builder.origin = operation
-            with located(operation.location, operation.operator), refused_as("TOSA cannot hold its operands"):
+            try:
                 self._lower(operation, inputs, outputs)
+            except Error:
+                with located(operation.location, operation.operator), refused_as("TOSA cannot hold its operands"):
+                    raise
 
     def enter(self, name: str, tensor: Tensor, shape: Shape, unsigned: bool = False) -> Tensor:
         """Make `tensor` an input of the TOSA graph."""
@@ -170,8 +173,8 @@ class Scope:
         name = operation.operator
         if name in INEXPRESSIBLE:
             raise UnsupportedError(INEXPRESSIBLE[name])
-        present = [value for value in inputs if not value.tensor.omitted and value.tensor.subgraph is None]
-        if any(value.size == 0 for value in (*present, *outputs)):
+        present = [value for value in inputs if not (value.tensor.nnapi.omitted or value.tensor.nnapi.subgraph)]
+        if 0 in [value.data.size for value in (*present, *outputs)]:
             raise UnsupportedError("it has a zero-sized tensor, and TOSA has none")
         declaration, self._used = OPERATORS[name], set()
         if operation.litert and not operation.subgraphs and all(map(self.is_constant, present)):
@@ -191,7 +194,7 @@ class Scope:
         for value in present:
             if value.tensor not in self._used:
                 self.bind(value.tensor)
-        origins = [self.origins_of(value.tensor) for value in present if Trait.MEASURES not in declaration.traits]
+        origins = [] if Trait.MEASURES in declaration.traits else [self.origins_of(value.tensor) for value in present]
         for value, node in zip(outputs, results, strict=False):
             self.origins[value.tensor] = None if None in origins else frozenset().union(*filter(None, origins))
             self.nodes[value.tensor] = node.cast(integers.tosa_type(value.dtype)).reshape(*value.shape)

@@ -28,7 +28,7 @@ def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profi
     if one_profile and (respelled := in_one_profile(translated.graph)) is not translated.graph:
         translated = replace(translated, graph=respelled)
     with refused_as("TOSA does not define the result for these values"):
-        computed = execute(translated, observer=watch.in_translation)
+        computed = execute(translated, observer=watch.in_translation if test.arithmetic.is_litert else None)
     notes = [
         f'input "{tensor.name}" is bound to its value, as TOSA needs a constant'
         for tensor in test.graph.inputs
@@ -51,7 +51,7 @@ def _lowered(test: TestCase, choices: Choices, bound: set[Tensor]) -> tuple[Test
     free = {number: tensor for number, tensor in enumerate(graph.inputs) if not tensor.omitted and tensor not in bound}
     edges = {number: _enter(scope, number, tensor) for number, tensor in free.items()}
     watch = Departures(scope)
-    reference = execute(test, observer=watch.in_source)
+    reference = execute(test, observer=watch.in_source if test.arithmetic.is_litert else scope.observe)
 
     numbers = [number for number, tensor in enumerate(graph.outputs) if not tensor.omitted]
     numbers = [number for number in numbers if number not in test.ignored] or numbers
