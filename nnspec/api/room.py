@@ -19,9 +19,9 @@ def require_room(tensors: Iterable[Tensor], text: bool = False, place: Location 
     most = limits.current().tensor_elements
     size = sum(
         [
-            count * (_LEAST_TEXT * tensor.size if text else size_in_bytes(tensor))
+            count * (_LEAST_TEXT * elements if text else size_in_bytes(tensor))
             for tensor, count in Counter(tensors).items()  # a spec's tests share most of theirs
-            if tensor.size <= most and not tensor.omitted
+            if (elements := tensor.size) <= most and not tensor.nnapi.omitted
         ]
     )
     limits.check("output_size", size, f"an output of at least {size:,} bytes", place)

@@ -22,10 +22,20 @@ def joined(values: Array, separator: str = ", ") -> str:
         bits = values.view(f"u{values.itemsize}")  # which keep -0.0 apart from 0.0
         distinct = np.unique(bits)
         if 2 * distinct.size > values.size:
-            return separator.join(map(repr, values.tolist()))
+            return _one_by_one(values, separator)
         texts, choices = _texts(distinct.view(values.dtype), separator), distinct.searchsorted(bits)
     text = texts.take(choices).tobytes().translate(None, b"\0")  # numpy pads the shorter ones
     return str(memoryview(text)[: -len(separator)], "ascii")
+
+
+def _one_by_one(values: Array, separator: str) -> str:
+    """For a fraction of up to 14 digits, as typed weights are, `%.14g` gives what `repr` does in half the time."""
+    if values.dtype == np.float64:
+        with np.errstate(all="ignore"):
+            is_short = (np.abs(values) < 100) & (values == values.round(12)) & (values != np.trunc(values))
+        if is_short.mean() > 0.5:
+            return separator.join(["%.14g" if each else "%r" for each in is_short.tolist()]) % tuple(values.tolist())
+    return separator.join(map(repr, values.tolist()))
 
 
 def _texts(values: Array, separator: str) -> Array:

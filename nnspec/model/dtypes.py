@@ -87,10 +87,11 @@ class DType(Enum):
 
     def _holds_few(self, values: Array) -> bool:
         """Whether these are a few integers that fit. Most arrays are so small that Python is quicker than numpy."""
-        if values.size > _FEW or values.dtype.kind not in "iu":
+        if values.size > _FEW or not (values.dtype.kind in "iu" or values.dtype.char == "d"):
             return False
         listed, (low, high) = values.ravel().tolist(), self.range
-        return bool(low <= min(listed) and max(listed) <= high)
+        are_whole = values.dtype.char != "d" or all(map(float.is_integer, listed))
+        return bool(are_whole and low <= min(listed) and max(listed) <= high)
 
 
 class NnapiType(DType):

@@ -35,8 +35,9 @@ class Lexer:
             kind: str = match.lastgroup  # type: ignore[assignment]
             value, position = match[kind], match.end()
             offset = base + position - len(value)
-            if value == "," and brackets:  # the commonest token needs none of what follows
-                yield Token(fixed[","], value, offset)
+            # The commonest tokens need none of what follows.
+            if brackets and (value == "," or (kind == "NAME" and value not in _REFUSED and value.isascii())):
+                yield Token(fixed.get(value, kind), value, offset)
                 continue
             if kind == "_NEWLINE" and not brackets:
                 if margin is None:

@@ -5,7 +5,7 @@ Variants and their operands are never changed, so the tests of one spec share al
 
 from __future__ import annotations
 
-import array
+import struct
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -140,7 +140,7 @@ def _flat(given: Any, dtype: DType) -> Array:
         if dtype.storage == np.uint8:
             return np.frombuffer(bytes(given), np.uint8)
         code = dtype.storage.char if dtype.is_integer else "d"
-        return np.frombuffer(array.array(code, given), code)
-    except (TypeError, ValueError, OverflowError):
+        return np.frombuffer(struct.Struct(f"{len(given)}{code}").pack(*given), code)
+    except (TypeError, ValueError, OverflowError, struct.error):
         shapes.shape_of(given)
         return np.ravel(given)
