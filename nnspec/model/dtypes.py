@@ -86,7 +86,7 @@ class DType(Enum):
         return values.astype(self.storage, copy=False)
 
     def _holds_few(self, values: Array) -> bool:
-        """Whether these are a few integers that fit. Most arrays are so small that Python is quicker than numpy."""
+        """Whether these are a few whole numbers that fit. For so few, Python is quicker than numpy."""
         if values.size > _FEW or not (values.dtype.kind in "iu" or values.dtype.char == "d"):
             return False
         listed, (low, high) = values.ravel().tolist(), self.range

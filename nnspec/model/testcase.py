@@ -103,7 +103,7 @@ class TestCase:
         """The test computed by the formulas of "nnapi" or "litert". None keeps its own, and TOSA has only its own."""
         if name is None:
             return self
-        require(name in (*Kernels,), f"arithmetic={name!r} is not one of {', '.join(Kernels)}")
+        require(name in list(Kernels), f"arithmetic={name!r} is not one of {', '.join(Kernels)}")
         if self.graph.operator_set is OperatorSet.TOSA:
             return self
         return replace(self, arithmetic=Arithmetic(Kernels(name)))

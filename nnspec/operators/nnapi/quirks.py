@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -18,8 +19,6 @@ from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.quantization import OVERFLOW
 
-_OWN_QUIRKS = {name: [each for each in OPERATORS[name].quirks if each is not OVERFLOW] for name in OPERATORS}
-
 
 def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> list[str]:
     """What the executor would do instead, for a test that has all its inputs, and these results or expected values.
@@ -30,7 +29,7 @@ def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> lis
     if graph.operator_set is not OperatorSet.NNAPI or test.expect_failure or test.arithmetic.is_litert:
         return []
     known = [operation for each in graph.walk() for operation in each.operations if operation.operator in OPERATORS]
-    foreseen = {operation: _foreseen(operation, test) for operation in known if _OWN_QUIRKS[operation.operator]}
+    foreseen = {operation: _foreseen(operation, test) for operation in known if _own_quirks(operation.operator)}
     suspects = [operation for operation, quirks in foreseen.items() if quirks != []]
     if any(OVERFLOW in OPERATORS[operation.operator].quirks for operation in known) and _overflows(graph, outputs):
         suspects = known
@@ -49,24 +48,30 @@ def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> lis
     return list(found)
 
 
+@cache
+def _own_quirks(operator: str) -> list[Quirk]:
+    return [quirk for quirk in OPERATORS[operator].quirks if quirk is not OVERFLOW]
+
+
 def _note(operation: Operation, quirk: Quirk) -> str:
     return f'{operation.operator} "{operation.outputs[0].name}": Android\'s CPU executor {quirk.behaviour}'
 
 
 def _foreseen(operation: Operation, test: TestCase) -> list[Quirk] | None:
     """The quirks other than overflow that apply, or None if constants and the test's inputs do not tell."""
-    declaration, quirks = OPERATORS[operation.operator], _OWN_QUIRKS[operation.operator]
-    reads_data = any(quirk.reads_data for quirk in quirks)
-    given = dict(zip(test.graph.inputs, test.inputs, strict=True)) if reads_data else {}
+    declaration, quirks = OPERATORS[operation.operator], _own_quirks(operation.operator)
+    given: dict[Tensor, Array | None] = {}
+    if any(quirk.reads_data for quirk in quirks):
+        given.update(zip(test.graph.inputs, test.inputs, strict=True))
+        if any(given.get(tensor, tensor.data) is None and not tensor.omitted for tensor in operation.inputs):
+            return None
     try:
         declaration.check(operation)
         inputs = [_before_the_run(tensor, given.get(tensor)) for tensor in operation.inputs]
         arguments = declaration.known_arguments(operation, inputs)
     except InvalidError:
         return None
-    if not arguments or (reads_data and not all(value.is_known or value.tensor.omitted for value in inputs)):
-        return None
-    return [quirk for quirk in quirks if call(quirk.applies, arguments)]
+    return [quirk for quirk in quirks if call(quirk.applies, arguments)] if arguments else None
 
 
 def _before_the_run(tensor: Tensor, values: Array | None) -> Value:
