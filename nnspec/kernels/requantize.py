@@ -19,6 +19,7 @@ from nnspec.model.errors import InvalidError
 _TILE, _ROW = 1 << 15, 1 << 14  # elements
 _GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # exact ones, by type
 _FEW = 1 << 9  # fewer sums than this do not repay preparing the float64 form
+_ZERO = np.zeros(())  # numpy would convert a Python number at each call
 
 
 class ScaleRatio(NamedTuple):
@@ -50,7 +51,7 @@ class _Line(NamedTuple):
     """The line's value where the accumulator is 0."""
     dip: Array | None
     """How much lower the line runs for negative accumulators."""
-    span: float
+    span: Array
     """From the lower bound to the upper."""
 
     def __call__(self, sums: Array) -> Array:
@@ -61,7 +62,7 @@ class _Line(NamedTuple):
         if dip is not None:
             is_negative = (values < at_zero[:count]).astype(np.float64)
             values -= np.multiply(is_negative, dip[:count], out=is_negative)
-        return values.clip(0.0, span, out=values)
+        return values.clip(_ZERO, span, out=values)
 
 
 class _FloatForm(NamedTuple):
@@ -143,7 +144,7 @@ class Requantizer:
             return np.tile(field, rows) if np.size(field) > 1 else np.ravel(field)
 
         dip = tiled(2 * nudge) if low < self.zero_point and nudge.any() else None
-        line = _Line(tiled(scale), tiled(self.bias * scale + at_zero), tiled(at_zero), dip, float(high - low))
+        line = _Line(tiled(scale), tiled(self.bias * scale + at_zero), tiled(at_zero), dip, np.array(high - low, float))
         bits = np.array(low % (1 << (8 * self.dtype.itemsize)), f"u{self.dtype.itemsize}")
         greatest_bias = max(int(np.max(self.bias)) + 1, -int(np.min(self.bias))) if np.any(self.bias) else 0
         return _FloatForm(line, rows * is_exact.size, bits, np.flatnonzero(~is_exact), 2**31 - greatest_bias)
