@@ -10,8 +10,7 @@ from measure import NNSPEC, cost, require_same_files
 
 # As the command imports them: with one BLAS thread, and no search for cycles.
 DEPENDENCIES = (
-    "import gc, os; gc.disable(); os.environ['OPENBLAS_NUM_THREADS'] = '1'; "
-    "import click, jinja2, numpy; gc.freeze()"
+    "import gc, os; gc.disable(); os.environ['OPENBLAS_NUM_THREADS'] = '1'; import click, jinja2, numpy; gc.freeze()"
 )
 
 
