@@ -20,6 +20,7 @@ from nnspec.model.errors import InvalidError, Location, OutputError
 Content: TypeAlias = bytes | Iterable[str]
 """A file's bytes, or its text in pieces so that it never has to be in memory whole."""
 
+# Patterns are compiled on first use, since most commands need none.
 # The other surrogates stand for the bytes of a file's name.
 _UNSAFE_IN_PATH = r'^\.|[\x00-\x1f/\\:*?"<>|%\ud800-\udc7f\udd00-\udfff]'
 _WIDE_TEXT = rb"\xff\xfe|(\0\0)?\xfe\xff|\0{0,3}[{/]\0{1,3}[\s\x22'*/_a-z]\0"

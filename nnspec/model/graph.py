@@ -216,7 +216,8 @@ class Value:
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, remembered with this value: a constant's weights are prepared once for all runs."""
-        self._derived = self._derived or {}
+        if self._derived is None:
+            self._derived = {}
         return _recalled(self._derived, key, compute)
 
 
@@ -310,9 +311,9 @@ class Graph:
         return tuple([below for operation in self.operations for below in operation.subgraphs])
 
     @remembered
-    def shapes(self) -> set[Shape]:
+    def shapes(self) -> frozenset[Shape]:
         """Those of its own tensors, which mostly have few."""
-        return {tensor.shape for tensor in self.tensors}
+        return frozenset([tensor.shape for tensor in self.tensors])
 
     @property
     def largest_size(self) -> int:

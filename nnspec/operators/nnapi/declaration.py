@@ -43,7 +43,7 @@ class Quirk(NamedTuple):
     behaviour: str
     """What the executor does, as the end of a sentence about it."""
     applies: Rule
-    """From the function's arguments. That of overflow takes `result`, the values of the first output."""
+    """From the function's arguments, and from `result`, the values of the first output."""
     reads_data: bool = True
     """False if the settings, and which operands are there, decide it."""
 

@@ -13,7 +13,7 @@ from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
-from nnspec.operators.calling import call
+from nnspec.operators.calling import call, parameters
 from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.declaration import Quirk
@@ -60,6 +60,8 @@ def _note(operation: Operation, quirk: Quirk) -> str:
 def _foreseen(operation: Operation, test: TestCase) -> list[Quirk] | None:
     """The quirks other than overflow that apply, or None if constants and the test's inputs do not tell."""
     declaration, quirks = OPERATORS[operation.operator], _own_quirks(operation.operator)
+    if any("result" in parameters(quirk.applies) for quirk in quirks):
+        return None
     given: dict[Tensor, Array | None] = {}
     if any(quirk.reads_data for quirk in quirks):
         given.update(zip(test.graph.inputs, test.inputs, strict=True))

@@ -173,8 +173,6 @@ class Declaration:
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
         results = self.apply(operation, inputs, runtime)
-        if type(results) is np.ndarray:
-            return [_stored(results, operation.outputs[0].dtype)]
         if type(results) is not list:
             result = results.result(runtime.arithmetic) if isinstance(results, Accumulation) else results
             return [_stored(result, operation.outputs[0].dtype)]
