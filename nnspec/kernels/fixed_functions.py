@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, shift_right
+from nnspec.kernels.fixed_point import Multiplier, clamp, shift_right
 from nnspec.model.dtypes import Array
 
 
@@ -28,15 +28,15 @@ class Fixed(NamedTuple):
         return round(math.ldexp(real, self.bits - 1 - integer_bits))
 
     def saturate(self, x: Array) -> Array:
-        return np.asarray(np.minimum(np.maximum(x, -self.one - 1), self.one))  # np.clip is slow to start
+        return clamp(x, -self.one - 1, self.one)
 
     def multiply(self, a: Array | int, b: Array | int) -> Array:
         """The product, with ties upward. Its integer bits are those of both factors."""
-        return self.saturate(self._product(a, b))
+        return self.saturate(self._product(np.asarray(a, np.int64), b))
 
-    def _product(self, a: Array | int, b: Array | int) -> Array:
+    def _product(self, a: Array, b: Array | int) -> Array:
         """Only the least value times itself needs saturating."""
-        return np.asarray((np.multiply(a, b, dtype=np.int64) + (1 << (self.bits - 2))) >> (self.bits - 1))
+        return (a * b + (1 << (self.bits - 2))) >> (self.bits - 1)
 
     def shift(self, x: Array, left: int) -> Array:
         return self.saturate(x << left) if left >= 0 else shift_right(x, -left)
@@ -71,7 +71,7 @@ class Fixed(NamedTuple):
         return estimate
 
     def one_over_one_plus(self, x: Array) -> Array:
-        return self.shift(self._two_over_one_plus(x), 1)
+        return self.shift(self._two_over_one_plus(x.squeeze()), 1).reshape(x.shape)  # a lone number is quicker bare
 
     def logistic(self, x: Array, integer_bits: int) -> Array:
         upper = self.one_over_one_plus(self.exp(-np.abs(x), integer_bits))

@@ -65,6 +65,11 @@ def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding
     return product
 
 
+def clamp(values: Array, low: int, high: int) -> Array:
+    """`np.clip`, which is slow to start."""
+    return np.asarray(np.minimum(np.maximum(values, low), high))
+
+
 def shift_right(values: Array, shift: Array | int) -> Array:
     """`values / 2**shift` for int64 values, with ties away from zero."""
     half = (np.int64(1) << shift) >> 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,19 @@ from nnspec.model.dtypes import Array, Shape
 
 def window_sums(x: Array, window: Window) -> Array:
     """int64 for integers, float64 for floats."""
+    if is_integer(x) and window.size == x.shape[1:-1] == window.extent and not window.is_padded:
+        return np.asarray(x.sum(tuple(range(1, x.ndim - 1)), np.int64, keepdims=True))
     return reduce_windows(np.add, x.astype(np.int64 if is_integer(x) else np.float64), window, 0)
 
 
 def window_counts(spatial: Shape, window: Window) -> Array:
     """The number of cells inside the image at each position of an undilated window, shaped to divide the sums by."""
+    positions = window.output_shape(spatial)
+    if not window.is_padded:
+        return np.full((1, *positions, 1), math.prod(window.size), np.int64)
     counts = np.ones(1, np.int64)
     for axis, length in enumerate(spatial):
-        starts = np.arange(window.output_shape(spatial)[axis]) * window.stride[axis] - window.pads[axis][0]
+        starts = np.arange(positions[axis]) * window.stride[axis] - window.pads[axis][0]
         inside = np.minimum(starts + window.size[axis], length) - np.maximum(starts, 0)
         counts = counts[..., np.newaxis] * np.maximum(inside, 0)
     return counts[..., np.newaxis]

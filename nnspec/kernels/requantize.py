@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.kernels.fixed_point import Multiplier, clamp, rescale
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.window import tiles
 from nnspec.model.arithmetic import Precision, Rounding
@@ -19,7 +19,8 @@ from nnspec.model.errors import InvalidError
 _TILE, _ROW = 1 << 15, 1 << 14  # elements
 _GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # exact ones, by type
 _FEW = 1 << 9  # fewer sums than this do not repay preparing the float64 form
-_ZERO = np.zeros(())  # numpy would convert a Python number at each call
+_MANY = 1 << 12  # nor fewer than this trying the float32 line
+_ZERO, _SHORT_ZERO = np.zeros(()), np.zeros((), np.float32)  # numpy would convert a Python number at each call
 
 
 class ScaleRatio(NamedTuple):
@@ -63,6 +64,21 @@ class _Line(NamedTuple):
             is_negative = (values < at_zero[:count]).astype(np.float64)
             values -= np.multiply(is_negative, dip[:count], out=is_negative)
         return values.clip(_ZERO, span, out=values)
+
+
+class _ShortLine(NamedTuple):
+    """The same in float32, for one scale: `floor((sum + bias) * scale + offset)`."""
+
+    bias: Array
+    scale: Array
+    offset: Array
+    span: Array
+
+    def __call__(self, sums: Array) -> Array:
+        values: Array = sums + self.bias[: sums.size]
+        values *= self.scale
+        values += self.offset
+        return values.clip(_SHORT_ZERO, self.span, out=values)
 
 
 class _FloatForm(NamedTuple):
@@ -121,7 +137,7 @@ class Requantizer:
         accumulators, bits = sums.astype(np.int64) + self.bias, self.accumulator_bits
         if np.count_nonzero(excess := (accumulators + (1 << (bits - 1))) >> bits):
             raise InvalidError(f"the sum {accumulators[excess != 0][0]} overflows the {bits}-bit accumulator")
-        clamped = np.minimum(np.maximum(self.rounded(accumulators) + self.zero_point, self.bounds[0]), self.bounds[1])
+        clamped = clamp(self.rounded(accumulators) + self.zero_point, *self.bounds)
         return np.asarray(clamped, np.int64).astype(self.dtype)
 
     @cached_property
@@ -150,13 +166,37 @@ class Requantizer:
         return _FloatForm(line, rows * is_exact.size, bits, np.flatnonzero(~is_exact), 2**31 - greatest_bias)
 
     @cached_property
+    def _short_line(self) -> _ShortLine | None:
+        """A line in float32, which is twice as fast again, if its rounding errors change no result.
+
+        Neither it nor the exact function ever falls as the accumulator rises. So they are equal everywhere if they
+        reach each level at the same accumulator. Past 2**24 one is rounded, but stays past all of those.
+        """
+        assert self._form
+        (low, high), scale, most = self.bounds, self.multiplier.scale, _GREATEST_SUM["f"]
+        if scale.size > 1 or not scale or not 0 < high - low < 256 or np.abs(self.bias).max() > most:
+            return None
+        levels = np.arange(1, high - low + 1)
+        edges = np.ceil((levels - self._form.line.at_zero) / scale) - [[1], [0]]  # before each level, and on it
+        if np.abs(edges).max() >= most:
+            return None
+        products = edges.astype(np.float32) * scale.astype(np.float32)
+        offset = np.array(((levels - products[0]).min() + (levels - products[1]).max()) / 2, np.float32)
+        exact = self.rounded(edges.astype(np.int64)) + (self.zero_point - low)
+        if not all(((before < levels) & (levels <= on)).all() for before, on in (exact, products + offset)):
+            return None
+        bias = np.tile(np.asarray(self.bias, np.float32), self._form.row // np.size(self.bias))
+        return _ShortLine(bias, scale.astype(np.float32), offset, np.array(high - low, np.float32))
+
+    @cached_property
     def _of_other_channels(self) -> Requantizer:
         assert self._form
         value, shift, bias = (field[self._form.others] for field in np.broadcast_arrays(*self.multiplier, self.bias))
         return replace(self, multiplier=Multiplier(value, shift), bias=bias, ratio=None)
 
     def _in_floats(self, sums: Array, form: _FloatForm) -> Array:
-        (line, row, low, others, _), flat = form, sums.ravel()
+        (_, row, low, others, _), flat = form, sums.ravel()
+        line = (flat.size >= _MANY and flat.dtype.char == "f" and self._short_line) or form.line
         if flat.size <= row:
             result = line(flat).astype(low.dtype)
         else:

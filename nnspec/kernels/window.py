@@ -29,6 +29,10 @@ class Window(NamedTuple):
     pads: Pads
 
     @property
+    def is_padded(self) -> bool:
+        return any(map(any, self.pads))
+
+    @property
     @_remembering
     def extent(self) -> Shape:
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilation, strict=True))
@@ -61,7 +65,7 @@ class Window(NamedTuple):
         return tuple((size - extent) // stride + 1 for size, extent, stride in axes)
 
     def pad(self, x: Array, fill: Any) -> Array:
-        if not any(map(any, self.pads)):
+        if not self.is_padded:
             return x
         shape, inside = self._padding(x.shape)
         if math.prod(shape) > limits.current().tensor_elements:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, divide, rescale, truncate
+from nnspec.kernels.fixed_point import Multiplier, clamp, divide, rescale, truncate
 from nnspec.kernels.requantize import Requantizer
 from nnspec.kernels.window import Window
 from nnspec.model.arithmetic import Arithmetic, Averaging, Rounding
@@ -146,7 +146,7 @@ class Average(Accumulation):
         return rescale(self.centred_sums, Multiplier.reciprocal(self.counts), Rounding.SINGLE)
 
     def result(self, arithmetic: Arithmetic) -> Array:
-        return np.asarray(np.clip(self.rounded(arithmetic.averaging or self.averaging) + self.zero_point, *self.bounds))
+        return clamp(self.rounded(arithmetic.averaging or self.averaging) + self.zero_point, *self.bounds)
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Maximum(Accumulation):
     bounds: tuple[int, int] | None = None
 
     def result(self, arithmetic: Arithmetic) -> Array:
-        return np.clip(self.values, *self.bounds) if self.bounds else self.values
+        return clamp(self.values, *self.bounds) if self.bounds else self.values
 
 
 @dataclass(frozen=True)

@@ -98,3 +98,20 @@ def test_channels_with_tiny_scales_are_finished_exactly_among_others(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     found = Requantizer(multiplier, bias, low + 100, (low, high), np.dtype(dtype))(sums.astype(np.float32))
     assert np.array_equal(found, np.clip(rescale(sums + bias, multiplier) + low + 100, low, high))
+
+
+@pytest.mark.parametrize("rounding", [Rounding.DOUBLE, Rounding.SINGLE])
+@pytest.mark.parametrize(("dtype", "bounds"), [(np.uint8, (0, 255)), (np.int8, (-128, 127)), (np.uint8, (40, 190))])
+def test_one_scale_is_exact_for_every_accumulator_whether_or_not_float32_will_do(dtype, bounds, rounding):
+    random, in_float32 = np.random.default_rng(1), set()
+    for trial in range(30):
+        exponent = random.uniform(-11, 1)
+        multiplier = Multiplier.of(2.0 ** (round(exponent) if trial % 5 == 0 else exponent))
+        zero_point = int(random.integers(0, bounds[1])) if trial % 3 == 0 else bounds[0]
+        reach, bias = int(260 / multiplier.scale) + 2048, random.integers(-(2**23), 2**23, 2)
+        sums = np.concatenate([np.arange(-reach, reach)[:, np.newaxis] - bias, [[2**24] * 2, [-(2**24)] * 2]])
+        kernel = Requantizer(multiplier, bias, zero_point, bounds, np.dtype(dtype), rounding)
+        expected = np.clip(rescale(sums + bias, multiplier, rounding) + zero_point, *bounds)
+        assert np.array_equal(kernel(sums.astype(np.float32)), expected)
+        in_float32.add(kernel._short_line is not None)
+    assert in_float32 == {True, False}

@@ -64,11 +64,16 @@ def test_convolve_transposed(seed):
     assert_array_equal(convolve_transposed(x, Filter(weights), stride, pads, 5), expected)
 
 
+UNPADDED = {"pads": ((0, 0), (0, 0))}
+
+
+@pytest.mark.parametrize("fixed", [{}, UNPADDED, UNPADDED | {"size": (5, 6)}])
 @pytest.mark.parametrize("seed", range(10))
-def test_pooling(seed):
+def test_pooling(seed, fixed):
     random = np.random.default_rng(seed)
-    window, x = random_window(random, 2)._replace(dilation=(1, 1)), values(random, (1, 5, 6, 2), np.int8)
+    window, x = random_window(random, 2)._replace(dilation=(1, 1), **fixed), values(random, (1, 5, 6, 2), np.int8)
     sums, counts, maxima = window_sums(x, window), window_counts((5, 6), window), window_maxima(x, window)
+    assert sums.shape == maxima.shape == (*counts.shape[:-1], 2)
     for position in np.ndindex(window.output_shape((5, 6))):
         cells = np.array([x[0, *cell] for _, cell in covered(window, position, (5, 6))], int)
         assert counts[0, *position] == len(cells)
