@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from importlib import import_module
 from pathlib import Path
 
@@ -16,6 +17,12 @@ def private_folder() -> Path | None:
         return folder if status.st_uid == os.getuid() and not status.st_mode & 0o077 else None
     except (OSError, RuntimeError, AttributeError):  # no home, or a system without user ids
         return None
+
+
+def grammar_and_cache(name: str, suffix: str) -> tuple[str, Path | None]:
+    """A grammar's text, and the file that keeps what is made of that text."""
+    grammar, folder = (data_folder("grammar") / f"{name}.lark").read_text(encoding="utf-8"), private_folder()
+    return grammar, folder and folder / f"{name}-{zlib.crc32(grammar.encode()):08x}.{suffix}"
 
 
 def data_folder(name: str) -> Path:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import zlib
 from contextlib import suppress
 from typing import TypeAlias, TypedDict
 
 from nnspec.formats import files
-from nnspec.formats.own_folders import data_folder, private_folder
+from nnspec.formats.own_folders import grammar_and_cache
 from nnspec.model.errors import Error
 
 Reduction: TypeAlias = tuple[str, int, str | None, list[int | None] | None, bool]
@@ -36,9 +35,7 @@ class Tables(TypedDict):
 
 
 def load() -> Tables:
-    grammar = (data_folder("grammar") / "spec.lark").read_text(encoding="utf-8")
-    folder = private_folder()
-    kept = folder and folder / f"spec-{_LAYOUT}-{zlib.crc32(grammar.encode()):08x}.json"
+    grammar, kept = grammar_and_cache("spec", f"{_LAYOUT}.json")
     with suppress(OSError, ValueError):  # a cache that is missing or damaged is no reason to fail
         if kept and (tables := json.loads(kept.read_bytes()))["grammar"] == grammar:
             return tables  # type: ignore[no-any-return]
