@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -50,8 +51,11 @@ class Reply(NamedTuple):
 
 
 class Device(Protocol):
-    def run(self, test: TestCase, scratch: Path) -> Reply:
-        """`test` holds no expected values. `scratch` is a path for a folder, which lasts until the reply is judged."""
+    def run(self, test: TestCase, scratch: Path, meanwhile: Callable[[], None]) -> Reply:
+        """`test` holds no expected values. `scratch` is a path for a folder, which lasts until the reply is judged.
+
+        A device that has to be waited for calls `meanwhile` once it has started.
+        """
 
     def repeating(self, folder: Path) -> str | None:
         """A shell command that runs the test in this folder again, if there is one."""
@@ -82,21 +86,18 @@ class Command(Device):
             raise InvalidError(f'the device "{words[0]}" is not a program that can be run{hint}')
         return tuple(words)
 
-    def run(self, test: TestCase, scratch: Path) -> Reply:
+    def run(self, test: TestCase, scratch: Path, meanwhile: Callable[[], None]) -> Reply:
         from nnspec.formats import tosa
 
         folder, out = scratch / files.safe_name(test.name), scratch / ".results"
-        members = tosa.folder_files(test, lambda test: test.expected, self.tosa_version)
+        members = tosa.folder_files(test, lambda test: test.expected, self.tosa_version, with_text=False)
         with files.writing(scratch):
             out.mkdir(parents=True)
             folder.mkdir()
             for name, content in members:
-                if name != "test.json":  # it is for people, and slow to write
-                    files.write_directly(folder / name, content)
+                files.write_directly(folder / name, content)
             with (scratch / ".messages").open("w+b") as log:  # a pipe would wait for all that the device starts
-                started = time.perf_counter()
-                ending, problem = self._ending(self._words(folder, out), log)
-                seconds = time.perf_counter() - started
+                ending, problem, seconds = self._ending(self._words(folder, out), log, meanwhile)
                 log.seek(max(log.seek(0, os.SEEK_END) - _KEPT_MESSAGES, 0))
                 return Reply(ending, FolderResults(out), problem, log.read().decode(errors="replace"), seconds)
 
@@ -110,43 +111,50 @@ class Command(Device):
         paths = {"desc": folder / "desc.json", "graph": folder / "test.tosa", "out": out}
         return [_PLACEHOLDER.sub(lambda match: str(paths[match[1]]), word) for word in self.words]
 
-    def _ending(self, words: Sequence[str], log: IO[bytes]) -> tuple[Ending, str]:
+    def _ending(self, words: Sequence[str], log: IO[bytes], meanwhile: Callable[[], None]) -> tuple[Ending, str, float]:
         try:
             process = subprocess.Popen(
                 words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.environment, start_new_session=True
             )
         except OSError as error:
-            return Ending.DIED, f"could not be started: {error.strerror}"
-        status = _status(process, self.timeout)
-        if status is None:
-            return Ending.DIED, f"passed its timeout of {self.timeout:g} s"
-        if status < 0:
-            return Ending.DIED, f"died of a signal: {signal.strsignal(-status)}"
-        if status:
-            return Ending.DIED if status in _FROM_A_SHELL else Ending.REFUSED, f"exited with status {status}"
-        return Ending.RAN, ""
+            return Ending.DIED, f"could not be started: {error.strerror}", 0.0
+        seconds = _seconds_of(process, self.timeout, meanwhile)
+        if seconds is None:
+            return Ending.DIED, f"passed its timeout of {self.timeout:g} s", self.timeout
+        return *_meaning_of(process.returncode), seconds
 
 
-def _status(process: subprocess.Popen[bytes], timeout: float) -> int | None:
-    """Wait for a process; None if its time ran out. Then, or on an interruption, its whole group is ended."""
-    is_late = threading.Event()
+def _meaning_of(status: int) -> tuple[Ending, str]:
+    if status < 0:
+        return Ending.DIED, f"died of a signal: {signal.strsignal(-status)}"
+    if status:
+        return Ending.DIED if status in _FROM_A_SHELL else Ending.REFUSED, f"exited with status {status}"
+    return Ending.RAN, ""
 
-    def end() -> None:
-        is_late.set()
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
 
-    # A wait with a timeout polls, which would add milliseconds to each test.
-    timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), end)
-    try:
-        timer.start()
-        status = process.wait()
-    except BaseException:
-        end()
-        raise
-    finally:
-        timer.cancel()
-    return None if is_late.is_set() else status
+def _seconds_of(process: subprocess.Popen[bytes], timeout: float, meanwhile: Callable[[], None]) -> float | None:
+    """How long a process runs; None if its time ran out. Then, or on an interruption, its whole group is ended."""
+    started, seconds, is_in_time = time.perf_counter(), math.inf, False
+
+    def watch() -> None:
+        nonlocal seconds
+        process.wait()
+        seconds = time.perf_counter() - started
+
+    def end_unless_in_time() -> None:
+        if not is_in_time:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    # A thread sees the end when it comes: `meanwhile` may outlast it, and a wait with a timeout polls.
+    watcher = threading.Thread(target=watch, daemon=True)
+    with files.discarding(end_unless_in_time):
+        watcher.start()
+        meanwhile()
+        watcher.join(min(started + timeout - time.perf_counter(), threading.TIMEOUT_MAX))
+        is_in_time = seconds <= timeout
+    watcher.join()
+    return seconds if is_in_time else None
 
 
 @dataclass(frozen=True)
@@ -155,7 +163,7 @@ class Function(Device):
 
     function: Callable[[TestCase], Sequence[ArrayLike]]
 
-    def run(self, test: TestCase, scratch: Path) -> Reply:
+    def run(self, test: TestCase, scratch: Path, meanwhile: Callable[[], None]) -> Reply:
         labels, started = Labels(test.graph, test.output_numbers).outputs, time.perf_counter()
         try:
             results = self.function(test)

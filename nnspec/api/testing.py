@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict, Unpack
 
@@ -17,7 +18,7 @@ from nnspec.analysis.findings import UNREPORTED
 from nnspec.analysis.layers import layers_of
 from nnspec.analysis.outcome import Outcome, Status, mismatched, passed
 from nnspec.api.devices import Command, Device, Ending, Function, Reply, without_answers
-from nnspec.api.preparing import prepared
+from nnspec.api.preparing import Prepared, prepared
 from nnspec.api.targets import TARGETS, FolderTarget
 from nnspec.formats import arrays
 from nnspec.formats.files import Content
@@ -128,18 +129,21 @@ class Tester:
 
     def trial(self, test: TestCase, scratch: Path) -> Trial:
         """`scratch` is a path where the device may have a folder meanwhile."""
-        operator_set = OperatorSet.TOSA if self.translates else test.graph.operator_set
-        ran, outcome = self._prepared(test, operator_set)
-        if not (ran and outcome):
-            return Trial(outcome)
-        try:
-            reply = self.device.run(without_answers(ran), scratch)
-            judged = _of_negative(outcome, ran, reply) if test.expect_failure else self._of_positive(test, ran, reply)
-            return Trial(replace(judged, notes=tuple(dict.fromkeys((*outcome.notes, *judged.notes)))), ran)
-        except Error as error:
-            return Trial(outcome.failed(error))
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+        return self._trial(test, self._prepared(test), scratch, lambda: None)
+
+    def trials(self, tests: Iterable[TestCase], scratch: Callable[[], Path]) -> Iterator[Trial]:
+        """The device takes one test at a time, and the next is prepared while it runs."""
+        upcoming = ((test, self._prepared(test)) for test in tests)
+        ready: list[tuple[TestCase, Prepared]] = []
+
+        def prepare_next() -> None:
+            if not ready:
+                ready.extend(islice(upcoming, 1))
+
+        prepare_next()
+        while ready:
+            yield self._trial(*ready.pop(), scratch(), prepare_next)
+            prepare_next()
 
     def evidence(self, trial: Trial, folder: Path) -> Iterator[tuple[str, Content]]:
         """The files of a failing test that is to be kept in `folder`, with `desc.json` last."""
@@ -152,10 +156,24 @@ class Tester:
         yield REPEAT, ["#!/bin/sh\n", self.device.repeating(folder) or "", "\n"]
         yield from target.render(ran, self.options)
 
-    def _prepared(self, test: TestCase, operator_set: OperatorSet) -> tuple[TestCase | None, Outcome]:
+    def _prepared(self, test: TestCase) -> Prepared:
+        operator_set = OperatorSet.TOSA if self.translates else test.graph.operator_set
         if test.expect_failure and operator_set is not test.graph.operator_set:
-            return None, passed(test).failed(UnsupportedError("a spec that must be refused has no TOSA form"))
+            return Prepared(None, passed(test).failed(UnsupportedError("a spec that must be refused has no TOSA form")))
         return prepared(test, operator_set, replace(self.options, recompute=True))
+
+    def _trial(self, test: TestCase, ready: Prepared, scratch: Path, meanwhile: Callable[[], None]) -> Trial:
+        ran, outcome = ready
+        if not (ran and outcome):
+            return Trial(outcome)
+        try:
+            reply = self.device.run(without_answers(ran), scratch, meanwhile)
+            judged = _of_negative(outcome, ran, reply) if test.expect_failure else self._of_positive(test, ran, reply)
+            return Trial(replace(judged, notes=tuple(dict.fromkeys((*outcome.notes, *judged.notes)))), ran)
+        except Error as error:
+            return Trial(outcome.failed(error))
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
     def _of_positive(self, source: TestCase, ran: TestCase, reply: Reply) -> Outcome:
         if reply.ending is not Ending.RAN:
@@ -212,8 +230,8 @@ def test(tests: TestCase | Iterable[TestCase], device: GivenDevice, **choices: U
     """
     tester = Tester.of(device, **choices)
     with tempfile.TemporaryDirectory(prefix="nnspec-") as folder:
-        chosen = [tests] if isinstance(tests, TestCase) else tests
-        return [tester.trial(each, Path(folder, str(number))).outcome for number, each in enumerate(chosen)]
+        chosen, numbers = [tests] if isinstance(tests, TestCase) else tests, count()
+        return [trial.outcome for trial in tester.trials(chosen, lambda: Path(folder, str(next(numbers))))]
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported

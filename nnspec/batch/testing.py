@@ -23,10 +23,10 @@ class TestDevice(Job):
     is_divisible = True
 
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
-        return (self._piece(test, workspace) for test in tests)
+        trials = self.tester.trials(tests, workspace.scratch)
+        return (self._piece(test, trial, workspace) for test, trial in zip(tests, trials, strict=True))
 
-    def _piece(self, test: TestCase, workspace: Workspace) -> Piece:
-        trial = self.tester.trial(test, workspace.scratch())
+    def _piece(self, test: TestCase, trial: Trial, workspace: Workspace) -> Piece:
         if trial.run is None:
             return Piece([trial.outcome])
         if self.for_page:

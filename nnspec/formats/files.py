@@ -154,7 +154,7 @@ def write(path: Path, content: Content) -> None:
 
 @contextmanager
 def discarding(discard: Callable[[], object]) -> Iterator[None]:
-    """`discard` removes the drafts of a block of code. It is called when the block ends, or by `discard_all`."""
+    """`discard` removes what a block of code must not leave. It is called when the block ends, or by `discard_all`."""
     _discards.append(discard)
     try:
         yield

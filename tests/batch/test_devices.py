@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from functools import partial
 from xml.etree import ElementTree
 
@@ -60,6 +61,27 @@ def test_a_timeout_ends_all_that_the_device_started(on, tmp_path):
     assert "timeout" in entry["reason"]
     state = subprocess.run(["ps", "-o", "stat=", "-p", (tmp_path / "pid").read_text()], capture_output=True, text=True)
     assert state.stdout.strip()[:1] in ("", "Z")
+
+
+def test_the_next_test_is_prepared_while_the_device_runs_and_each_keeps_its_own_results(tmp_path):
+    def tests():
+        yield from nnspec.load(BLUR)
+        (tmp_path / "asked").touch()
+        yield from nnspec.load(EDGES)
+
+    waiting = f"""sh -c 'until [ -e "$0" ]; do sleep 0.01; done; exec "$@"' {tmp_path / "asked"}"""
+    outcomes = nnspec.test(tests(), f"{waiting} {device.command('none')}", timeout=20)
+    assert [(each.name, each.status) for each in outcomes] == [("blur", "ok"), ("edges", "ok")]
+
+
+@pytest.mark.parametrize(("seconds", "reason"), [(0, "left no usable result"), (1.7, "passed its timeout")])
+def test_the_timeout_counts_the_devices_time_however_long_the_next_test_takes(seconds, reason):
+    def tests():
+        yield from nnspec.load(BLUR)
+        time.sleep(2)
+
+    [outcome] = nnspec.test(tests(), f"sleep {seconds}", timeout=1)
+    assert reason in outcome.reason and outcome.details.seconds <= 1
 
 
 @pytest.mark.parametrize(("fault", "status"), [("none", "rejected"), ("accept", "mismatch"), ("abort", "crashed")])

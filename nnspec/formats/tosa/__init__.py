@@ -7,8 +7,10 @@ from nnspec.model.testcase import AllowedErrors, TestCase
 __all__ = ["folder_files", "read_folder", "read_graph"]
 
 
-def folder_files(test: TestCase, allowed_errors: AllowedErrors, version: str = "1.0") -> list[tuple[str, Content]]:
-    """The names and contents of a test folder's files, with `desc.json` last."""
+def folder_files(
+    test: TestCase, allowed_errors: AllowedErrors, version: str = "1.0", with_text: bool = True
+) -> list[tuple[str, Content]]:
+    """The names and contents of a test folder's files, with `desc.json` last. The text, `test.json`, is for people."""
     from nnspec.formats.tosa import writer  # reading does not need Jinja
 
-    return writer.render(test, allowed_errors, version)
+    return writer.render(test, allowed_errors, version, with_text)

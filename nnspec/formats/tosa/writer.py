@@ -32,14 +32,16 @@ class _GraphFiles(NamedTuple):
     inputs: Sequence[str]
     outputs: Sequence[str]
     binary: bytes
-    text: files.Content
+    text: files.Content | None
 
 
-_written: WeakKeyDictionary[Graph, dict[str, _GraphFiles]] = WeakKeyDictionary()
-"""By version. Many tests share their graph with another."""
+_written: WeakKeyDictionary[Graph, dict[tuple[str, bool], _GraphFiles]] = WeakKeyDictionary()
+"""By version, and whether the text is wanted. Many tests share their graph with another."""
 
 
-def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[tuple[str, files.Content]]:
+def render(
+    test: TestCase, allowed_errors: AllowedErrors, version: str, with_text: bool
+) -> list[tuple[str, files.Content]]:
     if version not in versions.WRITTEN:
         raise InvalidError(f"nnspec writes TOSA {', '.join(versions.WRITTEN)}, not {version}")
     schema, unsigned = versions.schema_of(version), set[Tensor]()
@@ -48,7 +50,7 @@ def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[
     else:
         test = in_file_form(test, version)
         graph = test.graph
-    written = _written.get(graph, {}).get(version) or _graph_files(graph, schema, unsigned)
+    written = _written.get(graph, {}).get((version, with_text)) or _graph_files(graph, schema, unsigned, with_text)
     if test.expect_failure and version != "1.0":
         _check_fault_survives(test, written.binary, version)
     desc = description.describe(test, written.inputs, written.outputs, schema.is_old, allowed_errors)
@@ -58,19 +60,20 @@ def render(test: TestCase, allowed_errors: AllowedErrors, version: str) -> list[
     )
     return [
         (desc["tosa_file"], written.binary),
-        *([("test.json", written.text)] if len(written.binary) <= MOST_IN_TEXT else []),
+        *([("test.json", written.text)] if written.text else []),
         *((name, _npy(out, values, version, out in unsigned)) for name, out, values in data if values is not None),
         ("desc.json", json_text.of_description(desc).encode()),
     ]
 
 
-def _graph_files(graph: Graph, schema: Schema, unsigned: set[Tensor]) -> _GraphFiles:
+def _graph_files(graph: Graph, schema: Schema, unsigned: set[Tensor], with_text: bool) -> _GraphFiles:
     root = tree.build(graph, schema, unsigned)
-    block, binary, text = tree.entry_block(root), encoder.encode(root, schema), json_text.of_graph(root)
+    block, binary = tree.entry_block(root), encoder.encode(root, schema)
+    text = json_text.of_graph(root) if with_text and len(binary) <= MOST_IN_TEXT else None
     if len(binary) > _SMALL:
         return _GraphFiles(block["inputs"], block["outputs"], binary, text)
-    written = _GraphFiles(block["inputs"], block["outputs"], binary, "".join(text).encode())
-    _written[graph] = {schema.version: written}
+    written = _GraphFiles(block["inputs"], block["outputs"], binary, text and "".join(text).encode())
+    _written[graph] = {(schema.version, with_text): written}
     return written
 
 
