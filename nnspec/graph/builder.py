@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 from nnspec.graph.flow import needed
 from nnspec.graph.rewriting import with_tensors
 from nnspec.model import limits
-from nnspec.model.dtypes import DType, Shape
+from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import Location
 from nnspec.model.graph import Attributes, Graph, Operation, OperatorSet, Quantization, Tensor
 
@@ -53,7 +54,7 @@ class GraphBuilder:
     def small_constant(self, values: tuple[int, ...] | int, dtype: DType) -> Tensor:
         """The same for a few integers, which most often have been asked for before."""
         if not (tensor := self._made.get((dtype, values))):
-            tensor = self._made[dtype, values] = self.constant(np.array(values, np.int64), dtype)
+            tensor = self._made[dtype, values] = self.constant(_few(values, dtype), dtype)
         return tensor
 
     def scalar(self, value: float, dtype: DType) -> Tensor:
@@ -109,3 +110,8 @@ class GraphBuilder:
     def unique(self, name: str) -> str:
         count = self._names[name] = self._names.get(name, 0) + 1
         return name if count == 1 else f"{name}-{count}"
+
+
+@lru_cache(maxsize=4096)
+def _few(values: tuple[int, ...] | int, dtype: DType) -> Array:
+    return dtype.narrow(np.array(values, np.int64))

@@ -90,7 +90,8 @@ class _Encoder:
     def _offsets(self, places: Sequence[int]) -> int:
         padding, count = -self._size % WORD, len(places)
         first = self._size + padding + WORD * count
-        self._pieces.append(_words(count + 1, padding)(count, *map(sub, range(first, 0, -WORD), places)))
+        offsets = (first - places[0],) if count == 1 else map(sub, range(first, 0, -WORD), places)
+        self._pieces.append(_words(count + 1, padding)(count, *offsets))
         self._size = first + WORD
         return self._size
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
+from itertools import starmap
 from typing import Any
 
 import jinja2
@@ -40,10 +41,12 @@ def _names(names: Iterable[str]) -> str:
 
 
 def _operators(rows: Iterable[OperatorRow]) -> list[str]:
-    return [
-        f'{{{_in_one_line(table)}, "inputs": {_names(inputs)}, "outputs": {_names(outputs)}}}'
-        for table, inputs, outputs in rows
-    ]
+    return list(starmap(_operator, rows))
+
+
+@lru_cache(maxsize=4096)  # the tests of one spec have most of their lines in common
+def _operator(table: Table, inputs: Iterable[str], outputs: Iterable[str]) -> str:
+    return f'{{{_in_one_line(table)}, "inputs": {_names(inputs)}, "outputs": {_names(outputs)}}}'
 
 
 def _runs(rows: Iterable[TensorRow]) -> list[list[str] | Tree]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Hashable, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from nnspec.formats.flatbuffer import SCALARS
 from nnspec.formats.tosa.schema import Schema
@@ -48,17 +48,10 @@ class Table:
         """By how far the file is from a whole number of words."""
 
 
-class OperatorRow(NamedTuple):
-    table: Table
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
-
-
-class TensorRow(NamedTuple):
-    """A tensor or a shape."""
-
-    name: str
-    table: Table
+OperatorRow: TypeAlias = tuple[Table, tuple[str, ...], tuple[str, ...]]
+"""With the names of its inputs and of its outputs."""
+TensorRow: TypeAlias = tuple[str, Table]
+"""A tensor or a shape, by its name."""
 
 
 def _part(schema: Schema, kind: str, value: Any, fields: Mapping[str, Any]) -> tuple[Hashable, str, Any]:

@@ -83,7 +83,7 @@ class _Writer:
 
     def _constant(self, tensor: Tensor) -> OperatorRow:
         operator = "CONST_SHAPE" if tensor.dtype is self._shape_type else "CONST"
-        return OperatorRow(_operator_table(self._schema, operator), (), (self._name(tensor),))
+        return _operator_table(self._schema, operator), (), (self._name(tensor),)
 
     def _operator(self, operation: Operation) -> OperatorRow:
         schema, name = self._schema, self._name
@@ -91,7 +91,7 @@ class _Writer:
         table = _operator_table(
             schema, operation.operator, *self._attributes(operation, fields).items() if fields else ()
         )
-        return OperatorRow(table, tuple(map(name, operation.inputs)), tuple(map(name, operation.outputs)))
+        return table, tuple(map(name, operation.inputs)), tuple(map(name, operation.outputs))
 
     def _attributes(self, operation: Operation, fields: Mapping[str, str]) -> Tree:
         table: Tree = {}
@@ -113,7 +113,7 @@ class _Writer:
         data = packing.pack(constant.data, dtype, self._schema.version) if constant else None
         make = _tensor_table if data and len(data) > SHORT_DATA else _shared_tensor_table
         table = make(self._schema, dtype, tensor in self._unsigned, tensor.shape, data, tensor.tosa.variable)
-        return TensorRow(self._name(tensor), table)
+        return self._name(tensor), table
 
 
 @lru_cache(maxsize=1024)

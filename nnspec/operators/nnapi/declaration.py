@@ -135,9 +135,6 @@ class Declaration:
                 raise operand.error(error.message) from None
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
-        if (known := bindings.get(operation)) and known.fits(inputs):
-            with suppress(InvalidError):  # the long way says which operand it is
-                return known.arguments | {name: slot.bind(inputs[at]) for name, at, slot in known.varying}
         signature, operands = self.signature(operation), []
         for (role, slot), value in zip(signature.slots, inputs, strict=True):
             try:
@@ -147,12 +144,10 @@ class Declaration:
         remaining = iter(operands)
         arguments = self.parameters.defaults | {name: form.take(remaining) for name, form in signature.forms.items()}
         arguments |= {name: given for name, given in _outs(operation).items() if name in self.parameters.keywords}
-        has_run = operation in bindings  # most run only once
-        bindings[operation] = (known or Binding.of(signature, inputs, arguments)) if has_run else None
         return arguments
 
     def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
-        arguments = self.bind(operation, inputs)
+        arguments = self._bind_to_run(operation, inputs)
         if "runtime" in self.parameters.keywords:
             arguments["runtime"] = runtime
         if "arithmetic" in self.parameters.keywords:
@@ -297,6 +292,14 @@ class Declaration:
         if all(value.is_known or value.tensor.omitted or not slot.is_setting for (_, slot), value in slots):
             return self.bind(operation, inputs)
         return None
+
+    def _bind_to_run(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
+        if (known := bindings.get(operation)) and known.fits(inputs):
+            with suppress(InvalidError):  # the long way says which operand it is
+                return known.arguments | {name: slot.bind(inputs[at]) for name, at, slot in known.varying}
+        arguments, has_run = self.bind(operation, inputs), operation in bindings  # most run only once
+        bindings[operation] = (known or Binding.of(self.signature(operation), inputs, arguments)) if has_run else None
+        return arguments
 
 
 def operator(name: str, types: Types, *outputs: Slot, **facts: Unpack[Facts]) -> Callable[[Function], Function]:

@@ -87,10 +87,9 @@ def check_quantization(tensor: Tensor) -> None:
 
 
 def _check_scale(scale: float) -> None:
-    with np.errstate(over="ignore"):
-        if not 0 < np.float32(scale) < math.inf:
-            hint = "" if scale else "; `convert --calibrate` finds the scales of computed tensors"
-            raise InvalidError(f"has scale {scale:g}, expected a positive float32{hint}")
+    if not 2.0**-150 < scale < 2.0**128 - 2.0**103:  # in float32, these round to 0 and to infinity
+        hint = "" if scale else "; `convert --calibrate` finds the scales of computed tensors"
+        raise InvalidError(f"has scale {scale:g}, expected a positive float32{hint}")
 
 
 def _check_channels(tensor: Tensor) -> None:

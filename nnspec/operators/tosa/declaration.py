@@ -243,7 +243,7 @@ class Declaration:
 
     def _form(self, operation: Operation) -> Hashable:
         """All that `check` goes by, unless that is much. Most operations are like one that was checked before."""
-        if operation.subgraphs or len(operation.inputs) != len(self.inputs):
+        if self._calls_graphs or len(operation.inputs) != len(self.inputs):
             return None
         form: list[Hashable] = [operation.draft, operation.upgrade is None, *operation.attributes.items()]
         form += [(tensor.dtype, tensor.shape, tensor.tosa) for tensor in operation.inputs + operation.outputs]
@@ -319,6 +319,10 @@ class Declaration:
     @cached_property
     def _constant_positions(self) -> list[int]:
         return [position for position, operand in enumerate(self.inputs) if operand.constant]
+
+    @cached_property
+    def _calls_graphs(self) -> bool:
+        return any(attribute.name.endswith("_graph") for attribute in self.attributes)
 
     @cached_property
     def _type_attributes(self) -> list[str]:

@@ -59,7 +59,7 @@ def _lowered(test: TestCase, choices: Choices, bound: set[Tensor]) -> tuple[Test
         (f"result-{number}", _leave(scope, Value(graph.outputs[number], reference[number]))) for number in numbers
     ]
     lowered = scope.builder.graph("main", [], results)
-    read = set(lowered.tensors)
+    read = {tensor for operation in lowered.operations for tensor in operation.inputs}
     edges = {number: edge for number, edge in edges.items() if edge in read}
     translated = TestCase(
         name=test.name,
