@@ -13,7 +13,7 @@ from nnspec.analysis.translation import from_litert, to_nnapi, to_tosa
 from nnspec.api.completing import completed
 from nnspec.api.running import checked, quirk_notes
 from nnspec.model.errors import Error
-from nnspec.model.graph import OperatorSet
+from nnspec.model.graph import OperatorSet, Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.operators.seeding import with_seeded_inputs
@@ -27,28 +27,36 @@ class Prepared(NamedTuple):
 
 
 def prepared_each(tests: Sequence[TestCase], operator_set: OperatorSet | None, options: Options) -> Iterator[Prepared]:
-    """A relaxed test takes the translation of its strict twin, since the two differ only in their tolerance."""
+    """A relaxed test takes the translation or the rejection of its strict twin: only their tolerances differ."""
     is_shared = operator_set is OperatorSet.TOSA and options.rounding == "double"  # or the notes may differ too
-    wanted = {_likeness(test) for test in tests if is_shared and test.graph.relaxed and not test.expect_failure}
-    strict: dict[Hashable, tuple[TestCase, Outcome]] = {}
+    wanted = {_likeness(test) for test in tests if is_shared and test.graph.relaxed}
+    strict: dict[Hashable, Prepared] = {}
     for test in tests:
         likeness = _likeness(test) if wanted else None
         if test.graph.relaxed and likeness in strict:
             twin, outcome = strict.pop(likeness)
-            own = twin.tosa._replace(tolerance=Judge(test).tolerance)
-            yield Prepared(replace(twin, name=test.name, tosa=own), replace(outcome, name=test.name))
+            if twin:
+                twin = replace(twin, name=test.name, tosa=twin.tosa._replace(tolerance=Judge(test).tolerance))
+            yield Prepared(twin, replace(outcome, name=test.name))
             continue
         yield (ready := prepared(test, operator_set, options))
-        if ready.test and likeness in wanted and not test.graph.relaxed:
-            strict[likeness] = ready.test, ready.outcome
+        if (ready.test or ready.outcome.status is Status.REJECTED) and likeness in wanted and not test.graph.relaxed:
+            strict[likeness] = ready
 
 
 def _likeness(test: TestCase) -> Hashable:
     """All of a test but its name and whether it is relaxed. The tests of a spec share their tensors and arrays."""
     graph, arrays = test.graph, map(id, test.inputs + test.expected)
-    operations = [(each.operator, each.inputs, each.outputs) for each in graph.operations]
+    operations = [(each.operator, *map(_operand_likeness, each.inputs), each.outputs) for each in graph.operations]
     marks = test.location, test.expect_failure, test.ignored, test.notes, test.arithmetic
     return graph.inputs, graph.outputs, *operations, *arrays, *marks
+
+
+def _operand_likeness(tensor: Tensor) -> Hashable:
+    """What a variation adds has a new name in each test, which no translation keeps."""
+    if tensor.nnapi.is_added and tensor.data is not None:
+        return tensor.dtype, tensor.shape, tensor.quantization, tensor.data.tobytes()
+    return tensor
 
 
 def prepared(test: TestCase, operator_set: OperatorSet | None, options: Options) -> Prepared:

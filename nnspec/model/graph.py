@@ -47,6 +47,8 @@ class NnapiOperand(NamedTuple):
     """The constant is passed by reference, not copied into the model."""
     subgraph: Graph | None = None
     """What a SUBGRAPH operand refers to."""
+    is_added: bool = False
+    """A constant that a variation added. Its name is only a serial number."""
 
 
 class TosaTensor(NamedTuple):

@@ -128,3 +128,13 @@ def test_a_relaxed_test_shares_its_twins_translation_but_not_its_tolerance(tmp_p
     for test in tests:
         nnspec.convert(test, "tosa", tmp_path / "alone")
     assert len(tests) == 8 and tree(tmp_path / "together") == tree(tmp_path / "alone")
+    assert len({path.read_bytes() for path in tmp_path.glob("alone/*_as_internal*/test.tosa")}) == 1
+
+
+@pytest.mark.parametrize(("size", "status"), [(3, "rejected"), (2, "mismatch")])
+def test_a_relaxed_test_that_must_fail_ends_as_it_would_alone(size, status, tmp_path):
+    text = f'x, y = Input("x", ("TENSOR_FLOAT32", [2])), Output("y", ("TENSOR_FLOAT32", [{size}]))\n'
+    text += 'Model().Operation("EXP", x).To(y)\nExample({x: [1, 2]}).AddVariations("relaxed").ExpectFailure()'
+    tests = nnspec.loads(text)
+    together = [(each.name, each.status, each.reason) for each in nnspec.convert(tests, "tosa", tmp_path)]
+    assert together == [(test.name, status, nnspec.convert(test, "tosa", tmp_path)[0].reason) for test in tests]

@@ -98,7 +98,8 @@ class Scope:
         if value.tensor in self.nodes:
             return self.nodes[value.tensor]
         data, dtype = integers.inside(self.sample(value).data, value.dtype), integers.tosa_type(value.dtype)
-        return Node(self.builder, self.builder.constant(data, dtype, name=value.name))
+        name = "" if value.tensor.nnapi.is_added else value.name
+        return Node(self.builder, self.builder.constant(data, dtype, name=name))
 
     def constant(self, value: Value) -> Array:
         """An operand's data. Asking binds the inputs that it comes from."""

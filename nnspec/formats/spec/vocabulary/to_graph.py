@@ -52,7 +52,7 @@ def frozen(operand: VariantOperand) -> tuple[Tensor, Array | None]:
         is_constant = operand.role == "constant"
         is_empty = values is not None and values.size == 0
         omitted = (is_empty or values is None) if is_constant else (is_empty and operand.role == "input")
-        marks = _marks(omitted, is_constant and origin.shared_memory)
+        marks = _marks(omitted, is_constant and origin.shared_memory, None, origin.is_added)
         if operand.subgraph:
             marks = marks._replace(subgraph=graph(operand.subgraph))
         data = values if is_constant else None

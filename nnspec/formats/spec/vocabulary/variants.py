@@ -29,6 +29,7 @@ class Origin(NamedTuple):
     may_be_internal: bool = True
     is_plain_parameter: bool = False
     """Made by `Parameter` itself, not by a shorthand such as `Int32Vector`."""
+    is_added: bool = False
 
 
 @dataclass(eq=False, repr=False, slots=True)

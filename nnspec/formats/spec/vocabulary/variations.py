@@ -190,7 +190,7 @@ def _addends(operand: VariantOperand) -> tuple[VariantOperand, VariantOperand]:
     kind, location = operand.type, operand.origin.location
     meter.current().spend(50)
     state = session.current()
-    origin = Origin(location, shared_memory=bool(state.configuration.use_shm_for_weights))
+    origin = Origin(location, shared_memory=bool(state.configuration.use_shm_for_weights), is_added=True)
 
     def constant(name: str, kind: OperandType, values: Array) -> VariantOperand:
         return VariantOperand(state.operand_names.claim(name), "constant", kind, values, origin, location)
