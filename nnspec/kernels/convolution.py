@@ -20,6 +20,10 @@ from nnspec.model.dtypes import Array, Shape
 _MATRIX_TILE = 1 << 18
 _CHANNEL_TILE = 1 << 20
 
+# glibc hands freed memory back to the system, and faults it in again for the next tile, until it has once freed a
+# larger block: see M_MMAP_THRESHOLD in mallopt(3). This one is never touched.
+np.empty(_CHANNEL_TILE, np.float32)
+
 
 class Filter:
     """Weights `[output channels, *size, input channels of a group]`. Keep it, as with `Value.derived`, to use again."""
