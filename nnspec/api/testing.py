@@ -134,16 +134,19 @@ class Tester:
     def trials(self, tests: Iterable[TestCase], scratch: Callable[[], Path]) -> Iterator[Trial]:
         """The device takes one test at a time, and the next is prepared while it runs."""
         upcoming = ((test, self._prepared(test)) for test in tests)
-        ready: list[tuple[TestCase, Prepared]] = []
+        ahead: list[tuple[TestCase, Prepared]] = []
+        faults: list[Exception] = []
 
         def prepare_next() -> None:
-            if not ready:
-                ready.extend(islice(upcoming, 1))
+            try:
+                ahead.extend(islice(upcoming, 1))
+            except Exception as fault:  # the test that is running must not take the blame
+                faults.append(fault)
 
-        prepare_next()
-        while ready:
-            yield self._trial(*ready.pop(), scratch(), prepare_next)
-            prepare_next()
+        while current := ahead.pop() if ahead else next(upcoming, None):
+            yield self._trial(*current, scratch(), prepare_next)
+            if faults:
+                raise faults[0]
 
     def evidence(self, trial: Trial, folder: Path) -> Iterator[tuple[str, Content]]:
         """The files of a failing test that is to be kept in `folder`, with `desc.json` last."""

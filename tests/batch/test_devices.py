@@ -74,6 +74,16 @@ def test_the_next_test_is_prepared_while_the_device_runs_and_each_keeps_its_own_
     assert [(each.name, each.status) for each in outcomes] == [("blur", "ok"), ("edges", "ok")]
 
 
+@pytest.mark.parametrize("fault", [nnspec.InvalidError("a bad file"), OSError("a lost disk")])
+def test_a_fault_in_getting_the_next_test_is_raised(fault):
+    def tests():
+        yield from nnspec.load(BLUR)
+        raise fault
+
+    with pytest.raises(type(fault), match=str(fault)):
+        nnspec.test(tests(), device.command("none"))
+
+
 @pytest.mark.parametrize(("seconds", "reason"), [(0, "left no usable result"), (1.7, "passed its timeout")])
 def test_the_timeout_counts_the_devices_time_however_long_the_next_test_takes(seconds, reason):
     def tests():
