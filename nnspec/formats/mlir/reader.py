@@ -232,7 +232,7 @@ class _Module:
         else:
             dtype, schema = operands[0].type.dtype if operands else None, versions.schema_of(DRAFT)
             settings = attributes.read(operator, statement.attributes, dtype, schema, self._values)
-        roles = [attribute.name for attribute in declaration.attributes if attribute.name.endswith("_graph")]
+        roles = declaration.graph_roles
         require(len(statement.regions) == len(roles), f"has {len(statement.regions)} regions, expected {len(roles)}")
         for role, region in zip(roles, statement.regions, strict=True):
             name = f"{role.removesuffix('_graph')}_{statement.start.line}"

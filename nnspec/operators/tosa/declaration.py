@@ -106,6 +106,11 @@ class Declaration:
         return any(attribute.name == "nan_mode" for attribute in self.attributes)
 
     @cached_property
+    def graph_roles(self) -> tuple[str, ...]:
+        """The attributes that hold a subgraph."""
+        return tuple(attribute.name for attribute in self.attributes if attribute.name.endswith("_graph"))
+
+    @cached_property
     def has_extents(self) -> bool:
         """Whether a level bounds anything of the operator, besides its tensors."""
         return bool(self.extents) or any(operand.is_list for operand in self.inputs + self.outputs)
@@ -243,7 +248,7 @@ class Declaration:
 
     def _form(self, operation: Operation) -> Hashable:
         """All that `check` goes by, unless that is much. Most operations are like one that was checked before."""
-        if self._calls_graphs or len(operation.inputs) != len(self.inputs):
+        if self.graph_roles or len(operation.inputs) != len(self.inputs):
             return None
         form: list[Hashable] = [operation.draft, operation.upgrade is None, *operation.attributes.items()]
         form += [(tensor.dtype, tensor.shape, tensor.tosa) for tensor in operation.inputs + operation.outputs]
@@ -319,10 +324,6 @@ class Declaration:
     @cached_property
     def _constant_positions(self) -> list[int]:
         return [position for position, operand in enumerate(self.inputs) if operand.constant]
-
-    @cached_property
-    def _calls_graphs(self) -> bool:
-        return any(attribute.name.endswith("_graph") for attribute in self.attributes)
 
     @cached_property
     def _type_attributes(self) -> list[str]:
