@@ -74,6 +74,16 @@ def test_the_next_test_is_prepared_while_the_device_runs_and_each_keeps_its_own_
     assert [(each.name, each.status) for each in outcomes] == [("blur", "ok"), ("edges", "ok")]
 
 
+def test_among_tests_that_overlap_only_the_wrong_one_fails():
+    convolution, pool, softmax = nnspec.layers(nnspec.load(EDGES)[0])
+    outcomes = nnspec.test([pool, convolution, softmax], device.command("spoil-convolutions"))
+    assert [(each.name, each.status) for each in outcomes] == [
+        (pool.name, "ok"),
+        (convolution.name, "mismatch"),
+        (softmax.name, "ok"),
+    ]
+
+
 @pytest.mark.parametrize("fault", [nnspec.InvalidError("a bad file"), OSError("a lost disk")])
 def test_a_fault_in_getting_the_next_test_is_raised(fault):
     def tests():
