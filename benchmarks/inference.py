@@ -21,7 +21,7 @@ from tosa_tools import tosa_reference_model
 
 import nnspec
 from nnspec.model.arithmetic import Arithmetic, Precision
-from nnspec.operators.interpreter import execute
+from nnspec.runtime.interpreter import execute
 
 TURNS = 15
 Runner = Callable[[np.ndarray], Sequence[np.ndarray]]

@@ -14,8 +14,8 @@ import tosa_tools
 from measure import NNSPEC, Cost, cost, report
 
 import nnspec
-from nnspec.analysis.judge import Judge
 from nnspec.formats import arrays
+from nnspec.judge.agreement import Judge
 
 MODEL = Path(next(iter(tosa_tools.__path__)), "bin", "tosa_reference_model")
 ERROR = 2

@@ -16,13 +16,17 @@ from nnspec.model.limits import Limits
 from nnspec.model.limits import applied as limited
 
 if TYPE_CHECKING:
-    from nnspec.analysis.outcome import Outcome, Status
-    from nnspec.api.converting import convert
-    from nnspec.api.debugging import compare, layers, trace
-    from nnspec.api.generating import generate
-    from nnspec.api.reducing import reduce
-    from nnspec.api.running import check, load, loads, run
-    from nnspec.api.testing import test
+    from nnspec.conversion.converting import convert
+    from nnspec.device.layers import layers
+    from nnspec.device.reducing import reduce
+    from nnspec.device.testing import test
+    from nnspec.diagnose.comparing import compare
+    from nnspec.diagnose.trace import trace
+    from nnspec.formats.inputs import run
+    from nnspec.formats.sources import load, loads
+    from nnspec.generator.generating import generate
+    from nnspec.judge.check import check
+    from nnspec.judge.outcome import Outcome, Status
     from nnspec.model.graph import Graph, Operation, Quantization, Tensor
     from nnspec.model.testcase import TestCase
 
@@ -56,9 +60,26 @@ __all__ = [
     "trace",
 ]
 
+_LAZY_EXPORTS = {
+    "conversion.converting": ("convert",),
+    "device.layers": ("layers",),
+    "device.reducing": ("reduce",),
+    "device.testing": ("test",),
+    "diagnose.comparing": ("compare",),
+    "diagnose.trace": ("trace",),
+    "formats.inputs": ("run",),
+    "formats.sources": ("load", "loads"),
+    "generator.generating": ("generate",),
+    "judge.check": ("check",),
+    "judge.outcome": ("Outcome", "Status"),
+    "model.graph": ("Graph", "Operation", "Quantization", "Tensor"),
+    "model.testcase": ("TestCase",),
+}
+
 
 def __getattr__(name: str) -> object:
-    """The rest loads on first use, so that `nnspec --help` does not wait for numpy."""
-    if name in __all__:
-        return getattr(import_module("nnspec.api"), name)
+    """These exports load on first use, so that `nnspec --help` does not wait for numpy."""
+    for module, names in _LAZY_EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"nnspec.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,16 +9,15 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
-from nnspec.analysis.outcome import Outcome, passed
-from nnspec.api.outputs import Destination, Piece, Workspace
 from nnspec.batch import pool
-from nnspec.batch.jobs import Job
 from nnspec.batch.pool import Item
 from nnspec.batch.selection import Selection
+from nnspec.conversion.outputs import Destination, Piece, Workspace
 from nnspec.formats import sources
 from nnspec.formats.sources import Source
+from nnspec.judge.outcome import Outcome, passed
 from nnspec.model import limits
 from nnspec.model.errors import Error, RefusedGraphError, SourceWarning, unforeseen
 from nnspec.model.testcase import TestCase
@@ -140,3 +139,15 @@ class _Parts:
 
     def __call__(self, position: int) -> _Drafted:
         return self.work.do(*self.parts[position])
+
+
+class Job(Protocol):
+    is_divisible: ClassVar[bool] = False
+    """Its tests are slow and stand alone, so those of one source may go to several workers."""
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        """Runs in a worker."""
+
+    def finish(self, destination: Destination) -> None:
+        """Runs in the main process, after the last source."""
+        return

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnspec.analysis.outcome import Outcome, passed
-from nnspec.api.inputs import with_inputs
+from nnspec.formats.inputs import with_inputs
+from nnspec.judge.outcome import Outcome, passed
 from nnspec.model.errors import Error, InvalidError
 from nnspec.model.graph import Operation
 from nnspec.model.testcase import TestCase
-from nnspec.operators.inference import sized
+from nnspec.runtime.inference import sized
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Selection:
             raise InvalidError(f"no test's {' while its '.join(unmet)}; `nnspec inspect` lists the tests")
 
     def _layers(self, test: TestCase, layering: Layering) -> Iterator[TestCase]:
-        from nnspec.analysis.layers import Cutter, layers_of
+        from nnspec.device.layers import Cutter, layers_of
 
         cutter, test = None, sized(self._supplied(test))
         for layer in layers_of(test):
@@ -89,7 +89,7 @@ class Selection:
         test = with_inputs(test, self.inputs) if self.inputs else test
         if self.calibration_seed is None:
             return test
-        from nnspec.analysis.calibration import calibrated
+        from nnspec.conversion.calibration import calibrated
 
         return calibrated(test, self.calibration_seed)
 

@@ -1,4 +1,4 @@
-"""The command line. Modules here import numpy and all that needs it only once a command runs."""
+"""The command line, with one module for each command: its options, its job and what it prints."""
 
 from __future__ import annotations
 
@@ -12,27 +12,38 @@ from nnspec.cli import messages, process
 from nnspec.model.errors import Error, unforeseen
 
 _COMMANDS = {
-    "commands": ("convert", "run", "check", "coverage", "inspect", "ops"),
-    "debugging": ("compare", "explain"),
-    "devices": ("test", "reduce"),
-    "example_generator": ("example-generator",),
-    "generating": ("generate",),
+    "check": "Compare with the expected values that the source holds.",
+    "compare": "Compare a device's results with the reference.",
+    "convert": "Write tests in another format.",
+    "coverage": "Show what a suite has of each operator, and what it lacks.",
+    "example-generator": "Stand in for AOSP's example_generator.py.",
+    "explain": "Show the arithmetic behind one value.",
+    "generate": "Write new tests that aim at accelerators' faults.",
+    "inspect": "Show tests, tensors, quantization and operations.",
+    "ops": "List the operations that run, and those that translate.",
+    "reduce": "Shrink a test on which a device fails, for a bug report.",
+    "run": "Compute reference outputs.",
+    "test": "Run tests on a device, and judge its results.",
 }
-"""By the module that has them."""
+"""Each command, with its line in `--help`. It is the function of that name in the module of that name."""
 
 
 class _Commands(click.Group):
-    """Only the command that runs is loaded."""
+    """Only the command that runs is imported, so `--help` does not wait for numpy."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(name for names in _COMMANDS.values() for name in names)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module, names in _COMMANDS.items():
-            if cmd_name in names:
-                command: click.Command = getattr(import_module(f"nnspec.cli.{module}"), cmd_name.replace("-", "_"))
-                return command
-        return None
+        if cmd_name not in _COMMANDS:
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"nnspec.cli.{name}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
 
 @click.group(

@@ -1,16 +1,26 @@
-"""What the user sees of `coverage`."""
+"""`nnspec coverage`."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import click
 
-from nnspec.analysis.coverage import Coverage, Uses
-from nnspec.analysis.outcome import Outcome
-from nnspec.cli import findings
+from nnspec.batch.runner import Job
+from nnspec.cli import findings, options
+from nnspec.cli.driver import drive
 from nnspec.cli.tally import Tally, counted
+from nnspec.conversion.outputs import Piece, Workspace
+from nnspec.conversion.preparing import prepared
+from nnspec.formats.sources import Source
+from nnspec.judge.outcome import Outcome, passed
+from nnspec.model.errors import Error
 from nnspec.model.graph import OperatorSet
+from nnspec.model.options import Options
+from nnspec.model.testcase import TestCase
+from nnspec.report.coverage import Coverage, Uses
+from nnspec.runtime.inference import sized
 
 _SHOWN_VALUES = 12
 
@@ -38,3 +48,33 @@ class CoverageTally(Tally):
 def _listed(values: list[str]) -> str:
     more = f" and {len(values) - _SHOWN_VALUES} more" if values[_SHOWN_VALUES:] else ""
     return ", ".join(values[:_SHOWN_VALUES]) + more
+
+
+@dataclass(frozen=True)
+class Cover(Job):
+    """Only what a device can run counts, if the user says what it has."""
+
+    options: Options
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        yield Piece(list(map(self._outcome, tests)))
+
+    def _outcome(self, test: TestCase) -> Outcome:
+        from nnspec.report import coverage
+
+        if self.options.capabilities and not (outcome := prepared(test, None, self.options).outcome):
+            return outcome
+        try:
+            return replace(passed(test, coverage.uses(sized(test))), notes=())
+        except Error as error:
+            return passed(test).failed(error)
+
+
+@click.command()
+@options.device_has
+@options.batch
+def coverage(**batch: Any) -> int:
+    """Show what a suite has of each operator, and what it lacks."""
+    job = Cover(options.chosen("tosa", batch))
+    batch["skip_unsupported"] = True  # they only do not count
+    return drive(job, tally=CoverageTally(), **batch)

@@ -9,16 +9,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from nnspec.analysis.outcome import Outcome
-from nnspec.api.outputs import Destination
-from nnspec.batch import report as reporting
 from nnspec.batch import runner
-from nnspec.batch.jobs import Job
+from nnspec.batch.runner import Job
 from nnspec.batch.selection import Layering, Selection
 from nnspec.cli import messages, progress
 from nnspec.cli.tally import Tally
+from nnspec.conversion.outputs import Destination
 from nnspec.formats import files
+from nnspec.judge.outcome import Outcome
 from nnspec.model.errors import Error, Location, require
+from nnspec.report import json_report as reporting
 
 Document: TypeAlias = tuple[Path, Callable[[Sequence[Outcome]], files.Content]]
 """A file, and what renders it from all the outcomes."""

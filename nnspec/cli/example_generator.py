@@ -76,9 +76,9 @@ def _is_fresh(output: Path, makers: list[Path]) -> bool:
 
 
 def _generated(source: Path, style: str, folders: tuple[Path, ...]) -> Iterator[str]:
-    from nnspec.api.completing import completed
-    from nnspec.api.room import require_room, written_tensors
+    from nnspec.conversion.room import require_room, written_tensors
     from nnspec.formats import files, spec, vts
+    from nnspec.runtime.completing import completed
 
     tests = spec.read(files.decode_python(files.read_bytes(source), source), source, folders)
     require_room(written_tensors(tests), text=True, place=Location(source))

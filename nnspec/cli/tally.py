@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import click
 
-from nnspec.analysis.outcome import Outcome, Status
-from nnspec.analysis.summary import RunSummary
 from nnspec.cli import findings, messages, tables
+from nnspec.diagnose.summary import RunSummary
+from nnspec.judge.outcome import Outcome, Status
 from nnspec.model.errors import Error
 
 _EXIT_STATUS = {

@@ -12,8 +12,9 @@ import numpy as np
 
 from nnspec.formats import cpp, files
 from nnspec.formats.rendering import environment
-from nnspec.formats.tosa import encoder, tree, versions
-from nnspec.formats.tosa.file_form import in_file_form
+from nnspec.formats.tosa import versions
+from nnspec.formats.tosa.writing import encoder, tree
+from nnspec.formats.tosa.writing.file_form import in_file_form
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import AllowedErrors, TestCase

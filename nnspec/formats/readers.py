@@ -96,7 +96,7 @@ def _is_tosa_graph(sample: Sample) -> bool:
         return bool(_JSON5_START.match(sample.opening) and not _looks_like(sample))
     if sample.identifier.isalnum():
         return sample.identifier == b"TOSA"
-    from nnspec.formats.tosa import decoder
+    from nnspec.formats.tosa.reading import decoder
 
     return decoder.is_unmarked(sample.content)
 

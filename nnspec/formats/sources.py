@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 from nnspec.formats import files, readers
 from nnspec.formats.readers import DESCRIPTION, READERS, Reach
-from nnspec.model.errors import InvalidError, Location
+from nnspec.model import limits
+from nnspec.model.errors import Error, InvalidError, Location
 from nnspec.model.testcase import TestCase
 
 
@@ -70,3 +72,31 @@ def read(source: Source) -> list[TestCase]:
         searched = (f"no {reader.noun} ({reader.searched})" for reader in reversed(READERS) if reader.searched)
         raise InvalidError(f"{' and '.join(searched)} in this folder", Location(path))
     return readers.read(path, files.read_bytes(path), source.reach)
+
+
+def load(
+    path: str | PathLike[str],
+    *,
+    on_error: Callable[[Error], object] | None = None,
+    modules: Iterable[str | PathLike[str]] = (),
+) -> list[TestCase]:
+    """The tests of any source. With `on_error`, a bad file's error is handed to it, and the other files are read.
+
+    Specs may import from their own folders, and from `modules`.
+    """
+    tests = []
+    for source in find(Path(path), modules=tuple(map(Path, modules))):
+        try:
+            tests += read(source)
+        except Error as error:
+            if on_error is None:
+                raise
+            on_error(error)
+    return tests
+
+
+def loads(content: str | bytes, name: str = "test") -> list[TestCase]:
+    """The tests of a spec, a graph or a model that is in memory. `name` stands for the file's."""
+    data = content.encode(errors="surrogatepass") if isinstance(content, str) else bytes(content)
+    limits.check("file_size", len(data), "the content's size", Location(Path(name)))
+    return readers.read(Path(name), data)

@@ -14,11 +14,11 @@ from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import InvalidError, LimitError
 from nnspec.model.graph import Quantization, Tensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.operands import MAX_RANK
 from nnspec.operators.nnapi.signatures import Operand
 from nnspec.operators.nnapi.types import QUANT8, SCALED, TENSORS
+from nnspec.runtime.interpreter import execute
 
 Breakage: TypeAlias = Callable[[Operand], Tensor | None]
 """A tensor to put in an operand's place, or None if this way to break a rule does not apply to it."""

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from nnspec.analysis.calibration import fitted, real_results
+from nnspec.conversion.calibration import fitted, real_results
 from nnspec.generator import rescaling, scales, values
 from nnspec.generator.choices import Choices
 from nnspec.generator.sketch import Sketch

@@ -15,9 +15,9 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Quantization, Value
 from nnspec.operators.accumulation import Rescaling
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi.types import PER_CHANNEL
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import Interpreter
 
 _EXPONENTS = (None, -24, 1, -1, -21, 0, -18, 3, -2, -27, -23, 2, -4, -14)
 """Of the multipliers in tests of numbers. None is the one that suits values from all over their types' ranges."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from nnspec.analysis.calibration import short
+from nnspec.conversion.calibration import short
 from nnspec.generator.choices import Choices
 from nnspec.generator.sketch import Sketch
 from nnspec.model.graph import Tensor

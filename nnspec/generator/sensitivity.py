@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnspec.analysis.judge import Judge
 from nnspec.generator.sketch import Sketch
+from nnspec.judge.agreement import Judge
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Value
 from nnspec.model.testcase import TestCase
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import Interpreter
 
 _PERTURBATIONS = 3
 _ENOUGH_DIFFERENT = 24

@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnspec.analysis.compliance import needed_version
 from nnspec.generator.choices import Choices, Coverage, Stretch
 from nnspec.generator.numbers import filled
 from nnspec.generator.sensitivity import is_well_conditioned, spread
 from nnspec.generator.sketch import Sketch, TooLargeError, sketched
 from nnspec.graph.rewriting import with_tensors
+from nnspec.judge.compliance import needed_version
 from nnspec.model.dtypes import Array, DType
 from nnspec.model.errors import InvalidError, LimitError, Location, UnsupportedError, require
 from nnspec.model.graph import Graph, OperatorSet, Value
 from nnspec.model.testcase import NnapiTest, TestCase
-from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi.declaration import Declaration
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import execute
 
 _NUMBER_ATTEMPTS = 6
 _SHAPE_ATTEMPTS = 400

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnspec.model.arithmetic import Rounding as Rounding
+from nnspec.model.arithmetic import Rounding
 from nnspec.model.dtypes import Array
 
 

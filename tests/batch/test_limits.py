@@ -3,10 +3,10 @@
 import pytest
 
 import nnspec
-from nnspec.api import completed
-from nnspec.formats.tosa import writer
+from nnspec.formats.tosa.writing import writer
 from nnspec.model import limits
 from nnspec.model.errors import LimitError
+from nnspec.runtime.completing import completed
 from tests.support import command
 
 F = 'def f(*shape): return ("TENSOR_FLOAT32", list(shape))\n'

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nnspec.analysis.judge import allowed_errors
 from nnspec.formats import files, gtest
+from nnspec.judge.agreement import allowed_errors
 from nnspec.model.dtypes import TosaType as T
 from tests.support import arm
 from tests.support import tosa_graphs as g

@@ -6,6 +6,7 @@ if __name__ == "__main__":
     with atheris.instrument_imports(include=["nnspec"]):
         import nnspec.formats.tosa.text
         import nnspec.formats.tosa.writer  # noqa: F401 - both load late, but must be instrumented now
+
         from tests.support import tosa_fuzzing
 
     tosa_fuzzing.fuzz(atheris, "test.json", tosa_fuzzing.mutated_text)

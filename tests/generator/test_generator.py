@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.analysis.judge import Judge
-from nnspec.analysis.translation import to_tosa
 from nnspec.generator import without_recipe
+from nnspec.judge.agreement import Judge
+from nnspec.judge.translation import to_tosa
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.operators import nnapi
 from nnspec.translate.nnapi_to_tosa import LOWERINGS

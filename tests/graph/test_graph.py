@@ -11,7 +11,7 @@ import nnspec
 from nnspec.graph import flow, rewriting
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.graph import OperatorSet
-from nnspec.operators.interpreter import Interpreter
+from nnspec.runtime.interpreter import Interpreter
 from tests.support import specs
 from tests.support import tosa_graphs as g
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from nnspec.kernels.fixed_point import Multiplier, Rounding, divide, rescale, shift_right
+from nnspec.kernels.fixed_point import Multiplier, divide, rescale, shift_right
 from nnspec.kernels.requantize import Requantizer
+from nnspec.model.arithmetic import Rounding
 from nnspec.model.errors import InvalidError
 
 INT32 = st.integers(-(2**31), 2**31 - 1)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import tosa_tools
 
-from nnspec.analysis.judge import allowed_errors
 from nnspec.formats import files, tosa
+from nnspec.judge.agreement import allowed_errors
 from nnspec.operators.tosa.requirements import requirements
 
 PACKAGE = Path(next(iter(tosa_tools.__path__)))

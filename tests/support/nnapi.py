@@ -10,7 +10,7 @@ from nnspec.model.dtypes import LiteRtType, NnapiType
 from nnspec.model.errors import Location
 from nnspec.model.graph import NnapiOperand, Operation, OperatorSet, Quantization, Tensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators.interpreter import execute
+from nnspec.runtime.interpreter import execute
 
 TYPES = {
     "bool": NnapiType.TENSOR_BOOL8,

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from nnspec.formats import tosa
-from nnspec.formats.tosa import text
+from nnspec.formats.tosa.reading import text
 from tests.support import arm
 from tests.support.arm import folder_files
 

@@ -14,7 +14,7 @@ from nnspec.formats import tosa
 from nnspec.formats.mlir import writer
 from nnspec.model import limits
 from nnspec.model.errors import Error, UnsupportedError
-from nnspec.operators.seeding import with_seeded_inputs
+from nnspec.runtime.seeding import with_seeded_inputs
 from tests.support import tosa_files, tosa_graphs
 from tests.support.arm import folder_files
 

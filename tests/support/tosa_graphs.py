@@ -10,10 +10,10 @@ from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import Location
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, TosaTensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators.interpreter import execute
-from nnspec.operators.seeding import with_seeded_inputs
 from nnspec.operators.tosa import OPERATORS
 from nnspec.operators.tosa.profiles import BEFORE_1_0
+from nnspec.runtime.interpreter import execute
+from nnspec.runtime.seeding import with_seeded_inputs
 
 
 def tensor(dtype, *shape, name="t"):

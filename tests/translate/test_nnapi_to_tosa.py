@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.analysis.judge import Judge
-from nnspec.analysis.translation import to_tosa
+from nnspec.judge.agreement import Judge
+from nnspec.judge.translation import to_tosa
 from nnspec.operators import nnapi
 from nnspec.operators.tosa.requirements import requirements
 from nnspec.translate.nnapi_to_tosa import INEXPRESSIBLE, LOWERINGS

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.analysis.judge import Judge
-from nnspec.analysis.translation import to_nnapi, to_tosa
 from nnspec.graph.rewriting import graph_of
+from nnspec.judge.agreement import Judge
+from nnspec.judge.translation import to_nnapi, to_tosa
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet
-from nnspec.operators.seeding import with_seeded_inputs
+from nnspec.runtime.seeding import with_seeded_inputs
 from nnspec.translate.tosa_to_nnapi import scales
 from tests.support import arm
 from tests.support.nnapi import case, result, tensor

@@ -15,16 +15,16 @@ from nnspec.formats.mlir import attributes, parser
 from nnspec.formats.mlir.syntax import FunctionType, Region, Statement, Typed, Word
 from nnspec.formats.mlir.values import Values, ValueType
 from nnspec.formats.tosa import versions
-from nnspec.formats.tosa.reader import block_scaled, check_shape, expecting_refusal
+from nnspec.formats.tosa.reading.reader import block_scaled, check_shape, expecting_refusal
 from nnspec.graph.rewriting import substituted
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import InvalidError, Location, located, require, suggestion
 from nnspec.model.graph import DYNAMIC, Graph, Operation, OperatorSet, Tensor, TosaTensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators.inference import inferred
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import OPERATORS
 from nnspec.operators.tosa.profiles import DRAFT
+from nnspec.runtime.inference import inferred
 
 ENDING = ".mlir"
 _MARKED_1_0 = re.compile(r'^1\.0\b|specification_version\s*=\s*"?1\.0\b')

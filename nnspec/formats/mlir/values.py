@@ -13,7 +13,7 @@ import numpy as np
 from nnspec.formats.mlir.dialect import BLOCK_SCALED_ELEMENTS, ELEMENTS
 from nnspec.formats.mlir.syntax import Document, TensorType, Typed, Word
 from nnspec.formats.tosa import packing
-from nnspec.formats.tosa.reader import block_scaled, check_shape
+from nnspec.formats.tosa.reading.reader import block_scaled, check_shape
 from nnspec.kernels.floats import rounded
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, require, suggestion

@@ -15,9 +15,9 @@ import numpy as np
 from nnspec.formats.mlir.dialect import ELEMENTS, ENUM_VALUES, ENUMS
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import packing
-from nnspec.formats.tosa.file_form import in_file_form
-from nnspec.formats.tosa.tree import unique_names
-from nnspec.formats.tosa.variables import ACCESSES
+from nnspec.formats.tosa.reading.variables import ACCESSES
+from nnspec.formats.tosa.writing.file_form import in_file_form
+from nnspec.formats.tosa.writing.tree import unique_names
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase

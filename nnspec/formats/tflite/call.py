@@ -11,10 +11,10 @@ from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Array, DType, NnapiType, Shape
 from nnspec.model.errors import InvalidError, UnsupportedError, require
 from nnspec.model.graph import DYNAMIC, Graph, NnapiOperand, Operation, Quantization, Tensor, Value
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.types import INT32, INT64
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import Interpreter
 
 Operand: TypeAlias = Tensor | bool | int | float | Sequence[int] | Sequence[Sequence[int]]
 """A number is a scalar, and a list a TENSOR_INT32."""

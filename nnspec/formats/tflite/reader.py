@@ -22,8 +22,8 @@ from nnspec.model.errors import InvalidError, Location, UnsupportedError, locate
 from nnspec.model.graph import DYNAMIC, Graph, OperatorSet, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators import nnapi
-from nnspec.operators.inference import inferred
 from nnspec.operators.registry import Trait
+from nnspec.runtime.inference import inferred
 
 T = TypeVar("T")
 _SHOWN_NEEDS = 40

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
+from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.requantize import Requantizer
+from nnspec.model.arithmetic import Rounding
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value

@@ -13,7 +13,6 @@ from nnspec.model.arithmetic import LITERT
 from nnspec.model.dtypes import Array, DType, NnapiType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Operation, Quantization, Tensor, Value
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.conversion import rescaler
 from nnspec.operators.nnapi.quantization import every_value, scale_ratio
@@ -22,6 +21,7 @@ from nnspec.operators.nnapi.shapes import normalized_axes, resized
 from nnspec.operators.nnapi.slicing import split_ranges
 from nnspec.operators.nnapi.types import INT32, QUANT8, UINT8
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import Interpreter
 
 _FLOAT, _INT = NnapiType.TENSOR_FLOAT32, NnapiType.TENSOR_INT32
 _SCALARS = {bool: NnapiType.BOOL, int: NnapiType.INT32}

@@ -13,11 +13,11 @@ from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor, Value
 from nnspec.model.testcase import TestCase
-from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.quantization import OVERFLOW
 from nnspec.operators.nnapi.types import INT32, INT64
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import execute
 from nnspec.translate.auditing import refused_as
 from nnspec.translate.litert_to_nnapi.spellings import Speller, spellings
 

@@ -10,7 +10,8 @@ from functools import lru_cache
 import numpy as np
 
 from nnspec.kernels import fixed_point
-from nnspec.kernels.fixed_point import Multiplier, Rounding
+from nnspec.kernels.fixed_point import Multiplier
+from nnspec.model.arithmetic import Rounding
 from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Addend

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnspec.kernels.fixed_functions import Q31
-from nnspec.kernels.fixed_point import Multiplier, Rounding, rescale
+from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model import limits
+from nnspec.model.arithmetic import Rounding
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation

@@ -9,7 +9,7 @@ from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, OperatorSet, Tensor, Value
-from nnspec.operators.interpreter import Interpreter
+from nnspec.runtime.interpreter import Interpreter
 from nnspec.translate.auditing import refused_as
 from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Origins, Scope, lowers

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Value
-from nnspec.operators.cost import Hoard
+from nnspec.runtime.cost import Hoard
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.scope import LOWERINGS, Scope
 

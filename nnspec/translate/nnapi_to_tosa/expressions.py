@@ -15,9 +15,9 @@ from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.tosa import OPERATORS
+from nnspec.runtime.interpreter import Interpreter
 
 Term: TypeAlias = "Node | Array | float"
 

@@ -15,11 +15,11 @@ from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import Error, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor, TosaTensor, Value
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.declaration import arithmetic_of
 from nnspec.operators.nnapi.quantization import every_value
 from nnspec.operators.registry import Trait
+from nnspec.runtime.interpreter import Interpreter
 from nnspec.translate.auditing import refused_as
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.expressions import Node, require_rank

@@ -8,8 +8,8 @@ from nnspec.graph.builder import GraphBuilder
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
-from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
+from nnspec.runtime.interpreter import execute
 from nnspec.translate.auditing import Audit, refused_as
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.departures import Departures

@@ -9,9 +9,9 @@ import numpy as np
 from nnspec.model.dtypes import Array, DType, NnapiType, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, OperatorSet, Quantization, Tensor, Value
-from nnspec.operators.interpreter import Interpreter
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.registry import find
+from nnspec.runtime.interpreter import Interpreter
 from nnspec.translate.tosa_to_nnapi.scope import INT8, UINT8, Scope, known, offset, translates
 
 _EVERY_BYTE = np.arange(256, dtype=np.uint8)

@@ -11,7 +11,7 @@ from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Tensor
 from nnspec.model.testcase import TestCase
-from nnspec.operators.interpreter import execute
+from nnspec.runtime.interpreter import execute
 from nnspec.translate.auditing import Audit, refused_as
 from nnspec.translate.tosa_to_nnapi.patterns import Finishing
 from nnspec.translate.tosa_to_nnapi.scope import INT8, Scope

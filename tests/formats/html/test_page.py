@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from nnspec.analysis import page
+from nnspec.diagnose import page
 from nnspec.formats import html
 from nnspec.formats.html.diagram import lanes
 from nnspec.formats.html.values import view

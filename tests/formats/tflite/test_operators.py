@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.analysis.translation import from_litert, to_tosa
-from nnspec.api.running import supplied
+from nnspec.formats.inputs import supplied
+from nnspec.judge.translation import from_litert, to_tosa
 from nnspec.model.errors import UnsupportedError
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.registry import Trait

@@ -7,7 +7,8 @@ import flatbuffers
 import numpy as np
 import pytest
 
-from nnspec.formats.tosa import decoder, packing, text
+from nnspec.formats.tosa import packing
+from nnspec.formats.tosa.reading import decoder, text
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError
 from tests.support import arm, tosa_fuzzing

@@ -10,7 +10,7 @@ import pytest
 import nnspec
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError, UnsupportedError
-from nnspec.operators.interpreter import execute
+from nnspec.runtime.interpreter import execute
 from tests.support import arm
 from tests.support import tosa_files as files
 from tests.support import tosa_graphs as g

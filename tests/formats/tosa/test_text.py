@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nnspec.formats.tosa.parser import parse
+from nnspec.formats.tosa.reading.parser import parse
 from nnspec.model.errors import InvalidError, LimitError, SourceWarning
-from nnspec.operators.interpreter import execute
+from nnspec.runtime.interpreter import execute
 from tests.support import tosa_files as files
 from tests.support import tosa_graphs as g
 

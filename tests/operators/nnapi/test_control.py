@@ -1,7 +1,7 @@
 import pytest
 
 import nnspec
-from nnspec.analysis.outcome import is_refusal
+from nnspec.judge.outcome import is_refusal
 
 MODELS = """
 def model(operator, kind, *rest):

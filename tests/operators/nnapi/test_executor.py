@@ -7,7 +7,7 @@ import pytest
 
 import nnspec
 from nnspec.model.errors import InvalidError
-from nnspec.operators.nnapi import quirks
+from nnspec.runtime import quirks
 from tests.support import command
 from tests.support.nnapi import case, omitted, result, run, tensor
 

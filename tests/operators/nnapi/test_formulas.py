@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nnspec.operators.interpreter import execute
 from nnspec.operators.nnapi import STANDARD
+from nnspec.runtime.interpreter import execute
 from tests.support.nnapi import case, omitted, per_channel, random_tensor, result, run, tensor
 
 RAMP = tensor(np.arange(16).reshape(1, 4, 4, 1))

@@ -6,7 +6,7 @@ import pytest
 
 from nnspec.model import limits
 from nnspec.model.errors import Error, InvalidError, LimitError
-from nnspec.operators.interpreter import execute
+from nnspec.runtime.interpreter import execute
 from tests.support.mutation import mutated
 from tests.support.nnapi import PLACE, case, omitted, per_channel, result, run, tensor
 

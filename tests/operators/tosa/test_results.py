@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nnspec.analysis.judge import Judge
 from nnspec.formats import arrays
+from nnspec.judge.agreement import Judge
 from nnspec.model.dtypes import TosaType as T
-from nnspec.operators.interpreter import execute
 from nnspec.operators.tosa import OPERATORS
+from nnspec.runtime.interpreter import execute
 from tests.support import arm
 from tests.support import tosa_graphs as g
 

@@ -9,8 +9,8 @@ from nnspec.model import limits
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
 from nnspec.model.graph import TosaTensor
-from nnspec.operators.interpreter import execute
-from nnspec.operators.schedule import validate
+from nnspec.runtime.interpreter import execute
+from nnspec.runtime.schedule import validate
 from tests.support import arm
 from tests.support import tosa_graphs as g
 from tests.support.tosa_graphs import changed, const, example, shape, tensor

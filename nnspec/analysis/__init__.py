@@ -1,1 +1,0 @@
-"""Judging results, and showing where they come from."""

@@ -1,0 +1,1 @@
+"""Writing tests in another format: the table of targets, preparing a test for one, and calibration."""

@@ -1,0 +1,1 @@
+"""Looking inside a test: comparisons, rounding conventions, explanations, traces and descriptions."""

@@ -1,0 +1,82 @@
+"""A test's graphs as the page draws them: each operation beside what it became in TOSA."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from nnspec.diagnose import summary
+from nnspec.diagnose.summary import GraphSummary, OperationSummary, TensorSummary
+from nnspec.formats.html import Card, Diagram, Part, Row
+from nnspec.model.graph import Graph, Operation
+from nnspec.model.testcase import TestCase
+
+_LONGEST_NAME = 56
+_ENDING = re.compile(r"\.[a-z0-9_-]+$")
+
+Parts = Mapping[Operation | None, Sequence[Part]]
+"""What each of a source's operations became. The rest converts the inputs."""
+
+
+def diagrams(test: TestCase, translated: TestCase | None = None) -> list[Diagram]:
+    parts = _parts(translated) if translated else {}
+    title = f"{test.graph.operator_set} graph{', and what it becomes in TOSA' if translated else ''}"
+    return [
+        Diagram(described.role or title, list(_cards(graph, described, parts, graph is test.graph)))
+        for graph, described in zip(test.graph.walk(), summary.of_test(test).graphs, strict=True)
+    ]
+
+
+def _parts(translated: TestCase) -> Parts:
+    parts = defaultdict(list)
+    for graph, described in zip(translated.graph.walk(), summary.of_test(translated).graphs, strict=True):
+        tensors = {tensor.name: tensor for tensor in described.tensors}
+        for operation, own in zip(graph.operations, described.operations, strict=True):
+            result = ", ".join(f"{_short(name)} {_kind(tensors[name])}" for name in own.outputs)
+            operands = [f"{operand.role}={_short(operand.name)}" for operand in own.operands]
+            parts[operation.origin].append(Part(own.operator, operands + own.settings, result))
+    return dict(parts)
+
+
+def _cards(graph: Graph, described: GraphSummary, parts: Parts, is_entry: bool) -> Iterator[Card]:
+    tensors = {tensor.name: tensor for tensor in described.tensors}
+    if inputs := [_row("writes", "", tensors[tensor.name]) for tensor in graph.inputs]:
+        yield Card("inputs", inputs, became=parts.get(None, ()) if is_entry else ())
+    for operation, own in zip(graph.operations, described.operations, strict=True):
+        yield Card(
+            own.operator, list(_rows(own, tensors)), own.settings, own.number, own.line, parts.get(operation, ())
+        )
+    yield Card("outputs", [_row("reads", "", tensors[tensor.name]) for tensor in graph.outputs])
+
+
+def _rows(operation: OperationSummary, tensors: Mapping[str, TensorSummary]) -> Iterator[Row]:
+    for operand in operation.operands:
+        tensor = tensors.get(operand.name)
+        if tensor is None or tensor.type == "SUBGRAPH":
+            yield Row("constant", operand.role, operand.name, "a subgraph, below")
+        elif tensor.role == "omitted":
+            yield Row("constant", operand.role, "", "left out")
+        else:
+            yield _row("constant" if tensor.role == "constant" else "reads", operand.role, tensor)
+    yield from (_row("writes", "\N{RIGHTWARDS ARROW}", tensors[name]) for name in operation.outputs)
+
+
+def _row(kind: str, role: str, tensor: TensorSummary) -> Row:
+    """A tensor is described in full where it comes from."""
+    if kind == "reads":
+        return Row(kind, role, tensor.name, tensor.shape_text, _short(tensor.name))
+    text = ", ".join(filter(None, [_kind(tensor), tensor.quantization]))
+    return Row(kind, role, tensor.name, f"{text} = {tensor.values}" if tensor.values else text)
+
+
+def _short(name: str) -> str:
+    """Converters join the names of all that they fuse. A translation adds an ending, which tells its tensors apart."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    ending = "".join(_ENDING.findall(name))
+    return f"\N{HORIZONTAL ELLIPSIS}{name.removesuffix(ending).partition(';')[0][-_LONGEST_NAME // 2 :]}{ending}"
+
+
+def _kind(tensor: TensorSummary) -> str:
+    return f"{tensor.type.removeprefix('TENSOR_')} {tensor.shape_text}".rstrip()

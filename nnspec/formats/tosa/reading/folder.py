@@ -1,0 +1,169 @@
+"""Reading a lone graph, or a test folder in a generator's layout or the conformance suite's."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nnspec.formats import arrays, files, mlir
+from nnspec.formats.tosa.reading import decoder, reader
+from nnspec.model import limits
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import InvalidError, Location, located, require, suggestion
+from nnspec.model.graph import Graph, Tensor
+from nnspec.model.testcase import TestCase, TosaTest
+
+_REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list}
+_FIELDS = _REQUIRED | {
+    **dict.fromkeys(
+        ("ofm_name", "ofm_file", "expected_result_file", "profile", "tag", "variable_name", "variable_file"), list
+    ),
+    **dict.fromkeys(("expected_failure", "ignored_failure", "terminate_early", "non_finite_fp_data"), bool),
+    **dict.fromkeys(("expected_failure_desc", "version"), str),
+    **dict.fromkeys(("meta", "test_details", "test_requirements"), dict),
+    "expected_return_code": int,
+}
+_NOUNS = {str: "a string", list: "a list of strings", bool: "true or false", dict: "an object", int: "a number"}
+_UNMARKED = (
+    "a TOSA binary of version 0.24 or before, from the time when those had no identifier; "
+    "nnspec reads 0.50 and later, whose operators and types have other numbers"
+)
+_OUR_RESULT = re.compile(r"result-([0-9]+)\.npy")
+
+
+class _Folder(NamedTuple):
+    path: Path
+    root: Path
+    """What the user named, which the test's own folder is in."""
+
+    def data_file(self, name: str) -> Path | None:
+        """The conformance suite names `x.npy`, but holds `x.json`."""
+        return next(filter(os.path.lexists, map(self.inside, (name, name.removesuffix(".npy") + ".json"))), None)
+
+    def inside(self, name: str) -> Path:
+        require(name.isprintable(), f"{name!r} is not a file's name")
+        path = self.path / name
+        if "/" in name or name == ".." or os.path.islink(path):  # noqa: PTH114 - Path's raises on a long name
+            target, own, root = (Path(os.path.realpath(each)) for each in (path, self.path, self.root))
+            if not (target.is_relative_to(own) or target.is_relative_to(root)):
+                needed = os.path.commonpath([target, own])
+                raise InvalidError(
+                    f'"{name}" leads outside the source that was named; if it is to be read, name "{needed}"'
+                )
+        return path
+
+
+def read_graph(content: bytes, path: Path) -> TestCase:
+    graph = _graph(content, path)
+    inputs, expected = (None,) * len(graph.inputs), (None,) * len(graph.outputs)
+    return TestCase(path.name.partition(".")[0] or path.name, graph, inputs, expected, Location(path))
+
+
+def read_folder(desc: Path, root: Path | None = None) -> TestCase:
+    description = _description(desc)
+    folder, expect_failure = _Folder(desc.parent, root or desc.parent), description.get("expected_failure", False)
+    with located(Location(desc)):
+        source = folder.inside(description["tosa_file"])
+        graph = _as_described(_graph(files.read_bytes(source), source, expect_failure), description)
+        inputs = _inputs(folder, description, graph.inputs)
+        expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
+    name = desc.parent.name if desc.parent.name not in ("", "..") else desc.parent.resolve().name
+    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=TosaTest(description))
+
+
+def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
+    if decoder.is_binary(content):
+        return reader.read(*decoder.decode(content, path), expect_failure, content)
+    if content.startswith(mlir.BYTECODE):
+        raise InvalidError(f"this is {mlir.BYTECODE_ADVICE}", Location(path))
+    if mlir.is_text(path.name, content):
+        from nnspec.formats.mlir import reader as mlir_reader
+
+        return mlir_reader.read_graph(files.decode(content, path), path, expect_failure)
+    if b"\0" in content[:64] and not files.is_wide_text(content):
+        is_unmarked = decoder.is_unmarked(content)
+        raise InvalidError(
+            _UNMARKED if is_unmarked else "neither text nor a flatbuffer with the identifier TOSA", Location(path)
+        )
+    from nnspec.formats.tosa.reading import text
+
+    return reader.read(*text.read(files.decode_json(content, path), path), expect_failure)
+
+
+def _description(desc: Path) -> dict[str, Any]:
+    with located(Location(desc)):
+        try:
+            description = json.loads(files.decode_json(files.read_bytes(desc), desc))
+        except json.JSONDecodeError as error:
+            raise InvalidError(f"not strict JSON: {error.msg}", Location(desc, error.lineno, error.colno)) from None
+        except ValueError:
+            raise InvalidError("a number is too long") from None
+        except RecursionError:
+            raise limits.exceeded("nesting", "the depth of brackets") from None
+        require(isinstance(description, dict), "expected an object")
+        for name, value in description.items():
+            if name not in _FIELDS:
+                raise InvalidError(f'unknown field "{name}"{suggestion(name, _FIELDS)}')
+            items = value if isinstance(value, list) else []
+            if type(value) is not _FIELDS[name] or not all(isinstance(item, str) for item in items):
+                raise InvalidError(f"{name} must be {_NOUNS[_FIELDS[name]]}")
+        missing = [name for name in _REQUIRED if name not in description]
+        require(not missing, f"lacks {', '.join(missing)}")
+        _check_lengths(description)
+    return dict(description)
+
+
+def _check_lengths(description: Mapping[str, Any], subject: str = "ofm_name") -> None:
+    for names, paths in (("ifm_name", "ifm_file"), ("ofm_name", "ofm_file"), ("ofm_name", "expected_result_file")):
+        if names in description and paths in description:
+            count, found = len(description[names]), len(description[paths])
+            require(
+                found == count, f"{names.replace('ofm_name', subject)} has {count} entries, but {paths} has {found}"
+            )
+
+
+def _as_described(graph: Graph, description: Mapping[str, Any]) -> Graph:
+    """The graph with the description's inputs and outputs, in its order. Without `ofm_name`, all its outputs count."""
+    if "ofm_name" not in description:
+        description = {**description, "ofm_name": [tensor.name for tensor in graph.outputs]}
+        _check_lengths(description, "the graph's list of outputs")
+    inputs, outputs = _named(graph.inputs, description, "ifm_name"), _named(graph.outputs, description, "ofm_name")
+    require(len(set(inputs)) == len(inputs), "ifm_name lists one input twice")
+    if unlisted := set(graph.inputs).difference(inputs):
+        raise InvalidError(f'ifm_name lacks the graph\'s input "{min(tensor.name for tensor in unlisted)}"')
+    return replace(graph, inputs=inputs, outputs=outputs)
+
+
+def _named(tensors: Sequence[Tensor], description: Mapping[str, Any], field: str) -> tuple[Tensor, ...]:
+    """Arm's serializer names the inputs and outputs of an MLIR function by their positions."""
+    role = "input" if field == "ifm_name" else "output"
+    by_name = {tensor.name: tensor for tensor in tensors}
+    known = {f"Tosa{role.title()}_{position}": tensor for position, tensor in enumerate(tensors)} | by_name
+    for name in description[field]:
+        if name not in known:
+            raise InvalidError(f'{field} has "{name}", which is not an {role} of the graph{suggestion(name, by_name)}')
+    return tuple(known[name] for name in description[field])
+
+
+def _inputs(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+    """A folder may hold no input files, or leave some to Arm's data generator. Any other missing one is an error."""
+    paths = [folder.data_file(name) for name in description["ifm_file"]]
+    if "data_gen" not in description.get("meta", {}) and any(paths) and not all(paths):
+        raise InvalidError(f'the input file "{description["ifm_file"][paths.index(None)]}" is missing')
+    return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(paths, tensors, strict=True))
+
+
+def _expected(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+    if "expected_result_file" in description:
+        paths = [folder.data_file(name) or folder.inside(name) for name in description["expected_result_file"]]
+        return tuple(map(arrays.read, paths, tensors))
+    # A translated test numbers its files by the spec's outputs, of which it may lack some.
+    ours = [match[1] for name in description.get("ofm_file", ()) if (match := _OUR_RESULT.fullmatch(name))]
+    numbers = ours if len(ours) == len(tensors) else range(len(tensors))
+    found = [folder.data_file(f"expected-{number}.npy") for number in numbers]
+    return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(found, tensors, strict=True))

@@ -1,0 +1,1 @@
+"""Writing TOSA: a graph to a tree of tables, and that tree to text or binary."""

@@ -1,0 +1,127 @@
+"""A tree of tables to a flatbuffer.
+
+The file grows from its end, so a part's place is its distance from there. The layout is the one that the flatbuffers
+library gives, which is many times as slow because it writes one number at a time.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
+from operator import sub
+from typing import Any
+
+from nnspec.formats.flatbuffer import SCALARS
+from nnspec.formats.tosa.reading.decoder import IDENTIFIER
+from nnspec.formats.tosa.schema import Schema
+from nnspec.formats.tosa.writing.tables import WORD, OperatorRow, Table, TensorRow
+
+_DATA_ALIGNMENT = 8
+_OFFSET = struct.Struct("<I").pack
+_PADDINGS = [bytes(count) for count in range(_DATA_ALIGNMENT)]
+
+
+def encode(root: Mapping[str, Any], schema: Schema) -> bytes:
+    encoder = _Encoder(schema)
+    return encoder.finished(encoder.table(Table(schema, "TosaGraph", root), []))
+
+
+class _Encoder:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._pieces: list[bytes] = []
+        self._size, self._alignment = 0, WORD
+        # The places of what is written only once.
+        self._vtables: dict[tuple[int, ...], int] = {}
+        self._strings: dict[str | tuple[str, ...], int] = {}
+        self._shared: dict[Hashable, int] = {}
+
+    def finished(self, root: int) -> bytes:
+        padding = bytes(-(self._size + 2 * WORD) % self._alignment)
+        head = _OFFSET(self._size + len(padding) + 2 * WORD - root) + IDENTIFIER + padding
+        return b"".join([head, *reversed(self._pieces)])
+
+    def table(self, table: Table, places: list[int], lists: Sequence[tuple[str, ...]] = ()) -> int:
+        """`places` are those of a row's fields before the table's own, and its `lists` of names come after them."""
+        for key, kind, value in table.parts:
+            places.append(self._shared.get(key) or self._part(key, kind, value))
+        for names in lists:
+            places.append(self._strings.get(names) or self._names(names))
+        start = self._size
+        pack, size, vtable, slots = table.layouts[start % WORD]
+        self._size = own = start + size
+        offsets = map(sub, range(start + -start % WORD + WORD * len(places), 0, -WORD), reversed(places))
+        if known := self._vtables.get(slots):
+            self._pieces.append(pack(known - own, *table.scalars, *offsets))
+        else:
+            self._pieces += pack(len(vtable), *table.scalars, *offsets), vtable
+            self._size = self._vtables[slots] = own + len(vtable)
+        return own
+
+    def _part(self, key: Hashable, kind: str, value: Any) -> int:
+        write: _Writer = _WRITERS.get(kind, _Encoder._tables)
+        place = write(self, value, kind[1:-1])
+        if key:
+            self._shared[key] = place
+        return place
+
+    def _operators(self, rows: Sequence[OperatorRow], _: str) -> int:
+        return self._offsets([self.table(table, [], (inputs, outputs)) for table, inputs, outputs in rows])
+
+    def _tensors(self, rows: Sequence[TensorRow], _: str) -> int:
+        return self._offsets([self.table(table, [self._strings.get(name) or self._name(name)]) for name, table in rows])
+
+    def _tables(self, tables: Sequence[Mapping[str, Any]], kind: str) -> int:
+        return self._offsets([self.table(Table(self._schema, kind, each), []) for each in tables])
+
+    def _name(self, name: str) -> int:
+        size = len(text := name.encode())
+        ending = 1 + -(self._size + size + 1) % WORD
+        self._pieces += _PADDINGS[ending], text, _OFFSET(size)
+        self._size = self._strings[name] = self._size + WORD + size + ending
+        return self._size
+
+    def _names(self, names: tuple[str, ...]) -> int:
+        strings = self._strings
+        place = strings[names] = self._offsets([strings.get(name) or self._name(name) for name in names])
+        return place
+
+    def _offsets(self, places: Sequence[int]) -> int:
+        padding, count = -self._size % WORD, len(places)
+        first = self._size + padding + WORD * count
+        offsets = (first - places[0],) if count == 1 else map(sub, range(first, 0, -WORD), places)
+        self._pieces.append(_words(count + 1, padding)(count, *offsets))
+        self._size = first + WORD
+        return self._size
+
+    def _data(self, content: bytes, _: str) -> int:
+        self._alignment = _DATA_ALIGNMENT
+        return self._vector(len(content), content, _DATA_ALIGNMENT)
+
+    def _numbers(self, values: Sequence[int], kind: str) -> int:
+        return self._vector(len(values), struct.pack(f"<{len(values)}{SCALARS[kind]}", *values), WORD)
+
+    def _vector(self, count: int, content: bytes, alignment: int) -> int:
+        padding = -(self._size + len(content)) % alignment
+        self._pieces += _PADDINGS[padding], content, _OFFSET(count)
+        self._size += padding + len(content) + WORD
+        return self._size
+
+
+_Writer = Callable[[_Encoder, Any, str], int]
+_WRITERS: dict[str, _Writer] = {
+    "table": lambda self, table, _: self.table(table, []),
+    "string": lambda self, name, _: self._strings.get(name) or self._name(name),
+    "[string]": lambda self, names, _: self._strings.get(names) or self._names(names),
+    "[TosaOperator]": _Encoder._operators,
+    **dict.fromkeys(("[TosaTensor]", "[TosaShape]"), _Encoder._tensors),
+    **dict.fromkeys(("bytes", "float"), _Encoder._data),
+    **{f"[{kind}]": _Encoder._numbers for kind in SCALARS},
+}
+"""By a field's kind. Each takes the value, and the kind of a vector's elements."""
+
+
+@lru_cache(maxsize=1024)
+def _words(count: int, padding: int) -> Callable[..., bytes]:
+    return struct.Struct(f"<{count}I{padding}x").pack

@@ -1,0 +1,78 @@
+"""The text files of a test folder: the graph's tree of tables, and the description."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
+from itertools import starmap
+from typing import Any
+
+import jinja2
+
+from nnspec.formats.rendering import environment
+from nnspec.formats.tosa.writing.tables import OperatorRow, Table, TensorRow
+from nnspec.formats.tosa.writing.tree import SHORT_DATA, Tree
+
+_BYTES_IN_PAGE = 1 << 15
+_DECIMALS = [str(byte) for byte in range(256)]
+_json = json.JSONEncoder(default=list, check_circular=False).encode
+_quoted = lru_cache(maxsize=4096)(_json)
+
+
+def of_graph(root: Tree) -> Iterator[str]:
+    return _template("graph").generate(root)
+
+
+def of_description(fields: Mapping[str, Any]) -> str:
+    return _template("desc").render(fields=fields)
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    filters = environment(json=_json, names=_names, operators=_operators, runs=_runs, members=_members, pages=_pages)
+    template = filters.get_template(f"tosa/{name}.json.j2")
+    template.globals = {}  # it uses none, and each rendering would copy them
+    return template
+
+
+def _names(names: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, names))}]"
+
+
+def _operators(rows: Iterable[OperatorRow]) -> list[str]:
+    return list(starmap(_operator, rows))
+
+
+@lru_cache(maxsize=4096)  # the tests of one spec have most of their lines in common
+def _operator(table: Table, inputs: Iterable[str], outputs: Iterable[str]) -> str:
+    return f'{{{_in_one_line(table)}, "inputs": {_names(inputs)}, "outputs": {_names(outputs)}}}'
+
+
+def _runs(rows: Iterable[TensorRow]) -> list[list[str] | Tree]:
+    """The lines of tensors that take one each come together. A tensor with more data comes alone, as its fields."""
+    runs: list[list[str] | Tree] = []
+    lines: list[str] = []
+    for name, table in rows:
+        if len(table.fields.get("data", "")) > SHORT_DATA:
+            runs += lines, {"name": name, **table.fields}
+            lines = []
+        else:
+            lines.append(f'{{"name": {_quoted(name)}, {_in_one_line(table)}}}')
+    return list(filter(None, [*runs, lines]))
+
+
+@lru_cache(maxsize=4096)
+def _in_one_line(table: Table) -> str:
+    return _json(table.fields)[1:-1]
+
+
+def _members(fields: Mapping[str, Any], but: str = "") -> list[str]:
+    return [f'"{name}": {_json(value)}' for name, value in fields.items() if name != but]
+
+
+def _pages(data: bytes) -> Iterator[list[str]]:
+    """The lines of a constant, some at a time."""
+    for page in range(0, len(data), _BYTES_IN_PAGE):
+        numbers = [_DECIMALS[byte] for byte in data[page : page + _BYTES_IN_PAGE]]
+        yield [",".join(numbers[at : at + SHORT_DATA]) for at in range(0, len(numbers), SHORT_DATA)]

@@ -1,0 +1,1 @@
+"""Deciding whether two results agree, and what became of a test."""

@@ -1,0 +1,148 @@
+"""The one judge of whether two results agree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnspec.judge.differences import Differences
+from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.errors import require
+from nnspec.model.graph import OperatorSet, Tensor
+from nnspec.model.testcase import TestCase, Tolerance
+
+# What NNAPI's test harness allows.
+_SINGLE = Tolerance(absolute=1e-5, relative=5 * 2.0**-23)
+_HALF = Tolerance(absolute=5 * 2.0**-10, relative=5 * 2.0**-10)
+_MOST_IN_SUBGRAPH = 2.0**-6
+_TELLING = 0.1
+"""A value that may be off by more than this share of itself tells little."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Judges the values of one test's tensors."""
+
+    test: TestCase
+    exact: bool = False
+    """Allow no difference at all."""
+    exact_integers: bool = False
+    """Do not let the integers of an NNAPI test be one off, as its harness does. TOSA's never may be."""
+
+    def differences(self, tensor: Tensor, actual: Array, expected: Array) -> Differences:
+        wrong = ~self.acceptable(tensor, actual, expected)
+        is_allowed_some = tensor.dtype.is_float and not self.exact and wrong.any()
+        allowed = self.allowed_error(tensor, expected.astype(np.float64)) if is_allowed_some else None
+        return Differences.of(tensor, actual, expected, wrong, allowed)
+
+    def acceptable(self, tensor: Tensor, actual: Array, expected: Array) -> Array:
+        """For each element, whether it is near enough. Both arrays have one type and shape."""
+        with np.errstate(all="ignore"):
+            same = np.asarray((actual == expected) | ((actual != actual) & (expected != expected)))
+            if self.exact or same.all():
+                return same
+            actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+            if tensor.dtype.is_float:
+                near = np.abs(actual - expected) <= self.allowed_error(tensor, expected)
+                return np.asarray(same | near | self._flushed(tensor, actual, expected))
+            may_be_one_off = self._is_nnapi and tensor.dtype.is_integer and not self.exact_integers
+            return np.asarray(np.abs(actual - expected) <= 1) if may_be_one_off else same
+
+    def allowed_error(self, tensor: Tensor, expected: Array) -> Array:
+        """How far from `expected`, which is float64, each value of a float tensor may be."""
+        sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
+        if self.tolerance:
+            return np.asarray(self.tolerance.absolute + self.tolerance.relative * sizes)
+        if tensor in self._outputs:
+            return self._spreads[self._outputs[tensor]].reshape(expected.shape)
+        if tensor in self._inner_spreads:
+            return self._inner_spreads[tensor].reshape(expected.shape)
+        # A subgraph's tensor has other values on each pass.
+        share = np.clip(5 * float(tensor.dtype.finfo.eps), 1e-5, _MOST_IN_SUBGRAPH)
+        return np.full(expected.shape, share * sizes.max(initial=0))
+
+    def cautions(self, results: Sequence[Array | None]) -> list[str]:
+        """A note for each float output of a TOSA graph that is allowed so much that it tells little."""
+        notes = []
+        for tensor, values in zip(self.test.graph.outputs, results, strict=True):
+            if values is None or not tensor.dtype.is_float or self.tolerance or self.exact:
+                continue
+            expected = tensor.fit(values).astype(np.float64)
+            counted = np.isfinite(expected)
+            size, allowed = np.abs(expected[counted]), self.allowed_error(tensor, expected)[counted]
+            if size.any() and np.mean(allowed > _TELLING * size, where=size > 0) > 0.5:
+                typical = (
+                    f"{np.median(allowed[size > 0]):.3g}, where its values are about {np.median(size[size > 0]):.3g}"
+                )
+                notes.append(f'output "{tensor.name}" tells little: rounding lets it be off by about {typical}')
+        return notes
+
+    @cached_property
+    def tolerance(self) -> Tolerance | None:
+        """The float tolerance of NNAPI's harness, for a spec and for its translation."""
+        if not self._is_nnapi:
+            return self.test.tolerance
+        dtypes = (tensor.dtype for graph in self.test.graph.walk() for tensor in graph.tensors)
+        return _HALF if self.test.graph.relaxed or NnapiType.TENSOR_FLOAT16 in dtypes else _SINGLE
+
+    def distribution_problem(self, actual: Array) -> str | None:
+        """Why samples do not follow the distribution that the test's RANDOM_MULTINOMIAL was given, if they do not."""
+        from nnspec.operators.nnapi.sampling import probabilities
+
+        graph, allowed = self.test.graph, self.test.distribution_tolerance
+        operators = [operation.operator for operation in graph.operations]
+        require(operators == ["RANDOM_MULTINOMIAL"], "only a lone RANDOM_MULTINOMIAL can be checked as a distribution")
+        source = graph.operations[0].inputs[0]
+        written = dict(zip(graph.inputs, self.test.inputs, strict=True)).get(source, source.data)
+        if written is None:
+            return f'"{source.name}" has no values to give the distribution'
+        for batch, (shares, samples) in enumerate(zip(probabilities(source.fit(written)), actual, strict=True)):
+            if samples.min() < 0 or samples.max() >= len(shares):
+                return f"batch {batch} holds a class outside 0 to {len(shares) - 1}"
+            found = np.bincount(samples, minlength=len(shares)) / len(samples)
+            worst = int(np.argmax(np.abs(found - shares)))
+            if abs(found[worst] - shares[worst]) > allowed:
+                expected = f"expected {shares[worst]:.4f} within {allowed:g}"
+                return f"class {worst} has a share of {found[worst]:.4f} in batch {batch}, {expected}"
+        return None
+
+    def _flushed(self, tensor: Tensor, actual: Array, expected: Array) -> Array | bool:
+        """TOSA lets a subnormal value become zero, except in the 8-bit types."""
+        if self._is_nnapi or tensor.dtype.bits <= 8:
+            return False
+        least_normal = float(tensor.dtype.finfo.smallest_normal)
+        return np.asarray((actual * expected == 0) & (np.abs(actual - expected) < least_normal))
+
+    @property
+    def _is_nnapi(self) -> bool:
+        return self.test.graph.operator_set is OperatorSet.NNAPI
+
+    @cached_property
+    def _outputs(self) -> dict[Tensor, int]:
+        return {tensor: index for index, tensor in enumerate(self.test.graph.outputs)}
+
+    @cached_property
+    def _spreads(self) -> list[Array]:
+        from nnspec.judge import allowance
+
+        return allowance.spreads(self.test)
+
+    @cached_property
+    def _inner_spreads(self) -> dict[Tensor, Array]:
+        from nnspec.judge import allowance
+
+        return allowance.inner_spreads(self.test)
+
+
+def allowed_errors(test: TestCase) -> list[Array | None]:
+    """For each float output that has expected values, how far each may be off. Written tests carry these."""
+    judge = Judge(test)
+    return [
+        judge.allowed_error(tensor, tensor.fit(values).astype(np.float64))
+        if tensor.dtype.is_float and values is not None
+        else None
+        for tensor, values in zip(test.graph.outputs, test.expected, strict=True)
+    ]

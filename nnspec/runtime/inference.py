@@ -1,0 +1,187 @@
+"""The shapes that follow from those of a graph's inputs, for both operator sets."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap
+from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from nnspec.graph import flow
+from nnspec.graph.rewriting import with_tensors
+from nnspec.model import limits
+from nnspec.model.dtypes import Array, Shape, TosaType
+from nnspec.model.errors import UnsupportedError, located, require
+from nnspec.model.graph import DYNAMIC, Graph, Operation, Tensor, Value
+from nnspec.model.testcase import TestCase
+from nnspec.operators.registry import Operator, Trait, find
+from nnspec.runtime.interpreter import Interpreter
+
+_MOST_SIZES = 64  # an integer result of more values is data, not a shape
+_SIZE_TYPES = ("int32", "int64")
+_last_sized: WeakKeyDictionary[Graph, tuple[object, Graph]] = WeakKeyDictionary()
+"""A model mostly runs on inputs of one shape, and its layers are prepared once for each graph."""
+
+
+def sized(test: TestCase) -> TestCase:
+    """The test with no dynamic shapes. An input's dynamic sizes are those of its values, or 1 where it has none."""
+    if not test.graph.is_dynamic:
+        return test
+    inputs, notes = [], list(test.notes)
+    for tensor, values in zip(test.graph.inputs, test.inputs, strict=True):
+        with located(tensor.location or test.location, f'input "{tensor.name}"'):
+            if values is None and tensor.tosa.unranked:
+                raise UnsupportedError("has no rank; give its values with --input")
+            fixed = tensor.sized_by(values.shape) if values is not None else _of_least_size(tensor)
+            inputs.append(_placeholder(fixed) if values is None else Value(fixed, fixed.fit(values)))
+        if values is None and fixed is not tensor:
+            notes.append(f'input "{tensor.name}" has a dynamic shape, which is taken to be {list(fixed.shape)}')
+    key = limits.current(), [(value.shape, value.is_known and _shaping_data(value)) for value in inputs]
+    earlier_key, graph = _last_sized.get(test.graph, (None, test.graph))
+    if key != earlier_key:
+        with located(test.location):
+            graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
+        for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
+            raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
+        _last_sized[test.graph] = key, graph
+    return replace(test, graph=graph, notes=tuple(notes))
+
+
+def _shaping_data(value: Value) -> bytes:
+    """An input's data, if it is little enough for a shape to depend on it."""
+    return value.data.tobytes() if value.size <= _MOST_SIZES else b""
+
+
+def inferred(
+    graph: Graph, inputs: Sequence[Value] | None = None, *, afresh: bool = False, wildcards: bool = False
+) -> Graph:
+    """The graph for these inputs, which may be placeholders, with each dynamic size that follows from them fixed.
+
+    `afresh` puts what follows in place of every declared size. `wildcards` lets -1 in a TOSA shape operand stand for
+    whatever fits. A result whose shape depends on data stays as it is declared.
+    """
+    given = [_placeholder(tensor) for tensor in graph.inputs] if inputs is None else inputs
+    return _Inference(afresh, wildcards).graph(graph, given, ChainMap())
+
+
+def _of_least_size(tensor: Tensor) -> Tensor:
+    return tensor.sized_by(tuple(map(abs, tensor.shape))) if tensor.is_dynamic else tensor
+
+
+def _placeholder(tensor: Tensor) -> Value:
+    require(min(tensor.shape, default=0) >= 0, f'"{tensor.name}" has shape {list(tensor.shape)}, with a negative size')
+    # Sizes of 0 are left out, because numpy refuses even an empty array whose other sizes are too large.
+    limits.check("tensor_elements", math.prod(filter(None, tensor.shape)), f"shape {list(tensor.shape)}")
+    return Value.placeholder(tensor, tensor.shape)
+
+
+Known = ChainMap[Tensor, Value]
+"""For each tensor of the source whose shape is known: the new tensor, and its data if that is known too."""
+
+
+class _Inference:
+    def __init__(self, afresh: bool, wildcards: bool) -> None:
+        self._afresh, self._wildcards = afresh, wildcards
+
+    def graph(self, graph: Graph, inputs: Sequence[Value], outer: Known) -> Graph:
+        limits.check("nesting", len(outer.maps), "the depth of subgraphs", graph.location)
+        known = outer.new_child()
+        for tensor, value in zip(graph.inputs, inputs, strict=False):
+            known[tensor] = Value(self._shaped(tensor, value.shape), value.data, value.is_known)
+        operations = []
+        for operation in flow.in_running_order(graph.operations):
+            with located(operation.location, operation.operator):
+                operations += self._operation(operation, find(graph.operator_set, operation.operator), known)
+
+        def swapped(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+            return tuple(known[tensor].tensor if tensor in known else tensor for tensor in tensors)
+
+        sides = {side: swapped(getattr(graph, side)) for side in ("inputs", "outputs", "declared")}
+        return replace(graph, operations=tuple(operations), **sides)  # type: ignore[arg-type]
+
+    def _operation(self, source: Operation, operator: Operator, known: Known) -> list[Operation]:
+        """What takes the operation's place. Nothing does if it only works out a TOSA shape: that is a constant."""
+        found = [known.get(tensor) or _standing(tensor) for tensor in source.inputs]
+        operation = replace(
+            source,
+            inputs=tuple(value.tensor if value else old for value, old in zip(found, source.inputs, strict=True)),
+        )
+        inputs = [value for value in found if value]
+        if len(inputs) < len(found):
+            return [operation]
+        if operation.subgraphs:
+            operation = self._with_subgraphs(operation, inputs, known)
+            inputs = [replace(value, tensor=tensor) for value, tensor in zip(inputs, operation.inputs, strict=True)]
+        if self._wildcards and any(value.dtype is TosaType.SHAPE for value in inputs):
+            operation, inputs = _without_wildcards(operation, inputs)
+        for tensor, shape in zip(source.outputs, operator.result_shapes(operation, inputs), strict=True):
+            if shape is None and not self._afresh and min(tensor.shape, default=0) > 0:
+                shape = tensor.shape
+            if shape is not None and DYNAMIC not in shape and not tensor.variable:
+                known[tensor] = _placeholder(self._shaped(tensor, shape))
+        operation = with_tensors(operation, {each: known[each].tensor for each in source.outputs if each in known})
+        if not (all(tensor in known for tensor in source.outputs) and _gives_sizes(operation, operator, inputs)):
+            return [operation]
+        operator.check(operation)
+        is_shape = all(tensor.dtype is TosaType.SHAPE for tensor in operation.outputs)
+        for old, data in zip(source.outputs, operator.evaluate(operation, inputs, Interpreter()), strict=True):
+            known[old] = Value(_holding(known[old].tensor, data) if is_shape else known[old].tensor, data)
+        return [] if is_shape else [operation]
+
+    def _with_subgraphs(self, operation: Operation, inputs: Sequence[Value], known: Known) -> Operation:
+        """A subgraph's inputs are the last of its operation's. A loop changes their values, so none is known."""
+
+        def below(graph: Graph) -> Graph:
+            passed = inputs[max(len(inputs) - len(graph.inputs), 0) :]
+            return self.graph(graph, [Value.placeholder(value.tensor, value.shape) for value in passed], known)
+
+        named = {name: below(value) for name, value in operation.attributes.items() if isinstance(value, Graph)}
+        references = {
+            tensor: replace(tensor, nnapi=tensor.nnapi._replace(subgraph=below(tensor.subgraph)))
+            for tensor in operation.inputs
+            if tensor.subgraph
+        }
+        return with_tensors(replace(operation, attributes={**operation.attributes, **named}), references)
+
+    def _shaped(self, tensor: Tensor, shape: Shape) -> Tensor:
+        """A fixed size that is declared otherwise stays, for validation to refuse."""
+        if shape == tensor.shape or tensor.omitted or not (self._afresh or tensor.is_dynamic):
+            return tensor
+        if self._afresh or tensor.tosa.unranked:
+            return replace(tensor, shape=shape, tosa=tensor.tosa._replace(unranked=False))
+        require(len(shape) == len(tensor.shape), f'"{tensor.name}" is {list(tensor.shape)}, expected {list(shape)}')
+        sizes = zip(tensor.shape, shape, strict=True)
+        return replace(tensor, shape=tuple(found if declared == DYNAMIC else declared for declared, found in sizes))
+
+
+def _standing(tensor: Tensor) -> Value | None:
+    """The value of a tensor that needs no producer."""
+    if tensor.omitted or tensor.subgraph:
+        return Value(tensor, Value.placeholder(tensor, (0,)).data)
+    if tensor.variable:
+        return None if tensor.is_dynamic else _placeholder(tensor)
+    return tensor.constant
+
+
+def _gives_sizes(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> bool:
+    """Whether the results can be computed now, and may be what a later operation takes its shape from."""
+    is_small = all(tensor.dtype.storage in _SIZE_TYPES and tensor.size <= _MOST_SIZES for tensor in operation.outputs)
+    if not is_small or operation.subgraphs or not inputs:
+        return False
+    return Trait.MEASURES in operator.traits or all(value.is_known and value.size <= _MOST_SIZES for value in inputs)
+
+
+def _without_wildcards(operation: Operation, inputs: Sequence[Value]) -> tuple[Operation, list[Value]]:
+    from nnspec.operators.tosa import OPERATORS
+
+    values = list(inputs)
+    for position, sizes in OPERATORS[operation.operator].wildcard_values(operation, inputs).items():
+        values[position] = Value(_holding(values[position].tensor, sizes), sizes)
+    return replace(operation, inputs=tuple(value.tensor for value in values)), values
+
+
+def _holding(tensor: Tensor, data: Array) -> Tensor:
+    frozen = data.copy()
+    frozen.flags.writeable = False
+    return replace(tensor, data=frozen)

@@ -1,0 +1,60 @@
+"""A test that has run before gives what a fresh copy of it gives, although it runs by shortcuts."""
+
+import gc
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import nnspec
+from nnspec.model.arithmetic import NNAPI, Arithmetic, Rounding
+from nnspec.runtime.interpreter import execute
+
+LAYER = """
+def quant(shape, scale): return ("TENSOR_QUANT8_ASYMM", shape, scale, 128)
+x, y = Input("x", quant([1, 40, 40, 3], 0.5)), Output("y", quant([1, 40, 40, 3], 4.0))
+hidden = Internal("hidden", quant([1, 40, 40, 3], 2.0))
+weights = Parameter("weights", quant([3, 1, 1, 3], 0.0625), list(range(123, 132)))
+bias = %s("bias", ("TENSOR_INT32", [3], 0.03125, 0)%s)
+model = Model()
+model.Operation("CONV_2D", x, weights, bias, 1, 1, 1, 0).To(hidden)
+model.Operation("ADD", hidden, x, 0).To(y)
+"""
+CONSTANT_BIAS, GIVEN_BIAS = LAYER % ("Parameter", ", [5, -70, 900]"), LAYER % ("Input", "")
+
+WIDENING = """
+def quant(shape): return ("TENSOR_QUANT8_ASYMM", shape, 1.0, 0)
+x, y, tiled = Input("x", quant([1, 2])), Output("y", quant([0, 1])), Internal("tiled", quant([0, 0]))
+times = Input("times", ("TENSOR_INT32", [2]))
+weights, bias = Parameter("weights", quant([1, 4]), [1, 1, 1, 1]), Parameter("bias", ("TENSOR_INT32", [1], 1.0, 0), [0])
+model = Model()
+model.Operation("TILE", x, times).To(tiled)
+model.Operation("FULLY_CONNECTED", tiled, weights, bias, 0).To(y)
+"""
+
+
+@pytest.mark.parametrize("text", [CONSTANT_BIAS, GIVEN_BIAS], ids=["constant bias", "given bias"])
+def test_other_inputs_and_another_arithmetic(text):
+    [used], random = nnspec.loads(text), np.random.default_rng(0)
+    for arithmetic in (NNAPI, NNAPI, Arithmetic(rounding=Rounding.SINGLE), NNAPI):
+        inputs = tuple(random.integers(0, 256, x.shape).astype(x.dtype.storage) for x in used.graph.inputs)
+        again, fresh = (execute(replace(t, inputs=inputs), arithmetic=arithmetic) for t in (used, *nnspec.loads(text)))
+        np.testing.assert_array_equal(again, fresh)
+
+
+def test_another_shape_is_checked_again():
+    [test] = nnspec.loads(WIDENING)
+    assert nnspec.run(test, [[[1, 2]], [1, 2]])[0].tolist() == [[6]]
+    assert nnspec.run(test, [[[1, 3]], [2, 2]])[0].tolist() == [[8], [8]]
+    with pytest.raises(nnspec.InvalidError, match="expected a multiple of 4"):
+        nnspec.run(test, [[[1, 2]], [1, 3]])
+
+
+def test_no_intermediate_tensor_outlives_its_run():
+    [test], seen = nnspec.loads(CONSTANT_BIAS), []
+    test = replace(test, inputs=(np.zeros((1, 40, 40, 3), np.uint8),))
+    for _ in range(3):
+        execute(test, observer=lambda graph, operation, inputs, outputs: seen.append(weakref.ref(outputs[0].data)))
+    gc.collect()
+    assert [each() for each in seen] == [None] * 6
