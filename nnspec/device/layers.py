@@ -15,9 +15,9 @@ from nnspec.model.errors import located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
 from nnspec.operators.registry import Trait, find
-from nnspec.runtime.cost import Hoard
+from nnspec.runtime.cost import RetainedBytes
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.schedule import validate
+from nnspec.runtime.plan import validate
 from nnspec.runtime.seeding import with_seeded_inputs
 
 
@@ -116,11 +116,11 @@ class Cutter:
     @cached_property
     def _values(self) -> dict[Tensor, Array]:
         test = self.test
-        values, hoard = dict[Tensor, Array](), Hoard()
+        values, retained = dict[Tensor, Array](), RetainedBytes()
 
         def keep(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
             if graph is test.graph:
-                values.update((value.tensor, value.data) for value in hoard.keep(outputs))
+                values.update((value.tensor, value.data) for value in retained.keep(outputs))
 
         execute(test, self._seed, keep)
         given = zip(test.graph.inputs, test.inputs, strict=True)

@@ -12,7 +12,7 @@ from nnspec.formats.inputs import Inputs, supplied
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
-from nnspec.runtime.cost import Hoard
+from nnspec.runtime.cost import RetainedBytes
 from nnspec.runtime.interpreter import execute
 
 FOLDER = "trace"
@@ -66,11 +66,11 @@ class Trace:
     """An observer that keeps every tensor that is computed, by its label."""
 
     def __init__(self, graph: Graph) -> None:
-        self._labels, self._hoard = Labels(graph), Hoard()
+        self._labels, self._retained = Labels(graph), RetainedBytes()
         self.values: dict[str, Value] = {}
 
     def __call__(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
-        for value in self._hoard.keep(outputs):
+        for value in self._retained.keep(outputs):
             self.values[self._labels.next(value.tensor)] = Value(value.tensor, value.data)
 
     def by_name(self) -> dict[str, Array]:

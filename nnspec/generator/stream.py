@@ -17,7 +17,7 @@ from nnspec.generator.sensitivity import is_well_conditioned, spread
 from nnspec.generator.sketch import Sketch, TooLargeError, sketched
 from nnspec.graph.rewriting import with_tensors
 from nnspec.judge.compliance import needed_version
-from nnspec.model.dtypes import Array, DType
+from nnspec.model.dtypes import Array, DType, frozen
 from nnspec.model.errors import InvalidError, LimitError, Location, UnsupportedError, require
 from nnspec.model.graph import Graph, OperatorSet, Value
 from nnspec.model.testcase import NnapiTest, TestCase
@@ -129,6 +129,4 @@ def _as_test(sketch: Sketch, draw: Choices) -> TestCase:
 
 def _as_written(values: Array) -> Array:
     """Floats as the shortest decimals that stand for them."""
-    written = values.astype(str).astype(np.float64) if values.dtype.kind == "f" else values.copy()
-    written.flags.writeable = False
-    return written
+    return frozen(values.astype(str).astype(np.float64) if values.dtype.kind == "f" else values.copy())

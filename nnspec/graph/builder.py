@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from nnspec.graph.flow import needed
 from nnspec.graph.rewriting import with_tensors
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.dtypes import DType, Shape, frozen
 from nnspec.model.errors import Location
 from nnspec.model.graph import Attributes, Graph, Operation, OperatorSet, Quantization, Tensor
 
@@ -43,18 +42,17 @@ class GraphBuilder:
         return Tensor(self.unique(f"{self.subject}.{role}"), dtype, shape, quantization, None, self.location)
 
     def constant(self, values: ArrayLike, dtype: DType, quantization: Quantization = _PLAIN, name: str = "") -> Tensor:
-        data = dtype.narrow(np.asarray(values)).view()
+        data = frozen(dtype.narrow(np.asarray(values)).view())
         key = (dtype, self._is_quantized and quantization, data.shape, data.tobytes())
         if not (tensor := self._made.get(key)):
-            data.setflags(write=False)
             name = self.unique(name or f"{self.subject}.const")
             tensor = self._made[key] = Tensor(name, dtype, data.shape, quantization, data, self.location)
         return tensor
 
     def small_constant(self, values: tuple[int, ...] | int, dtype: DType) -> Tensor:
-        """The same for a few integers, which most often have been asked for before."""
+        """A constant of a few integers. Most have been asked for before, so they are looked up as they are."""
         if not (tensor := self._made.get((dtype, values))):
-            tensor = self._made[dtype, values] = self.constant(_few(values, dtype), dtype)
+            tensor = self._made[dtype, values] = self.constant(np.array(values, np.int64), dtype)
         return tensor
 
     def scalar(self, value: float, dtype: DType) -> Tensor:
@@ -110,8 +108,3 @@ class GraphBuilder:
     def unique(self, name: str) -> str:
         count = self._names[name] = self._names.get(name, 0) + 1
         return name if count == 1 else f"{name}-{count}"
-
-
-@lru_cache(maxsize=4096)
-def _few(values: tuple[int, ...] | int, dtype: DType) -> Array:
-    return dtype.narrow(np.array(values, np.int64))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,6 @@ class Multiplier(NamedTuple):
     @classmethod
     def of(cls, scale: ArrayLike) -> Multiplier:
         """The nearest 31-bit form of a scale, up to 2**31 - 1. One below 2**-32 rounds any int32 away, and is 0."""
-        if isinstance(scale, float):
-            return _of_number(scale)
         fraction, exponent = np.frexp(np.minimum(scale, 2**31 - 1, dtype=np.float64))
         value = np.floor(fraction * 2.0**31 + 0.5).astype(np.int64)
         carry = value >> 31
@@ -42,14 +39,6 @@ class Multiplier(NamedTuple):
     @property
     def scale(self) -> Array:
         return np.asarray(np.ldexp(np.asarray(self.value, np.float64), -np.asarray(self.shift, np.int32)))
-
-
-@lru_cache(maxsize=1024)
-def _of_number(scale: float) -> Multiplier:
-    multiplier = Multiplier.of(np.array(scale))
-    for field in multiplier:
-        field.setflags(write=False)
-    return multiplier
 
 
 def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding.DOUBLE) -> Array:

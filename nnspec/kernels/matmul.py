@@ -19,7 +19,7 @@ def is_integer(values: Array) -> bool:
 def centred(values: Array, zero_point: int, dtype: np.dtype[Any]) -> Array:
     if zero_point == -128 and values.dtype.char == "b":  # as after a ReLU; a pass over bytes is the cheapest
         return (values.view(np.uint8) ^ _SIGN).astype(dtype, order="C")
-    result = values.astype(dtype, order="C")
+    result = values.astype(dtype, order="C", copy=bool(zero_point))
     if zero_point:
         result -= zero_point
     return result

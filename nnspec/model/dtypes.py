@@ -17,6 +17,12 @@ Shape: TypeAlias = tuple[int, ...]
 _FEW = 32
 
 
+def frozen(values: Array) -> Array:
+    """Make an array read-only, and return it."""
+    values.setflags(write=False)
+    return values
+
+
 class DType(Enum):
     """An element type: the numpy type that holds it, and how many bits of that it uses."""
 
@@ -66,9 +72,13 @@ class DType(Enum):
         low = -(1 << (self.bits - 1)) if self.storage.kind == "i" else 0
         return low, low + (1 << self.bits) - 1
 
+    def is_storage(self, values: Array) -> bool:
+        """Whether the array's own type shows that its values are of this type."""
+        return bool(self._fills_storage and values.dtype == self.storage)
+
     def narrow(self, values: Array) -> Array:
         """`values` in this type's storage. Floats are rounded; an integer type refuses what it cannot hold."""
-        if values.dtype == self.storage and self._fills_storage:
+        if self.is_storage(values):
             return values
         if self.is_float:
             with np.errstate(over="ignore"):

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.dtypes import Array, DType, Shape, frozen
 from nnspec.model.errors import InvalidError, Location, located, require
 from nnspec.model.remembered import remembered
-
-T = TypeVar("T")
 
 DYNAMIC = -1
 """A size that is not declared, but follows from the values of the graph's inputs."""
@@ -145,22 +142,13 @@ class Tensor:
             with located(self.location, f'"{self.name}"'):
                 raise
 
-    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, remembered with this tensor: what follows from scales alone is prepared once for all runs."""
-        return _recalled(self._derived, key, compute)
-
-    @remembered
-    def _derived(self) -> dict[Hashable, Any]:
-        return {}
-
-    @remembered
+    @property
     def constant(self) -> Value | None:
-        """The narrowed and shaped `data`, shared by every run."""
-        if self.data is None:
+        """`data` in the tensor's storage type and shape, or None if the tensor is not a constant."""
+        if (data := self.data) is None:
             return None
-        data = self.fit(self.data)
-        data.setflags(write=False)
-        return Value(self, data)
+        is_stored = data.shape == self.shape and self.dtype.is_storage(data)
+        return Value(self, data if is_stored else frozen(self.fit(data)))
 
 
 @dataclass(eq=False, slots=True)
@@ -171,12 +159,12 @@ class Value:
     data: Array
     is_known: bool = True
     """False for a placeholder, whose data has the right shape and nothing else."""
-    _derived: dict[Hashable, Any] | None = field(default=None, repr=False)
 
     @classmethod
     def placeholder(cls, tensor: Tensor, shape: Shape) -> Value:
         """A value of which only the shape is known. It takes no memory."""
-        return cls(tensor, _nothing(tensor.dtype, shape), is_known=False)
+        storage = tensor.dtype.storage
+        return cls(tensor, np.ndarray(shape, storage, bytes(storage.itemsize), strides=(0,) * len(shape)), False)
 
     @classmethod
     def as_declared(cls, tensor: Tensor) -> Value:
@@ -215,24 +203,6 @@ class Value:
     @property
     def zero_point(self) -> int:
         return self.tensor.zero_point
-
-    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, remembered with this value: a constant's weights are prepared once for all runs."""
-        if self._derived is None:
-            self._derived = {}
-        return _recalled(self._derived, key, compute)
-
-
-def _recalled(known: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
-    result: T | None = known.get(key)
-    if result is None:
-        result = known[key] = compute()
-    return result
-
-
-@lru_cache(maxsize=1024)
-def _nothing(dtype: DType, shape: Shape) -> Array:
-    return np.broadcast_to(np.zeros((), dtype.storage), shape)
 
 
 class Attributes(dict[str, Any]):
@@ -314,7 +284,7 @@ class Graph:
 
     @remembered
     def shapes(self) -> frozenset[Shape]:
-        """Those of its own tensors, which mostly have few."""
+        """The distinct shapes of this graph's tensors."""
         return frozenset([tensor.shape for tensor in self.tensors])
 
     @property

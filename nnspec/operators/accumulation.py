@@ -19,7 +19,6 @@ from nnspec.kernels.window import Window
 from nnspec.model.arithmetic import Arithmetic, Averaging, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Value
-from nnspec.operators.registry import Shortcut
 
 Finish: TypeAlias = Callable[[Array], Array]
 """From exact sums, which have their channels last, to their part of the result."""
@@ -86,9 +85,6 @@ class Accumulation(ABC):
     @abstractmethod
     def result(self, arithmetic: Arithmetic) -> Array: ...
 
-    def shortcut_under(self, arithmetic: Arithmetic) -> Shortcut | None:
-        return None
-
 
 @dataclass(frozen=True)
 class Sums(Accumulation):
@@ -106,8 +102,6 @@ class Rescaling(Accumulation):
     compute: Callable[[Finish], Array]
     """The result, given the function that finishes the sums."""
     requantizer: Requantizer
-    shortcut: Shortcut | None = None
-    """With that requantizer."""
 
     def under(self, arithmetic: Arithmetic) -> Requantizer:
         chosen = self.requantizer
@@ -118,9 +112,6 @@ class Rescaling(Accumulation):
 
     def result(self, arithmetic: Arithmetic) -> Array:
         return self.compute(self.under(arithmetic))
-
-    def shortcut_under(self, arithmetic: Arithmetic) -> Shortcut | None:
-        return None if arithmetic.precision or arithmetic.rounding else self.shortcut
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import Flag, auto
 from functools import cache
 from importlib import import_module
@@ -12,13 +12,6 @@ from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import UnsupportedError, suggestion
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
-
-
-class Shortcut(NamedTuple):
-    """An operation's only result, from other data of the same shapes in its first operands. It holds no such data."""
-
-    operands: int
-    compute: Callable[..., Array]
 
 
 class Runtime(Protocol):
@@ -33,9 +26,6 @@ class Runtime(Protocol):
 
     def count_iteration(self) -> None:
         """A loop calls this before each pass; it raises past the limit."""
-
-    def offer(self, operation: Operation, shortcut: Shortcut | None) -> None:
-        """The operation, which is running, may be run this way next time, if its other operands are constants."""
 
 
 class Trait(Flag):

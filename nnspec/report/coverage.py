@@ -17,7 +17,7 @@ from nnspec.operators.nnapi.signatures import in_words
 from nnspec.operators.nnapi.types import QUANT8
 from nnspec.operators.tosa.profiles import DRAFT
 from nnspec.operators.tosa.signature import WHOLE_SHAPE
-from nnspec.runtime.schedule import validate
+from nnspec.runtime.plan import validate
 
 Aspects: TypeAlias = Iterator[tuple[str, Any]]
 

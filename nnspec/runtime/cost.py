@@ -19,12 +19,13 @@ _FEW = 1 << 12  # elements; an operation on fewer is not worth the time that cou
 
 
 def size_in_bytes(tensor: Tensor) -> int:
-    """As it is declared."""
+    """The memory that a tensor of the declared shape takes."""
     return 0 if tensor.omitted else abs(tensor.size) * tensor.dtype.storage.itemsize
 
 
-def is_trifling(graph: Graph, largest: int) -> bool:
-    """Whether a graph whose tensors have at most so many elements is surely within the limits of work and memory."""
+def is_surely_within_limits(graph: Graph) -> bool:
+    """Whether the graph's tensors are so small that no run of it can pass the limits of work and memory."""
+    largest = graph.largest_size
     operands = sum([len(operation.inputs) + len(operation.outputs) for operation in graph.operations])
     work = len(graph.operations) * (OPERATION + largest**2) + operands * ELEMENT * largest
     return work <= limits.current().work and 8 * largest * len(graph.tensors) <= limits.current().memory
@@ -34,12 +35,9 @@ def before_running(operation: Operation, operator: Operator, inputs: Sequence[Va
     """All of an operation's work but writing its results."""
     elements = sum([value.data.size for value in inputs])
     work = OPERATION + ELEMENT * elements
-    if not (operation.outputs and inputs) or elements + (out := operation.outputs[0]).size < _FEW:
+    if not (operation.outputs and inputs) or elements + operation.outputs[0].size < _FEW:
         return work
-    if any(value is not value.tensor.constant for value in inputs[1:]):
-        return work + _products(operation, operator, inputs)
-    key = "products", inputs[0].data.shape, *operation.inputs  # as for a layer, which runs often
-    return work + out.derived(key, lambda: _products(operation, operator, inputs))
+    return work + _products(operation, operator, inputs)
 
 
 def _products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
@@ -67,7 +65,7 @@ def as_declared(operation: Operation, operator: Operator) -> int:
     return work + (_products(operation, operator, inputs) if operation.outputs else 0)
 
 
-class Hoard:
+class RetainedBytes:
     """Counts the memory of the values that an observer keeps after the run has let them go."""
 
     def __init__(self) -> None:

@@ -6,12 +6,11 @@ import math
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from nnspec.graph import flow
 from nnspec.graph.rewriting import with_tensors
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, Shape, TosaType
+from nnspec.model.dtypes import Array, Shape, TosaType, frozen
 from nnspec.model.errors import UnsupportedError, located, require
 from nnspec.model.graph import DYNAMIC, Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
@@ -20,8 +19,6 @@ from nnspec.runtime.interpreter import Interpreter
 
 _MOST_SIZES = 64  # an integer result of more values is data, not a shape
 _SIZE_TYPES = ("int32", "int64")
-_last_sized: WeakKeyDictionary[Graph, tuple[object, Graph]] = WeakKeyDictionary()
-"""A model mostly runs on inputs of one shape, and its layers are prepared once for each graph."""
 
 
 def sized(test: TestCase) -> TestCase:
@@ -37,20 +34,11 @@ def sized(test: TestCase) -> TestCase:
             inputs.append(_placeholder(fixed) if values is None else Value(fixed, fixed.fit(values)))
         if values is None and fixed is not tensor:
             notes.append(f'input "{tensor.name}" has a dynamic shape, which is taken to be {list(fixed.shape)}')
-    key = limits.current(), [(value.shape, value.is_known and _shaping_data(value)) for value in inputs]
-    earlier_key, graph = _last_sized.get(test.graph, (None, test.graph))
-    if key != earlier_key:
-        with located(test.location):
-            graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
-        for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
-            raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
-        _last_sized[test.graph] = key, graph
+    with located(test.location):
+        graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
+    for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
+        raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
     return replace(test, graph=graph, notes=tuple(notes))
-
-
-def _shaping_data(value: Value) -> bytes:
-    """An input's data, if it is little enough for a shape to depend on it."""
-    return value.data.tobytes() if value.size <= _MOST_SIZES else b""
 
 
 def inferred(
@@ -182,6 +170,4 @@ def _without_wildcards(operation: Operation, inputs: Sequence[Value]) -> tuple[O
 
 
 def _holding(tensor: Tensor, data: Array) -> Tensor:
-    frozen = data.copy()
-    frozen.flags.writeable = False
-    return replace(tensor, data=frozen)
+    return replace(tensor, data=frozen(data.copy()))

@@ -11,7 +11,7 @@ import numpy as np
 from nnspec.device.reduction.search import Failing
 from nnspec.diagnose.conventions import Replay
 from nnspec.graph.rewriting import substituted
-from nnspec.model.dtypes import Array, TosaType
+from nnspec.model.dtypes import Array, TosaType, frozen
 from nnspec.model.errors import Error
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
@@ -147,6 +147,4 @@ def _steering(graph: Graph, operation: Operation) -> list[int]:
 
 
 def _frozen(values: Array) -> Array:
-    copy = np.array(values, order="C")
-    copy.flags.writeable = False
-    return copy
+    return frozen(np.array(values, order="C"))

@@ -15,7 +15,7 @@ from nnspec.formats.mlir.syntax import Document, TensorType, Typed, Word
 from nnspec.formats.tosa import packing
 from nnspec.formats.tosa.reading.reader import block_scaled, check_shape
 from nnspec.kernels.floats import rounded
-from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.dtypes import Array, DType, Shape, TosaType, frozen
 from nnspec.model.errors import InvalidError, UnsupportedError, require, suggestion
 from nnspec.model.graph import DYNAMIC
 
@@ -100,8 +100,7 @@ class Values:
             data = _listed(body, dtype, shape)
         else:
             data = numbers([body], dtype)
-        data.flags.writeable = False
-        return data.reshape(shape) if data.size == count else np.broadcast_to(data.reshape(()), shape)
+        return frozen(data).reshape(shape) if data.size == count else np.broadcast_to(data.reshape(()), shape)
 
 
 def numbers(literals: Sequence[str], dtype: DType) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.floats import round_away
-from nnspec.kernels.requantize import Requantizer, ScaleRatio
+from nnspec.kernels.requantize import ScaleRatio
 from nnspec.model.arithmetic import Arithmetic, Precision
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
@@ -98,15 +98,11 @@ def _sum(name: str, combine: np.ufunc, **facts: Unpack[Facts]) -> None:
         if a.dtype not in ACTIVATIONS:
             return _plain(combine, a, b, activation)
         broadcast_shape(a, b)
-
-        def prepare() -> tuple[SumScales, Requantizer]:
-            scales = SumScales.of(a.tensor, b.tensor, out)
-            return scales, requantizer(scales.out, out, activation)
-
-        scales, finishing = out.derived((name, a.tensor, b.tensor, activation, arithmetic.is_litert), prepare)
+        scales = SumScales.of(a.tensor, b.tensor, out)
+        finishing = requantizer(scales.out, out, activation)
         # Whether SUB negates `b` before or after it is rounded decides the way that its ties go.
         terms = scales.addends(a, b, "" if name == "ADD" else "after" if arithmetic.is_litert else "before")
-        return tabulated(lambda x, y: terms.first.of(x) + terms.second.of(y), (a, b), finishing, out, terms)
+        return tabulated(lambda x, y: terms.first.of(x) + terms.second.of(y), (a, b), finishing, terms)
 
 
 _sum("ADD", np.add, since="V1_0", later=_INT32_CAME_LATER)
@@ -132,13 +128,12 @@ def mul(
     if ratio.value >= 1 and not arithmetic.is_litert:
         expected = f"more than the product of the inputs' scales, {a.scale * b.scale:.9g}"
         raise InvalidError(f'output "{out.name}" has scale {out.scale:.9g}, expected {expected}')
-    key = "MUL", a.tensor, b.tensor, activation, arithmetic.is_litert
-    finishing = out.derived(key, lambda: requantizer(ratio, out, activation))
+    finishing = requantizer(ratio, out, activation)
 
     def products(x: Array, y: Array) -> Array:
         return centred(Value(a.tensor, x)) * centred(Value(b.tensor, y))
 
-    return tabulated(products, (a, b), finishing, out, Product(a, b))
+    return tabulated(products, (a, b), finishing, Product(a, b))
 
 
 @operator("SQUARED_DIFFERENCE", NONE, traits=Trait.ELEMENTWISE, litert=FLOAT | INT32 | INT8)

@@ -65,9 +65,9 @@ def cast(x: Data, *, out: Tensor, arithmetic: Arithmetic) -> Array:
 def quantize(x: MaybeEmpty, *, out: Tensor) -> Array | Accumulation:
     if x.dtype.is_float:
         return quantization.quantize(x.data, out)
-    finishing = out.derived(("QUANTIZE", x.tensor), lambda: rescaler(x.tensor, out))
+    finishing = rescaler(x.tensor, out)
     return quantization.tabulated(
-        lambda data: quantization.centred(Value(x.tensor, data)), [x], finishing, out, Total(x.name)
+        lambda data: quantization.centred(Value(x.tensor, data)), [x], finishing, Total(x.name)
     )
 
 

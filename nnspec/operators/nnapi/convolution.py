@@ -169,7 +169,7 @@ def depthwise_conv_2d(
     depth = nhwc_shape(x, nchw)[3]
     require_shape("filter", filter, 1, *filter.shape[1:3], depth * multiplier)
     _check_channels(filter, bias, axis=3)
-    kernel = filter.derived(("depthwise", depth), lambda: Filter.depthwise(filter.data[0], filter.zero_point, depth))
+    kernel = Filter.depthwise(filter.data[0], filter.zero_point, depth)
     window = convolution_window(x, filter, padding, stride, nchw, dilation)
     return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
 
@@ -201,8 +201,7 @@ def transpose_conv_2d(
 def convolution_window(
     x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool, dilation: Shape = (1, 1)
 ) -> Window:
-    geometry = nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, dilation
-    return filter.derived((padding.scheme, padding.explicit, geometry), lambda: padding.window(*geometry))
+    return padding.window(nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, dilation)
 
 
 def transposed_pads(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool) -> Pads:
@@ -230,7 +229,7 @@ def _grouped_filter(x: Value, filter: Value, bias: Value, groups: int, nchw: boo
     if groups > 1:
         require_multiple(f'the number of output channels of filter "{filter.name}"', filter.shape[0], groups)
     _check_channels(filter, bias, axis=0)
-    return filter.derived(("groups", groups), lambda: Filter(filter.data, filter.zero_point, groups))
+    return Filter(filter.data, filter.zero_point, groups)
 
 
 def _check_channels(filter: Value, bias: Value, axis: int) -> None:

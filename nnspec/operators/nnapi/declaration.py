@@ -5,7 +5,6 @@ when a function has them: `out` (the first output), `outs` (all of them), `runti
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
@@ -14,12 +13,11 @@ import numpy as np
 
 from nnspec.model import limits
 from nnspec.model.arithmetic import Arithmetic, Kernels
-from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.dtypes import Array, DType, Shape, frozen
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
-from nnspec.operators.nnapi.binding import Binding, bindings
 from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
@@ -147,7 +145,7 @@ class Declaration:
         return arguments
 
     def apply(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> Any:
-        arguments = self._bind_to_run(operation, inputs)
+        arguments = self.bind(operation, inputs)
         if "runtime" in self.parameters.keywords:
             arguments["runtime"] = runtime
         if "arithmetic" in self.parameters.keywords:
@@ -157,7 +155,6 @@ class Declaration:
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
         results = self.apply(operation, inputs, runtime)
         if isinstance(results, Accumulation):
-            runtime.offer(operation, results.shortcut_under(runtime.arithmetic))
             results = results.result(runtime.arithmetic)
         return [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
 
@@ -257,8 +254,7 @@ class Declaration:
         """The operation with other values for some of its settings, by role."""
 
         def changed(tensor: Tensor, value: Any) -> Tensor:
-            data = tensor.dtype.narrow(np.array(value))
-            data.flags.writeable = False
+            data = frozen(tensor.dtype.narrow(np.array(value)))
             return replace(tensor, shape=data.shape, data=data)
 
         operands = self.operands(operation)
@@ -292,14 +288,6 @@ class Declaration:
         if all(value.is_known or value.tensor.omitted or not slot.is_setting for (_, slot), value in slots):
             return self.bind(operation, inputs)
         return None
-
-    def _bind_to_run(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
-        if (known := bindings.get(operation)) and known.fits(inputs):
-            with suppress(InvalidError):  # the long way says which operand it is
-                return known.arguments | {name: slot.bind(inputs[at]) for name, at, slot in known.varying}
-        arguments, has_run = self.bind(operation, inputs), operation in bindings  # most run only once
-        bindings[operation] = (known or Binding.of(self.signature(operation), inputs, arguments)) if has_run else None
-        return arguments
 
 
 def operator(name: str, types: Types, *outputs: Slot, **facts: Unpack[Facts]) -> Callable[[Function], Function]:

@@ -47,7 +47,7 @@ from nnspec.operators.nnapi.types import (
     SYMM16,
     signed_weights,
 )
-from nnspec.operators.registry import Shortcut, Trait
+from nnspec.operators.registry import Trait
 
 Rows: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5), empty_axes=4)]
 DenseWeights: TypeAlias = Annotated[Value, Slot(ranks=rank(2), litert=signed_weights)]
@@ -89,7 +89,7 @@ def fully_connected(
     def compute(data: Array, finish: Finish) -> Array:
         rows = data.reshape(-1, depth)
         if is_ordered:
-            return finish(ordered.dot(rows, weights.derived("columns", lambda: np.ascontiguousarray(weights.data.T))))
+            return finish(ordered.dot(rows, np.ascontiguousarray(weights.data.T)))
         return finish(times_weights(rows, weights, zero_point))
 
     return Layer(x, weights, bias, activation, out, arithmetic, is_dense=True).finished(compute)
@@ -142,7 +142,12 @@ def product_requantizer(a: Value, b: Value, out: Tensor, arithmetic: Arithmetic)
 def times_weights(rows: Array, weights: Value, zero_point: int = 0) -> Array:
     """`rows` times the transpose of weights `[units, depth]`: exact in int64 for integers, in float64 for floats."""
     reserve((*rows.shape[:-1], weights.shape[0]))
-    return matmul(rows, weights.derived("transposed", lambda: Weights(weights.data.T, weights.zero_point)), zero_point)
+    return matmul(rows, Weights(weights.data.T, weights.zero_point), zero_point)
+
+
+def for_many_steps(weights: Value) -> Value:
+    """Float weights in the form in which `times_weights` need not convert them at each step of a sequence."""
+    return Value(weights.tensor, weights.data.astype(np.float64, order="F"))
 
 
 def require_channel_axis(role: str, weights: Value, axis: int) -> None:
@@ -171,17 +176,11 @@ class Layer(NamedTuple):
         return with_wide_sums(finishing) if self.bias.dtype in INT64 else finishing
 
     def finished(self, compute: Callable[[Array, Finish], Array], nchw: bool = False) -> Array | Accumulation:
-        """Add the bias to the sums and apply the activation. `compute` gets the input's data, and must not hold it."""
+        """Add the bias to the sums and apply the activation. `compute` gets the input's data."""
         x, weights, bias, activation, out, arithmetic, _ = self
         if x.dtype.is_float:
             return compute(x.data, lambda sums: out.dtype.narrow(activation(sums + bias.data)))
-
-        def prepare() -> Requantizer:
-            if not arithmetic.is_litert:
-                check_bias(x.tensor, weights.tensor, bias.tensor)
-            return replace(self.requantizer, bias=bias.data)
-
-        finishing = bias.derived((x.tensor, weights.tensor, activation, out, arithmetic.kernels), prepare)
-        terms = DotProduct(x.zero_point, weights.zero_point)
-        shortcut = Shortcut(1, lambda data: compute(data, finishing))
-        return Rescaling(partial(compute, x.data), finishing, shortcut, terms=terms, channel_axis=1 if nchw else -1)
+        if not arithmetic.is_litert:
+            check_bias(x.tensor, weights.tensor, bias.tensor)
+        finishing, terms = replace(self.requantizer, bias=bias.data), DotProduct(x.zero_point, weights.zero_point)
+        return Rescaling(partial(compute, x.data), finishing, terms=terms, channel_axis=1 if nchw else -1)

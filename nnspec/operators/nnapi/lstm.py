@@ -14,7 +14,7 @@ from nnspec.operators.nnapi.examples import (
     Example,
 )
 from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights, gates, lstm_state, lstm_weights
-from nnspec.operators.nnapi.linear import times_weights
+from nnspec.operators.nnapi.linear import for_many_steps, times_weights
 from nnspec.operators.nnapi.operands import Flag, Matrix, NonNegativeReal
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, wide
 from nnspec.operators.nnapi.sequences import (
@@ -98,7 +98,9 @@ class LstmCell(NamedTuple):
             require(not self.weights.coupled, "a cell with no input gate may not have auxiliary weights")
             require_shape("auxiliary input", auxiliary, *x.shape)
             self.auxiliary_weights.check("auxiliary weights", False, (state.cell.shape[1], x.shape[2]))
-        return unroll(self.step, x, auxiliary, [wide(value) for value in state], time_major, backward)
+        direct, recurrent = (Gates(*(each and for_many_steps(each) for each in side)) for side in self.weights[:2])
+        cell = self._replace(weights=self.weights._replace(input=direct, recurrent=recurrent))
+        return unroll(cell.step, x, auxiliary, [wide(value) for value in state], time_major, backward)
 
 
 def _clipped(values: Array, limit: float) -> Array:

@@ -1,6 +1,5 @@
 """Softmax and the normalizations."""
 
-from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -91,7 +90,6 @@ def softmax_table(x: Tensor, beta: float) -> Array:
     return exponentials(beta * x.scale, f'beta times the scale of input "{x.name}"')
 
 
-@lru_cache(maxsize=64)
 def exponentials(scale: float, what: str = "the scale") -> Array:
     distances = np.arange(256)
     fixed, radius = to_fixed_point(-distances, scale, 5, what)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from functools import partial
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -20,9 +19,7 @@ from nnspec.operators.accumulation import Finish, Rescaling, Terms
 from nnspec.operators.nnapi.declaration import Quirk
 from nnspec.operators.nnapi.operands import choice
 from nnspec.operators.nnapi.types import PER_CHANNEL
-from nnspec.operators.registry import Shortcut, Span
-
-_WORTH_A_TABLE = 1 << 12  # elements
+from nnspec.operators.registry import Span
 
 
 class Activation(IntEnum):
@@ -118,29 +115,19 @@ def look_up(table: Array, x: Value) -> Array:
     return table.take(x.data.astype(np.intp) - x.dtype.range[0])
 
 
-def tabulated(
-    sums: Callable[..., Array], operands: Sequence[Value], finishing: Requantizer, out: Tensor, terms: Terms
-) -> Rescaling:
-    """For `sums` that are elementwise, of an operation's first operands. Large 8-bit ones go through a table."""
+def tabulated(sums: Callable[..., Array], operands: Sequence[Value], finishing: Requantizer, terms: Terms) -> Rescaling:
+    """The rescaling of elementwise `sums`. 8-bit operands go through a table if that has fewer entries than they."""
     data = [value.data for value in operands]
-    if max([value.size for value in operands]) < _WORTH_A_TABLE or any(value.dtype.bits > 8 for value in operands):
+    if any(value.dtype.bits > 8 for value in operands) or max(each.size for each in data) < 2 * 256 ** len(data):
         return Rescaling(lambda finish: finish(sums(*data)), finishing, terms=terms)
 
-    def table() -> Array:
-        bytes_ = np.arange(256, dtype=np.uint8)
-        return finishing(sums(*np.ix_(*(bytes_.view(values.dtype) for values in data)))).ravel()
-
-    look = partial(_by_bytes, out.derived(finishing, table))
-
     def compute(finish: Finish) -> Array:
-        return look(*data) if finish is finishing else finish(sums(*data))
+        every_byte = np.arange(256, dtype=np.uint8)
+        table = finish(sums(*np.ix_(*(every_byte.view(values.dtype) for values in data))))
+        first, *second = (values.view(np.uint8) for values in data)
+        return table.take((first.astype(np.uint16) << 8) | second[0] if second else first)
 
-    return Rescaling(compute, finishing, Shortcut(len(data), look), terms=terms)
-
-
-def _by_bytes(table: Array, first: Array, second: Array | None = None) -> Array:
-    index = first.view(np.uint8)
-    return table.take(index if second is None else (index.astype(np.uint16) << 8) | second.view(np.uint8))
+    return Rescaling(compute, finishing, terms=terms)
 
 
 def positive(x: Tensor) -> Span:

@@ -15,7 +15,7 @@ from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
 )
-from nnspec.operators.nnapi.linear import times_weights
+from nnspec.operators.nnapi.linear import for_many_steps, times_weights
 from nnspec.operators.nnapi.operands import Count, Flag, Group, Matrix, Slot, choice, rank
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, multiplier_of, saturate, wide
 from nnspec.operators.nnapi.sequences import (
@@ -59,9 +59,10 @@ class RnnCell(NamedTuple):
         require_shape("recurrent weights", self.recurrent_weights, units, units)
         require_shape("bias", self.bias, units)
         require_shape("state", self.state, batch, units)
+        direct, recurrent = for_many_steps(self.weights), for_many_steps(self.recurrent_weights)
 
         def advance(x: Array, auxiliary: Array | None, states: States) -> States:
-            sums = times_weights(x, self.weights) + times_weights(states[0], self.recurrent_weights) + self.bias.data
+            sums = times_weights(x, direct) + times_weights(states[0], recurrent) + self.bias.data
             if auxiliary is not None and auxiliary_weights:
                 require_shape("auxiliary weights", auxiliary_weights, units, auxiliary.shape[1])
                 sums += times_weights(auxiliary, auxiliary_weights)

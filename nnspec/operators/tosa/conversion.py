@@ -162,10 +162,7 @@ def requantize(
         scaled = rescale(rows, scale, rounding)
         rules.without_overflow(np.stack([scaled, scaled + output_zero]), TosaType.INT32, output)
     storage, bits = output.dtype.storage, max(input.dtype.bits, 32)
-    kernel = multiplier.derived(
-        (shift.data.tobytes(), output_zero, bounds, rounding, input.dtype),
-        lambda: Requantizer(scale, 0, output_zero, bounds, storage, rounding, accumulator_bits=bits),
-    )
+    kernel = Requantizer(scale, 0, output_zero, bounds, storage, rounding, accumulator_bits=bits)
     return Rescaling(lambda finish: finish(rows).reshape(output.shape), kernel, terms=Total(input.name))
 
 

@@ -186,7 +186,7 @@ def convolve_depthwise(
 ) -> Array | Accumulation:
     *size, groups, _ = weight.shape
     sliding = _sliding(Window(tuple(size), stride, dilation, rules.pairs(pad)))
-    grouped = weight.derived("by channel", lambda: Value(weight.tensor, _channels_first(weight.data)))
+    grouped = Value(weight.tensor, _channels_first(weight.data))
     return _accumulate(sliding, input, grouped, bias, input_zp, weight_zp, output, groups)
 
 
@@ -251,7 +251,7 @@ def _accumulate(
 ) -> Array | Accumulation:
     """The sums, in the output's type, plus the bias."""
     dtype, x_zero, weight_zero = output.dtype, rules.scalar(input_zp), rules.scalar(weight_zp)
-    kernel = weight.derived(("filter", weight_zero, groups), lambda: Filter(weight.data, weight_zero, groups))
+    kernel = Filter(weight.data, weight_zero, groups)
     if dtype.is_float:
         # No accumulator is wider than FP32.
         return run(rules.real(input), kernel, 0, lambda sums: sums.astype(np.float32).astype(dtype.storage) + bias.data)
@@ -262,7 +262,7 @@ def _accumulate(
         return result
 
     terms, bound = DotProduct(x_zero, weight_zero), kernel.weights.bound(input.data, x_zero)
-    if _holds(dtype, bound + bias.derived("largest", lambda: int(np.abs(rules.wide(bias)).max()))):
+    if _holds(dtype, bound + int(np.abs(rules.wide(bias)).max())):
         return Sums(run(input.data, kernel, x_zero, add_bias), bias.data, terms=terms)
 
     def dot(x: Array, weights: Array) -> Array:
@@ -313,7 +313,7 @@ _MATRIX_PRODUCT: Facts = {
 )
 def multiply_matrices(a: Value, b: Value, a_zp: Value, b_zp: Value, output: Tensor) -> Array:
     a_zero, b_zero = rules.scalar(a_zp), rules.scalar(b_zp)
-    weights = b.derived(("matrix", b_zero), lambda: Weights(b.data, b_zero))
+    weights = Weights(b.data, b_zero)
     if output.dtype.is_integer and not _holds(output.dtype, weights.bound(a.data, a_zero)):
         left, right, order = _centred(a, a_zero), _centred(b, b_zero), np.arange(b.shape[-2])[:, np.newaxis]
         rules.check_partial_sums(lambda x, part: matmul(x, Weights(part)), left, right, order, output.dtype, output)
@@ -328,7 +328,7 @@ def multiply_matrices(a: Value, b: Value, a_zp: Value, b_zp: Value, output: Tens
     **_MATRIX_PRODUCT | {"shape": lambda a, b: _product_shape(a, b, transposed=True), "since": DRAFT},
 )
 def multiply_transposed(a: Value, b: Value, a_zp: Value, b_zp: Value, output: Tensor) -> Array:
-    turned = b.derived("transposed", lambda: Value(b.tensor, b.data.swapaxes(-1, -2)))
+    turned = Value(b.tensor, b.data.swapaxes(-1, -2))
     return multiply_matrices(a, turned, a_zp, b_zp, output)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from nnspec.model.capabilities import LEVELS, Capabilities, Level
 from nnspec.model.dtypes import TosaType
@@ -35,17 +34,12 @@ class Extent(NamedTuple):
     location: Location | None
 
 
-_known: WeakKeyDictionary[Graph, Needs] = WeakKeyDictionary()
-
-
 def requirements(graph: Graph) -> Needs:
     """What a whole graph needs. Where neither profile can run it alone, it has no `profiles`, and needs both."""
-    if graph not in _known:
-        parts = {needs for each in graph.walk() for needs in _parts(each)}
-        profiles = EITHER.profiles.intersection(*(needs.profiles for needs in parts))
-        extensions = frozenset[str]().union(*(needs.extensions for needs in parts))
-        _known[graph] = Needs(profiles, extensions, any(needs.draft for needs in parts))
-    return _known[graph]
+    parts = {needs for each in graph.walk() for needs in _parts(each)}
+    profiles = EITHER.profiles.intersection(*(needs.profiles for needs in parts))
+    extensions = frozenset[str]().union(*(needs.extensions for needs in parts))
+    return Needs(profiles, extensions, any(needs.draft for needs in parts))
 
 
 def lacking(graph: Graph, device: Capabilities) -> list[str]:

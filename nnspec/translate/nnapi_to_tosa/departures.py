@@ -6,7 +6,7 @@ import numpy as np
 
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Graph, Operation, Value
-from nnspec.runtime.cost import Hoard
+from nnspec.runtime.cost import RetainedBytes
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.scope import LOWERINGS, Scope
 
@@ -15,14 +15,14 @@ class Departures:
     """Observes the source's run and then the translation's."""
 
     def __init__(self, scope: Scope) -> None:
-        self._scope, self._hoard = scope, Hoard()
+        self._scope, self._retained = scope, RetainedBytes()
         self._wanted: dict[Operation, list[Value]] = {}
         self._found: dict[Operation, Array] = {}
 
     def in_source(self, graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         self._scope.observe(graph, operation, inputs, outputs)
         if graph is self._scope.source and not LOWERINGS[operation.operator].only_moves:
-            self._wanted[operation] = [value for value in self._hoard.keep(outputs) if value.dtype.is_integer]
+            self._wanted[operation] = [value for value in self._retained.keep(outputs) if value.dtype.is_integer]
 
     def in_translation(self, _: Graph, operation: Operation, __: Sequence[Value], outputs: Sequence[Value]) -> None:
         """Of the values that one source operation has become, the last of the right size and type are its results."""

@@ -21,7 +21,7 @@ from nnspec.graph.flow import needed
 from nnspec.model.dtypes import Array, DType, NnapiType, Shape, TosaType
 from nnspec.model.errors import UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tensor
-from nnspec.runtime.schedule import schedule
+from nnspec.runtime.plan import schedule
 from nnspec.translate.tosa_to_nnapi.patterns import Matcher, values
 from nnspec.translate.tosa_to_nnapi.recipes import is_wide, recognised
 

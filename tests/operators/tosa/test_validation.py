@@ -10,7 +10,7 @@ from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError
 from nnspec.model.graph import TosaTensor
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.schedule import validate
+from nnspec.runtime.plan import validate
 from tests.support import arm
 from tests.support import tosa_graphs as g
 from tests.support.tosa_graphs import changed, const, example, shape, tensor

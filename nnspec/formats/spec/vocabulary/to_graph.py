@@ -10,7 +10,7 @@ import numpy as np
 
 from nnspec.formats.spec.vocabulary.models import Call
 from nnspec.formats.spec.vocabulary.variants import Variant, VariantOperand
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, frozen
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, NnapiOperand, Operation, OperatorSet, Tensor
 
@@ -26,10 +26,10 @@ def outputs_of(variant: Variant) -> list[VariantOperand]:
 
 
 def graph(variant: Variant) -> Graph:
-    if variant.frozen is None:
-        tensors = {name: (operand.frozen or frozen(operand))[0] for name, operand in variant.operands.items()}
+    if variant.built is None:
+        tensors = {name: (operand.built or tensor_and_values(operand))[0] for name, operand in variant.operands.items()}
         tensor = tensors.__getitem__
-        variant.frozen = Graph(
+        variant.built = Graph(
             name=variant.model.name or "",
             operator_set=OperatorSet.NNAPI,
             inputs=tuple([tensor(operand.name) for operand in inputs_of(variant)]),
@@ -42,12 +42,12 @@ def graph(variant: Variant) -> Graph:
             relaxed=variant.relaxed,
             location=variant.model.location,
         )
-    return variant.frozen
+    return variant.built
 
 
-def frozen(operand: VariantOperand) -> tuple[Tensor, Array | None]:
+def tensor_and_values(operand: VariantOperand) -> tuple[Tensor, Array | None]:
     """The operand's tensor, and its values now that their type is final."""
-    if operand.frozen is None:
+    if operand.built is None:
         values, kind, origin = _checked(operand), operand.type, operand.origin
         is_constant = operand.role == "constant"
         is_empty = values is not None and values.size == 0
@@ -57,8 +57,8 @@ def frozen(operand: VariantOperand) -> tuple[Tensor, Array | None]:
             marks = marks._replace(subgraph=graph(operand.subgraph))
         data = values if is_constant else None
         tensor = Tensor(operand.name, kind.dtype, kind.shape, kind.quantization, data, origin.location, marks)
-        operand.frozen = tensor, values
-    return operand.frozen
+        operand.built = tensor, values
+    return operand.built
 
 
 def _checked(operand: VariantOperand) -> Array | None:
@@ -69,8 +69,7 @@ def _checked(operand: VariantOperand) -> Array | None:
         values = values.astype(np.float64, copy=False) if dtype.is_float else dtype.narrow(values)
     except InvalidError as error:
         raise InvalidError(f'"{operand.name}": {error.message}', operand.values_location) from None
-    values.setflags(write=False)
-    return values
+    return frozen(values)
 
 
 def _is_in_order(calls: Sequence[Call]) -> bool:

@@ -42,7 +42,7 @@ class VariantOperand:
     origin: Origin
     values_location: Location
     subgraph: Variant | None = None
-    frozen: tuple[Tensor, Array | None] | None = None
+    built: tuple[Tensor, Array | None] | None = None
 
     @property
     def array(self) -> Array | None:
@@ -67,7 +67,7 @@ class Variant:
     operands: dict[str, VariantOperand]
     calls: tuple[Call, ...]
     relaxed: bool
-    frozen: Graph | None = None
+    built: Graph | None = None
 
     def replacing(self, operands: list[VariantOperand]) -> Variant:
         """An operand takes the place of its namesake, or else comes last."""

@@ -12,7 +12,7 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.tosa.requirements import require_version
-from nnspec.runtime.schedule import schedule
+from nnspec.runtime.plan import schedule
 
 
 def in_file_form(test: TestCase, version: str = "1.0") -> TestCase:

@@ -1,6 +1,8 @@
-"""A test that has run before gives what a fresh copy of it gives, although it runs by shortcuts."""
+"""A run leaves nothing behind: a test that has run gives what a fresh copy gives, and is no larger."""
 
+import copy
 import gc
+import pickle
 import weakref
 from dataclasses import replace
 
@@ -58,3 +60,24 @@ def test_no_intermediate_tensor_outlives_its_run():
         execute(test, observer=lambda graph, operation, inputs, outputs: seen.append(weakref.ref(outputs[0].data)))
     gc.collect()
     assert [each() for each in seen] == [None] * 6
+
+
+def test_a_run_adds_no_arrays_to_its_test():
+    [test] = nnspec.loads(CONSTANT_BIAS)
+    pickle.dumps(test, buffer_callback=(before := []).append, protocol=5)
+    nnspec.run(test)
+    pickle.dumps(test, buffer_callback=(after := []).append, protocol=5)
+    assert len(after) == len(before) > 0
+
+
+def test_a_copy_of_a_test_that_has_run_computes_with_its_own_weights():
+    [test], [expected] = (
+        nnspec.loads(CONSTANT_BIAS),
+        nnspec.loads(CONSTANT_BIAS.replace("list(range(123, 132))", "[7] * 9")),
+    )
+    nnspec.run(test)
+    twin = copy.deepcopy(test)
+    nnspec.run(twin)
+    twin.graph.operations[0].inputs[1].data[...] = 7
+    np.testing.assert_array_equal(nnspec.run(twin), nnspec.run(expected))
+    assert not np.array_equal(nnspec.run(twin), nnspec.run(test))
