@@ -16,6 +16,7 @@ from nnspec.model.graph import Graph, Operation, OperatorSet, Quantization, Tens
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.declaration import Declaration
+from nnspec.operators.nnapi.linear import has_gain
 from nnspec.operators.nnapi.operands import like_main
 from nnspec.operators.nnapi.quantization import dequantize
 from nnspec.operators.nnapi.types import PER_CHANNEL, QUANT8, SCALED
@@ -82,6 +83,13 @@ def fitted(dtype: DType, real: Array) -> Quantization:
 def short(scale: float) -> float:
     """A scale with few enough digits to read."""
     return float(f"{scale:.6g}")
+
+
+def _documented_version(declaration: Declaration, operation: Operation) -> str:
+    """Android's validation overlooks a convolution's multiplier of 1 or more, but drivers before 1.2 refuse it."""
+    is_layer = any(operand.slot.is_bias for operand in declaration.operands(operation))
+    gains = is_layer and has_gain(operation.inputs[0], operation.inputs[1], operation.outputs[0])
+    return max(declaration.version(operation), "V1_2" if gains else VERSIONS[0], key=VERSIONS.index)
 
 
 def _is_quantized(tensor: Tensor) -> bool:
@@ -230,7 +238,7 @@ class _Calibration:
                     refusals.append(error)
                     continue
                 errors = np.nan_to_num(dequantize(Value(trial.outputs[position], stored)) - real, posinf=0, neginf=0)
-                is_too_new = claimed in VERSIONS[: VERSIONS.index(declaration.version(trial))]
+                is_too_new = claimed in VERSIONS[: VERSIONS.index(_documented_version(declaration, trial))]
                 yield is_too_new, float(np.abs(errors).max(initial=0)), quantization
 
         main = (*operation.inputs, *operation.outputs)[declaration.main]

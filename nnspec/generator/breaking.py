@@ -1,11 +1,11 @@
-"""Negative tests: a valid test with one rule of its operator's declaration broken."""
+"""Negative tests: a valid test with one rule broken, of those that Android's executor enforces."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from nnspec.model.errors import InvalidError, LimitError
 from nnspec.model.graph import Quantization, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi.declaration import Check
 from nnspec.operators.nnapi.operands import MAX_RANK
 from nnspec.operators.nnapi.signatures import Operand
 from nnspec.operators.nnapi.types import QUANT8, SCALED, TENSORS
 from nnspec.runtime.interpreter import execute
+from nnspec.runtime.plan import validate
 
 Breakage: TypeAlias = Callable[[Operand], Tensor | None]
 """A tensor to put in an operand's place, or None if this way to break a rule does not apply to it."""
@@ -41,13 +43,13 @@ def _refused_setting(operand: Operand) -> Tensor | None:
 
 def _longer(operand: Operand) -> Tensor | None:
     shape = operand.tensor.shape
-    is_plain = shape and operand.tensor.quantization.channel_axis is None
+    is_plain = shape and operand.tensor.quantization.channel_axis is None and not operand.slot.is_setting
     return replace(operand.tensor, shape=(*shape[:-1], shape[-1] + 1)) if is_plain else None
 
 
 def _higher_rank(operand: Operand) -> Tensor | None:
     shape, highest = operand.tensor.shape, operand.slot.ranks[-1]
-    is_bounded = shape and highest < MAX_RANK
+    is_bounded = shape and highest < MAX_RANK and not operand.slot.is_setting
     return replace(operand.tensor, shape=(*shape, *[1] * (highest + 1 - len(shape)))) if is_bounded else None
 
 
@@ -71,19 +73,20 @@ def _negative_scale(operand: Operand) -> Tensor | None:
     return replace(tensor, quantization=quantization) if tensor.dtype in SCALED else None
 
 
-_BREAKAGES: tuple[Breakage, ...] = (
-    _other_type,
-    _longer,
-    _refused_setting,
-    _other_scale,
-    _higher_rank,
-    _zero_point_past_its_type,
-    _negative_scale,
-)
+_BREAKAGES: dict[Breakage, Check] = {
+    _other_type: Check.NONE,
+    _longer: Check.SHAPES,
+    _refused_setting: Check.RANGES,
+    _other_scale: Check.SCALES,
+    _higher_rank: Check.SHAPES,
+    _zero_point_past_its_type: Check.NONE,
+    _negative_scale: Check.NONE,
+}
+"""Each with the check that catches it while a model runs. Android's validation catches the others beforehand."""
 
 
 class _Candidate(NamedTuple):
-    kind: tuple[object, ...]
+    kind: tuple[Any, ...]
     test: Callable[[], TestCase]
 
 
@@ -95,7 +98,7 @@ def broken(tests: Iterator[TestCase], seed: int) -> Iterator[TestCase]:
         candidates = list(_candidates(test))
         random.shuffle(candidates)  # type: ignore[arg-type]
         for kind, make in sorted(candidates, key=lambda each: (uses.get(each.kind, 0), uses.get(each.kind[:1], 0))):
-            if reason := _refusal(negative := make()):
+            if reason := _refusal(negative := make(), runs=bool(_BREAKAGES.get(kind[0]))):
                 uses.update((key, uses.get(key, 0) + 1) for key in (kind, kind[:1]))
                 yield replace(negative, expect_failure=True, notes=(f"breaks one rule: {reason}",))
                 break
@@ -105,8 +108,8 @@ def _candidates(test: TestCase) -> Iterator[_Candidate]:
     [operation] = test.graph.operations
     declaration = OPERATORS[operation.operator]
     for operand in declaration.operands(operation) + declaration.results(operation):
-        for breakage in _BREAKAGES:
-            if not operand.tensor.omitted and (new := breakage(operand)):
+        for breakage, check in _BREAKAGES.items():
+            if not (operand.tensor.omitted or check & declaration.unchecked) and (new := breakage(operand)):
                 yield _Candidate((breakage, operand.role), lambda old=operand.tensor, new=new: _swapped(test, old, new))  # type: ignore[misc]
     last = operation.inputs[-1]
     for inputs in (operation.inputs[:-1], (*operation.inputs, last)):
@@ -132,9 +135,13 @@ def _swapped(test: TestCase, old: Tensor, new: Tensor) -> TestCase:
     return replace(test, graph=substituted(test.graph, {old: new}), inputs=inputs, expected=expected)
 
 
-def _refusal(test: TestCase) -> str | None:
+def _refusal(test: TestCase, runs: bool) -> str | None:
+    """Why the test is invalid. Unless it `runs`, only the rules that need no data count."""
     try:
-        execute(test)
+        if runs:
+            execute(test)
+        else:
+            validate(test.graph)
     except LimitError:
         raise
     except InvalidError as error:

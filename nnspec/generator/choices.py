@@ -18,7 +18,6 @@ Pick: TypeAlias = tuple[str, int]
 # Both sides of each power of two, those first that most hardware finds hardest. An odd number of them.
 _LENGTHS = (257, 17, 33, 64, 9, 255, 129, 128, 65, 63, 256, 16, 7, 31, 127, 8, 15, 32, 300)
 _SUM_LENGTHS = (*_LENGTHS[:4], 4200, 1100, *_LENGTHS[4:])
-_HIGHEST_RANK = 5
 
 
 class Stretch(NamedTuple):
@@ -73,7 +72,8 @@ class Choices:
         self.picks: dict[str, int] = {}
         self.aims: list[str] = []
         """What is worth saying of the test."""
-        self.is_stretched = False
+        self.is_stretched = self.is_usual = False
+        self.given: Sequence[Shape] = ()
 
     def branch(self) -> Choices:
         """The same choices so far, to go on from without changing these."""
@@ -93,34 +93,24 @@ class Choices:
             self.picks[name] = int(np.argmin(wear + noise))
         return options[self.picks[name]]
 
-    def size(self, axis: str, summed: bool = False, biased: bool = False) -> int:
+    def size(
+        self, axis: str, usual: Sequence[int] = (), at: int | None = None, summed: bool = False, biased: bool = False
+    ) -> int:
+        if self.given and at is not None:
+            return self.given[0][at]
         self.coverage.meet(axis, summed)
         if self.stretch and self.stretch.axis == axis:
             self.is_stretched = True
             return self.stretch.length
-        if self._is_square(axis):
-            return self.choice(axis.replace("width", "height"), self._restrained((3, 1, 2, 5, 3)))
         if self.stretch:
             sizes = (2, 1, 3, 17) if biased and not self.restraint else (2, 1, 3)
             return self.choice(axis, sizes[: max(len(sizes) - self.restraint // 3, 1 + (self.restraint < 9))])
-        # Each bias aims one accumulator, so a test of numbers wants many.
         return self.choice(axis, (12, 5, 20) if biased else self._restrained((2, 1, 3, 4, 5)))
 
-    def shape(self, role: str, least_rank: int = 1) -> Shape:
-        ranks = [rank for rank in self.slots[role].ranks if least_rank <= rank <= _HIGHEST_RANK]
-        return tuple(self.size(f"axis {axis}") for axis in range(-self.choice("rank", ranks), 0))
-
-    def setting(self, role: str, absent: Any = None) -> Any:
+    def setting(self, role: str, absent: Any = None, usual: Sequence[Any] = ()) -> Any:
         if role not in self.slots:
             return absent
-        if self._is_square(role):
-            return self.choice(role.replace("width", "height"), self.slots[role].options[:2])
         return self.choice(role, self._restrained(self.slots[role].options))
-
-    def _is_square(self, name: str) -> bool:
-        """Some tests have a real network's square windows and small steps, for which hardware has paths of its own."""
-        has_a_twin = name.endswith(("height", "width")) and self.restraint < 3
-        return has_a_twin and self.choice("square", (False, True, False))
 
     def _restrained(self, options: Sequence[T]) -> Sequence[T]:
         return options if len(options) <= 4 else options[: max(len(options) - self.restraint, 2)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnspec.graph.rewriting import rewritten, with_operations
 from nnspec.model.errors import InvalidError, SourceWarning, suggestion
 from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
@@ -21,15 +22,24 @@ class Need(NamedTuple):
 
 
 def needed_version(graph: Graph) -> Need:
-    """The first version that can run a valid graph, and the first thing in it that asks for no less."""
+    """The version that Android's validation gives a valid graph as written, and the first thing that needs it."""
     return max(_needs(graph), key=lambda need: VERSIONS.index(need.version), default=Need(VERSIONS[0], ""))
 
 
+def without_defaults(graph: Graph) -> Graph:
+    """The graph as Android's runtime hands it to a driver: without the last operands that repeat their defaults."""
+
+    def stripped(each: Graph) -> Graph:
+        return with_operations(each, [OPERATORS[one.operator].without_defaults(one) for one in each.operations])
+
+    return rewritten(graph, stripped)
+
+
 def version_notes(test: TestCase) -> list[str]:
-    """A note if a valid test claims a version that cannot run it."""
+    """A note if a valid test claims a version that cannot run it. AOSP's own specs count on `without_defaults`."""
     if test.min_version not in VERSIONS:
         return []
-    version, cause = needed_version(test.graph)
+    version, cause = needed_version(without_defaults(test.graph))
     is_early = VERSIONS.index(test.min_version) < VERSIONS.index(version)
     return [f"it claims version {test.min_version}, but {cause} needs {version}"] if is_early else []
 
@@ -65,10 +75,9 @@ def _doubt(operation: Operation) -> str | None:
 
 def _needs(graph: Graph) -> Iterator[Need]:
     for below in graph.walk():
-        operations = [OPERATORS[each.operator].without_defaults(each) for each in below.operations]
-        for operation in operations:
+        for operation in below.operations:
             yield Need(OPERATORS[operation.operator].version(operation), f"this {operation.operator}")
-        for tensor in replace(below, operations=tuple(operations), declared=()).tensors:
+        for tensor in replace(below, declared=()).tensors:
             yield Need(version_of(tensor), f'the type of "{tensor.name}"')
         if below.relaxed:
             yield Need("V1_1", "relaxed precision")

@@ -12,15 +12,20 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Finish
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.examples import (
+    CHANNELS,
     Draw,
     Example,
+    a_window,
     an_image,
+    image_depth,
+    image_sides,
+    some_steps,
 )
 from nnspec.operators.nnapi.linear import Layer, has_gain, require_channel_axis
 from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, rank
 from nnspec.operators.nnapi.padding import (
     EDGES,
-    SIDES,
+    USUAL_STRIDES,
     AnyPadding,
     Padding,
     Scheme,
@@ -64,32 +69,37 @@ def _transposed_shape(x: Value, filter: Value, padding: Padding, stride: Shape, 
     return laid_out((x.shape[0], *spatial, filter.shape[0]), nchw)
 
 
+_USUAL_FILTERS = ((3, 3), (1, 1), (3, 3), (1, 3), (1, 1), (3, 3), (1, 5), (5, 5), (3, 1), (2, 2), (1, 1), (1, 8))
+
+
 def _a_filter(draw: Draw, groups: int = 1) -> Shape:
-    size = [draw.size(f"filter {side}") for side in SIDES]
-    return draw.size("output channels", biased=True) * groups, *size, draw.size("input channels", summed=True)
+    depth = image_depth(draw, summed=True)
+    channels = draw.size("output channels", CHANNELS, biased=True)
+    return channels * groups, *a_window(draw, _USUAL_FILTERS), max(depth // groups, 1) if draw.given else depth
 
 
 def _convolution_example(draw: Draw) -> Example:
-    groups = draw.setting("groups", 1)
+    groups = draw.setting("groups", 1, usual=(2, 4, 3))
     shape = _a_filter(draw, groups)
     return {"filter": shape, "bias": shape[:1], **under_a_window(draw, shape[1:3], shape[3] * groups)}
 
 
 def _depthwise_example(draw: Draw) -> Example:
-    size, depth = tuple(draw.size(f"filter {side}") for side in SIDES), draw.size("input channels", biased=True)
-    channels = depth * draw.setting("multiplier")
+    size, depth = a_window(draw, _USUAL_FILTERS), image_depth(draw, biased=True)
+    channels = depth * draw.setting("multiplier", usual=(1, 2, 1, 4, 1))
     return {"filter": (1, *size, channels), "bias": (channels,), **under_a_window(draw, size, depth)}
 
 
 def _transposed_example(draw: Draw) -> Example:
-    shape, spatial = _a_filter(draw), [draw.size(side) for side in SIDES]
-    example: Example = {"filter": shape, "bias": shape[:1], "x": an_image(draw, spatial, shape[3])}
+    shape, spatial = _a_filter(draw), image_sides(draw)
+    steps = some_steps(draw, "stride", USUAL_STRIDES)
+    example = steps | {"filter": shape, "bias": shape[:1], "x": an_image(draw, spatial, shape[3])}
     if "padding.scheme" not in draw.slots:
         sides = zip(EDGES, shape[1:3], strict=True)
         return example | {
             edge: min(draw.choice(edge, (0, 1, 2, 5)), taps - 1) for edges, taps in sides for edge in edges
         }
-    strides, same = [draw.setting(f"stride.{side}") for side in SIDES], draw.setting("padding.scheme") is Scheme.SAME
+    strides, same = steps.values(), draw.setting("padding.scheme") is Scheme.SAME
     lasts = [int(draw.random.integers(1, stride + 1)) for stride in strides] if same else shape[1:3]
     wanted = [(size - 1) * stride + last for size, stride, last in zip(spatial, strides, lasts, strict=True)]
     return example | {"padding.output_shape": list(an_image(draw, wanted, shape[0]))}
@@ -105,7 +115,8 @@ _FIRST_LAYER = _LAYER | Facts(
     traits=Trait.ACCUMULATES | Trait.REPEATABLE,
     shape=_convolved_shape,
     since="V1_0",
-    later={"V1_2": lambda x, filter, out: has_gain(x, filter, out)},
+    # Android's validation reads the input's scale in place of the output's.
+    later={"V1_2": lambda x, filter: has_gain(x, filter, out=x)},
 )
 
 

@@ -6,6 +6,7 @@ when a function has them: `out` (the first output), `outs` (all of them), `runti
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Flag, auto
 from functools import reduce
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from nnspec.model import limits
 from nnspec.model.arithmetic import Arithmetic, Kernels
-from nnspec.model.dtypes import Array, DType, Shape, frozen
+from nnspec.model.dtypes import Array, DType, NnapiType, Shape, frozen
 from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
@@ -46,6 +47,18 @@ class Quirk(NamedTuple):
     """False if the settings, and which operands are there, decide it."""
 
 
+class Check(Flag):
+    """A kind of rule that an implementation may or may not enforce."""
+
+    NONE = 0
+    SHAPES = auto()
+    """The ranks and sizes of the inputs."""
+    RANGES = auto()
+    """The values of the settings."""
+    SCALES = auto()
+    """The scales that follow from other scales."""
+
+
 class Facts(TypedDict, total=False):
     """The optional parts of a declaration, which its fields describe."""
 
@@ -59,6 +72,8 @@ class Facts(TypedDict, total=False):
     later: Mapping[str, Rule]
     example: Recipe
     quirks: Sequence[Quirk]
+    unchecked: Check
+    in_float16: Rule
     litert: Types
 
 
@@ -87,6 +102,10 @@ class Declaration:
     example: Recipe | None = None
     """Draws operands that go together. Tests can be generated for an operator that has one, or is elementwise."""
     quirks: Sequence[Quirk] = ()
+    unchecked: Check = Check.NONE
+    """The rules that Android's executor does not enforce, so that no negative test may break them."""
+    in_float16: Rule | None = None
+    """The float16 results, in any shape, where Android's executor rounds each step of a sum to float16."""
     litert: Types = NONE
     """The further types of the main operand that LiteRT has. One that only moves or measures takes all."""
     parameters: Parameters = field(init=False)
@@ -104,7 +123,7 @@ class Declaration:
         mistyped += [*self.spans.keys() - forms, *{self.since, *self.later}.difference(VERSIONS)]
         if mistyped:
             raise ValueError(f"{self.name}: {mistyped[0]} is no annotated operand, keyword or version")
-        for rule in (self.shape, self.count_terms, *self.spans.values(), *self.later.values()):
+        for rule in (self.shape, self.count_terms, self.in_float16, *self.spans.values(), *self.later.values()):
             require_offered(self.name, rule, [*forms, "out", "outs"])
         for quirk in self.quirks:
             require_offered(self.name, quirk.applies, [*forms, "result"])
@@ -187,6 +206,13 @@ class Declaration:
         """The quirks that one run of the operation meets."""
         arguments = self.bind(operation, inputs) | {"result": result} if self.quirks else {}
         return [quirk for quirk in self.quirks if call(quirk.applies, arguments)]
+
+    def stepwise_results(self, operation: Operation, inputs: Sequence[Value]) -> list[Array] | None:
+        """What `in_float16` gives, or None if it does not apply to this operation."""
+        if not self.in_float16 or operation.outputs[0].dtype is not NnapiType.TENSOR_FLOAT16:
+            return None
+        results = _each(call(self.in_float16, self.bind(operation, inputs)))
+        return [out.fit(result) for out, result in zip(operation.outputs, results, strict=False)]
 
     def version(self, operation: Operation) -> str:
         """The first version that has the operator in this form, leaving aside the types of its operands."""

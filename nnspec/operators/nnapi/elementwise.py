@@ -27,6 +27,7 @@ from nnspec.operators.nnapi.operands import (
     unit_interval,
 )
 from nnspec.operators.nnapi.quantization import (
+    OVERFLOW,
     Activation,
     centred,
     dequantize,
@@ -87,6 +88,7 @@ def _clamp(activation: Activation) -> None:
         since="V1_0",
         litert=SYMM16,
         traits=Trait.ELEMENTWISE | Trait.REPEATABLE,
+        quirks=[OVERFLOW],
     )
 
 

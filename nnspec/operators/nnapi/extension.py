@@ -1,5 +1,6 @@
 """Operators that make larger tensors: by padding, repeating and joining."""
 
+from dataclasses import replace
 from enum import IntEnum
 from typing import Annotated, TypeAlias
 
@@ -14,6 +15,7 @@ from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
+    a_shape,
     an_axis,
 )
 from nnspec.operators.nnapi.operands import (
@@ -56,18 +58,20 @@ ZERO_POINT_CAME_LATER = {"V1_2": lambda x: x.zero_point != 0}
 
 
 def some_paddings(draw: Draw, axes: int) -> list[list[int]]:
-    return [
-        [draw.choice(f"padding {edge} {axis}", (0, 1, 2, 3)) for edge in ("before", "after")] for axis in range(axes)
-    ]
+    if draw.is_usual and axes == 4:  # around an image, or after its channels
+        side, channels = draw.choice("padding", (([1, 1], 0), ([0, 1], 0), ([2, 2], 0), ([1, 1], 0), ([0, 0], 3)))
+        return [[0, 0], side, side, [0, channels]]
+    edges = ("before", "after")
+    return [[draw.choice(f"padding {edge} {axis}", (0, 1, 2, 3)) for edge in edges] for axis in range(axes)]
 
 
 def _padding_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     return {"x": shape, "paddings": some_paddings(draw, len(shape))}
 
 
 def _mirror_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     most = np.array(shape)[:, np.newaxis] - (draw.setting("mode") is Mirror.REFLECT)
     return {"x": shape, "paddings": np.minimum(some_paddings(draw, len(shape)), most).tolist()}
 
@@ -94,7 +98,7 @@ def pad_v2(x: Data4, paddings: Paddings, value: Element) -> Array:
 
 
 @operator("MIRROR_PAD", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_mirror_example, since="AIDL_V3")
-def mirror_pad(x: Data, paddings: Paddings, mode: Annotated[Mirror, choice(Mirror)]) -> Array:
+def mirror_pad(x: Data, paddings: Paddings, mode: Annotated[Mirror, replace(choice(Mirror), refused=(2,))]) -> Array:
     pads = checked_pads(paddings, x.rank)
     for axis, (size, sides) in enumerate(zip(x.shape, pads, strict=True)):
         most = size - 1 if mode is Mirror.REFLECT else size
@@ -121,7 +125,7 @@ def _reserve_padded(values: Array, pads: Pads) -> Shape:
 
 
 def _tile_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     return {"x": shape, "multiples": [draw.choice(f"multiple {axis}", (1, 2, 3)) for axis in range(len(shape))]}
 
 
@@ -160,9 +164,11 @@ def _joined_shape(inputs: list[Value], axis: int) -> Shape:
 
 
 def _joining_example(draw: Draw) -> Example:
-    shape = draw.shape("inputs.0")
+    shape = a_shape(draw, "inputs.0")
     axis = an_axis(draw, len(shape), from_end=False)
-    others = {role: resized(shape, axis, draw.size(role)) for role in list(draw.slots)[1:-1]}
+    differing = [at for other in draw.given for at, size in enumerate(other[: len(shape)]) if size != shape[at]]
+    axis = differing[0] if differing else axis
+    others = {role: resized(shape, axis, draw.size(role, (shape[axis], 1, 4))) for role in list(draw.slots)[1:-1]}
     return {"inputs.0": shape, **others, "axis": axis}
 
 
@@ -197,7 +203,7 @@ def concatenated(x: Value, out: Tensor) -> Array:
 
 
 def _packing_example(draw: Draw) -> Example:
-    shape = draw.shape("inputs.0")
+    shape = a_shape(draw, "inputs.0")
     return dict.fromkeys(draw.slots, shape) | {"axis": an_axis(draw, len(shape) + 1, from_end=False)}
 
 

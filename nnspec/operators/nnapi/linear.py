@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,8 +16,11 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
+from nnspec.operators.nnapi import float16
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.examples import (
+    BATCHES,
+    CHANNELS,
     Draw,
     Example,
 )
@@ -60,9 +64,15 @@ def has_gain(x: Tensor, weights: Tensor, out: Tensor) -> bool:
 
 
 def _dense_example(draw: Draw) -> Example:
-    batch, units, depth = draw.size("batch"), draw.size("units", biased=True), draw.size("depth", summed=True)
-    shapes = {2: (batch, depth), 3: (1, batch, depth), 4: (batch, depth, 1, 1)}
-    return {"x": shapes[draw.choice("rank", list(shapes))], "weights": (units, depth), "bias": (units,)}
+    units = draw.size("units", CHANNELS, biased=True)
+    if draw.given:
+        shape = draw.given[0]
+        depth = math.prod(shape[1:]) if draw.choice("flattens", (False, True, False)) else shape[-1]
+    else:
+        batch, depth = draw.size("batch", (*BATCHES, 4, 5)), draw.size("depth", CHANNELS, summed=True)
+        shapes = [(batch, depth), (1, batch, depth), (batch, depth, 1, 1), (2, batch, depth), (1, 2, batch, depth)]
+        shape = draw.choice("input", shapes)
+    return {"x": shape, "weights": (units, depth), "bias": (units,)}
 
 
 @operator(
@@ -103,13 +113,16 @@ def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> 
 
 
 def _product_example(draw: Draw) -> Example:
-    batches = [draw.size(f"batch {axis}") for axis in range(draw.choice("batch axes", (0, 1, 2)))]
-    rows, depth, columns = draw.size("rows"), draw.size("depth", summed=True), draw.size("columns")
-    matrices = {"a": (rows, depth), "b": (depth, columns)}
-    return {
-        role: (*batches, *(sizes[::-1] if draw.setting(f"transpose_{role}") else sizes))
-        for role, sizes in matrices.items()
-    }
+    flipped = {role: draw.setting(f"transpose_{role}") for role in ("a", "b")}
+    sizes = {axis: draw.size(axis, CHANNELS, summed=axis == "depth") for axis in ("rows", "depth", "columns")}
+    axes = {"a": ("rows", "depth"), "b": ("depth", "columns")}
+    axes = {role: (second, first) if flipped[role] else (first, second) for role, (first, second) in axes.items()}
+    if draw.given:
+        *batches, height, width = draw.given[0]
+        sizes.update(zip(axes["a" if draw.given[1:] else draw.choice("side", "ab")], (height, width), strict=True))
+    else:
+        batches = [draw.size(f"batch {axis}", (1, 2, 4)) for axis in range(draw.choice("batch axes", (0, 1, 2)))]
+    return {role: (*batches, *(sizes[axis] for axis in own)) for role, own in axes.items()}
 
 
 @operator(
@@ -120,6 +133,7 @@ def _product_example(draw: Draw) -> Example:
     count_terms=lambda a, transpose_a: a.shape[-2 if transpose_a else -1],
     since="AIDL_V2",
     example=_product_example,
+    in_float16=float16.batch_matmul,
     litert=SYMM16,
 )
 def batch_matmul(

@@ -8,7 +8,7 @@ import numpy as np
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import Quirk, operator
+from nnspec.operators.nnapi.declaration import Check, Quirk, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -132,7 +132,7 @@ def _step_shapes(weights: LstmWeights, state: LstmState) -> list[Shape]:
 
 
 def _cell_example(draw: Draw) -> Example:
-    batch, units, depth = draw.size("batch"), draw.size("units"), draw.size("depth")
+    (series, batch, depth), units = a_series(draw), draw.size("units")
     has = {part: draw.choice(part, (False, True)) for part in ("input gate", "peephole", "projection", "norms")}
     outputs = draw.size("projected units") if has["projection"] else units
     shapes = {"weights.input": (units, depth), "weights.recurrent": (units, outputs), "weights.bias": (units,)}
@@ -141,7 +141,7 @@ def _cell_example(draw: Draw) -> Example:
     example: Example = {f"{part}.{gate}": shape for part, shape in shapes.items() for gate in gates}
     if has["projection"]:
         example |= {"weights.projection": (outputs, units), "weights.projection_bias": (outputs,)}
-    return example | {"x": a_series(draw, batch, depth), "state.output": (batch, outputs), "state.cell": (batch, units)}
+    return example | {"x": series, "state.output": (batch, outputs), "state.cell": (batch, units)}
 
 
 @operator(
@@ -154,6 +154,7 @@ def _cell_example(draw: Draw) -> Example:
     later={"V1_2": lambda norms: norms},
     quirks=[_NO_ACTIVATION],
     example=_cell_example,
+    unchecked=Check.SHAPES,
 )
 def lstm(
     x: Matrix,
@@ -180,6 +181,7 @@ def lstm(
     later={"V1_3": lambda outs: len(outs) > 1},
     quirks=[_NO_ACTIVATION],
     example=_cell_example,
+    unchecked=Check.SHAPES,
 )
 def unidirectional_sequence_lstm(
     x: Series,

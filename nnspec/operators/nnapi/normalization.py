@@ -13,7 +13,7 @@ from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi import types
+from nnspec.operators.nnapi import float16, types
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.elementwise import to_fixed_point
 from nnspec.operators.nnapi.examples import (
@@ -96,7 +96,7 @@ def exponentials(scale: float, what: str = "the scale") -> Array:
     return np.where(distances <= radius, Q31.exp(fixed, 5), 0)
 
 
-@operator("LOG_SOFTMAX", FLOAT, **_ALONG_AN_AXIS)
+@operator("LOG_SOFTMAX", FLOAT, **_ALONG_AN_AXIS | Facts(in_float16=float16.log_softmax))
 def log_softmax(x: Data, beta: PositiveReal, axis: Integer) -> Array:
     axis = normalized_axis(axis, x.rank)
     logits = beta * (wide(x) - x.data.max(axis, keepdims=True))
@@ -157,7 +157,9 @@ def neighbours(radius: int, length: int, arithmetic: Arithmetic) -> tuple[int, i
     return min(radius, length - 1), min(radius - arithmetic.is_litert, length - 1)
 
 
-@operator("INSTANCE_NORMALIZATION", FLOAT, shape=like_input, example=any_image)
+@operator(
+    "INSTANCE_NORMALIZATION", FLOAT, shape=like_input, example=any_image, in_float16=float16.instance_normalization
+)
 def instance_normalization(x: FullImage, gamma: Real, beta: Real, epsilon: Real, nchw: Flag) -> Array:
     values, axes = wide(x), (2, 3) if nchw else (1, 2)
     deviation = np.sqrt(values.var(axes, keepdims=True) + epsilon)

@@ -45,7 +45,7 @@ class Slot:
     options: tuple[Any, ...] = ()
     """Values of a setting that are worth a test, the plainest first. Empty where they depend on other operands."""
     refused: tuple[Any, ...] = ()
-    """Values of a setting outside its range."""
+    """Values of a setting outside its range, which Android's executor refuses too."""
     is_bias: bool = False
     """Its scale is the main operand's times that of the operand before it."""
     litert: TypeRule | None = None
@@ -152,8 +152,7 @@ def integer(least: int | None = None) -> Slot:
 def choice(members: Iterable[IntEnum]) -> Slot:
     by_code = {member.value: member for member in members}
     known = _such_that(by_code.__contains__, " or ".join(f"{code} ({m.name})" for code, m in by_code.items()))
-    slot = scalar(only(NnapiType.INT32), lambda code: by_code[known(code)], *by_code.values())
-    return replace(slot, refused=(max(by_code) + 10,))
+    return scalar(only(NnapiType.INT32), lambda code: by_code[known(code)], *by_code.values())
 
 
 def integers(dimensions: int = 1, optional: bool = False) -> Slot:

@@ -1,5 +1,6 @@
 """Implicit and explicit padding, and the windows that they give."""
 
+from dataclasses import replace
 from enum import IntEnum
 from typing import Annotated, NamedTuple, TypeAlias
 
@@ -7,9 +8,12 @@ from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import InvalidError
 from nnspec.operators.nnapi.examples import (
+    IMAGE_SIDES,
+    SIDES,
     Draw,
     Example,
     an_image,
+    some_steps,
 )
 from nnspec.operators.nnapi.operands import Group, choice, integer, integers, pair
 
@@ -45,28 +49,32 @@ class Padding(NamedTuple):
         return window
 
 
-SIDES = ("height", "width")
 EDGES = (("padding.top", "padding.bottom"), ("padding.left", "padding.right"))
+USUAL_STRIDES = ((1, 1), (2, 2), (1, 1), (2, 2), (1, 2))
+_USUAL_DILATIONS = ((1, 1), (2, 2), (1, 1), (1, 2))
 
 
 def under_a_window(draw: Draw, size: Shape, depth: int) -> Example:
-    """An image and its padding, on which a window of this size has a drawn number of positions each way."""
-    example, spatial = Example(), []
+    """An image, its padding and the steps with which a window of this size has a drawn number of positions on it."""
+    example = some_steps(draw, "stride", USUAL_STRIDES) | some_steps(draw, "dilation", _USUAL_DILATIONS)
+    spatial = []
     for side, taps, edges in zip(SIDES, size, EDGES, strict=True):
-        stride, extent = draw.setting(f"stride.{side}"), (taps - 1) * draw.setting(f"dilation.{side}", 1) + 1
-        pads = {edge: min(draw.setting(edge), extent - 1) for edge in edges if edge in draw.slots}
-        first = 1 if draw.setting("padding.scheme") is Scheme.SAME else extent - sum(pads.values())
-        unreached = int(draw.random.integers(stride))
-        spatial.append(max(first + (draw.size(f"output {side}") - 1) * stride + unreached, 1))
+        stride, extent = example[f"stride.{side}"], (taps - 1) * example[f"dilation.{side}"] + 1
+        pads = {edge: min(draw.setting(edge, usual=(1, 0)), extent - 1) for edge in edges if edge in draw.slots}
         example |= pads
-    return example | {"x": an_image(draw, spatial, depth)}
+        if not draw.given:
+            first = 1 if draw.setting("padding.scheme") is Scheme.SAME else extent - sum(pads.values())
+            positions, unreached = draw.size(f"output {side}", IMAGE_SIDES), int(draw.random.integers(stride))
+            spatial.append(max(first + (positions - 1) * stride + unreached, 1))
+    return example | {"x": draw.given[0] if draw.given else an_image(draw, spatial, depth)}
 
 
 def _explicit(left: int, right: int, top: int, bottom: int) -> Padding:
     return Padding(explicit=((top, bottom), (left, right)))
 
 
-_PAD = integer(least=0)
+# Android's executor uses a padding or a stride before it checks its range, so no negative test may break that.
+_PAD, _STEP = (replace(integer(least), refused=()) for least in (0, 1))
 _EXPLICIT = Group(_explicit, left=_PAD, right=_PAD, top=_PAD, bottom=_PAD)
 
 AnyPadding: TypeAlias = Annotated[Padding, Group(Padding, scheme=choice(Scheme)), _EXPLICIT]
@@ -76,5 +84,5 @@ TransposedPadding: TypeAlias = Annotated[
     # Less than nothing at the far edges adds cells that hold the bias alone.
     Group(_explicit, left=_PAD, right=integer(), top=_PAD, bottom=integer()),
 ]
-Steps: TypeAlias = Annotated[Shape, pair(integer(least=1), width_first=True)]
+Steps: TypeAlias = Annotated[Shape, pair(_STEP, width_first=True)]
 """A stride, a dilation or a window's size, as (height, width)."""

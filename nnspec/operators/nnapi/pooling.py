@@ -13,11 +13,16 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Average, Cells, Maximum
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.examples import (
+    SIDES,
     Draw,
     Example,
+    a_window,
+    an_image,
+    image_depth,
+    image_sides,
 )
 from nnspec.operators.nnapi.operands import SAME_QUANTIZATION, Flag, Image
-from nnspec.operators.nnapi.padding import SIDES, AnyPadding, Padding, Steps, under_a_window
+from nnspec.operators.nnapi.padding import AnyPadding, Padding, Scheme, Steps, under_a_window
 from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, has_litert_floats, wide
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
@@ -35,9 +40,14 @@ def _pooled_shape(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: 
     return laid_out((batch, *pooling_window(x, padding, stride, size, nchw).output_shape((height, width)), depth), nchw)
 
 
+_USUAL_WINDOWS = ((2, 2), (3, 3), (2, 2), (1, 2), (2, 2), (3, 3), (1, 3))
+
+
 def _example(draw: Draw) -> Example:
-    size = {f"size.{side}": draw.size(f"window {side}") for side in SIDES}
-    return size | under_a_window(draw, tuple(size.values()), draw.size("channels"))
+    is_global = draw.is_usual and draw.choice("global", (False, False, False, True))
+    size, depth = image_sides(draw) if is_global else a_window(draw, _USUAL_WINDOWS), image_depth(draw)
+    example = under_a_window(draw, size, depth) | {f"size.{side}": size[at] for at, side in enumerate(SIDES)}
+    return example | {"x": an_image(draw, size, depth), "padding.scheme": Scheme.VALID} if is_global else example
 
 
 _POOL = Facts(

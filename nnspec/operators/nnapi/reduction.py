@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Quotient, Rescaling, Total
+from nnspec.operators.nnapi import float16
 from nnspec.operators.nnapi.conversion import rescaler
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
+    a_shape,
     along_an_axis,
     over_axes,
 )
@@ -42,7 +44,7 @@ from nnspec.operators.nnapi.shapes import (
     normalized_axis,
     without_axes,
 )
-from nnspec.operators.nnapi.types import ACTIVATIONS, BOOL, FLOAT, INT64, NONE, NUMERIC, QUANT8, SYMM16, WHOLE, Types
+from nnspec.operators.nnapi.types import ACTIVATIONS, BOOL, FLOAT, INT64, NUMERIC, QUANT8, SYMM16, WHOLE, Types
 from nnspec.operators.registry import Trait
 
 
@@ -63,8 +65,8 @@ _REDUCTION = Facts(
 )
 
 
-def _reduce(name: str, types: Types, function: Callable[[Array, Shape], Array], litert: Types = NONE) -> None:
-    @operator(name, types, SAME_QUANTIZATION, **_REDUCTION | Facts(litert=litert))
+def _reduce(name: str, types: Types, function: Callable[[Array, Shape], Array], **facts: Unpack[Facts]) -> None:
+    @operator(name, types, SAME_QUANTIZATION, **_REDUCTION | facts)
     def evaluate(x: Data4, axes: Integers, keep_dims: Flag) -> Array:
         reduced = normalized_axes(axes, x.rank)
         return np.reshape(function(wide(x), reduced), reduced_shape(x.shape, reduced, keep_dims))
@@ -77,14 +79,21 @@ def _product(values: Array, axes: Shape) -> Array:
 
 _reduce("REDUCE_ALL", BOOL, np.all)
 _reduce("REDUCE_ANY", BOOL, np.any)
-_reduce("REDUCE_MAX", FLOAT | QUANT8, np.max, SYMM16 | WHOLE)
-_reduce("REDUCE_MIN", FLOAT | QUANT8, np.min, SYMM16 | WHOLE)
-_reduce("REDUCE_PROD", FLOAT, _product, WHOLE)
+_reduce("REDUCE_MAX", FLOAT | QUANT8, np.max, litert=SYMM16 | WHOLE)
+_reduce("REDUCE_MIN", FLOAT | QUANT8, np.min, litert=SYMM16 | WHOLE)
+_reduce(
+    "REDUCE_PROD", FLOAT, _product, litert=WHOLE, in_float16=lambda x, axes: float16.folded(np.multiply, x.data, axes)
+)
 
 _SUMMATION = _REDUCTION | Facts(traits=Trait.ACCUMULATES | Trait.REPEATABLE, litert=ACTIVATIONS | WHOLE)
 
 
-@operator("REDUCE_SUM", FLOAT, SAME_QUANTIZATION, **_SUMMATION)
+@operator(
+    "REDUCE_SUM",
+    FLOAT,
+    SAME_QUANTIZATION,
+    **_SUMMATION | Facts(in_float16=lambda x, axes: float16.folded(np.add, x.data, axes)),
+)
 def reduce_sum(
     x: Data4, axes: Integers, keep_dims: Flag, *, out: Tensor, arithmetic: Arithmetic
 ) -> Array | Accumulation:
@@ -151,7 +160,7 @@ _position("ARGMIN", np.argmin)
 
 
 def _ranking_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     return {"x": shape, "k": min(draw.setting("k"), shape[-1])}
 
 

@@ -11,13 +11,18 @@ from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.examples import (
+    SIDES,
     Draw,
     Example,
+    a_shape,
     along_an_axis,
     an_axis,
     an_image,
     any_image,
     any_shape,
+    image_depth,
+    image_sides,
+    in_equal_parts,
 )
 from nnspec.operators.nnapi.extension import ZERO_POINT_CAME_LATER, Paddings, checked_pads, padded, some_paddings
 from nnspec.operators.nnapi.operands import (
@@ -52,8 +57,17 @@ from nnspec.operators.registry import Trait
 
 
 def _reshape_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
-    shapes = {"reversed": [*shape[::-1]], "flat": [-1], "inferred": [shape[-1], -1], "longer": [1, *shape[:2], -1]}
+    shape = a_shape(draw)
+    shapes = {
+        "reversed": [*shape[::-1]],
+        "flat": [-1],
+        "inferred": [shape[-1], -1],
+        "longer": [1, *shape[:2], -1],
+        "batches": [shape[0], math.prod(shape[1:])],
+        "sequence": [1, math.prod(shape[:-1]), shape[-1]],
+        "image": [1, 1, math.prod(shape[:-1]), shape[-1]],
+        "column": [1, -1, 1, shape[-1]],
+    }
     return {"x": shape, "shape": shapes[draw.choice("new shape", list(shapes))]}
 
 
@@ -79,8 +93,10 @@ def reshape(x: Data4, shape: Integers) -> Array:
 
 
 def _squeeze_example(draw: Draw) -> Example:
-    shape = draw.shape("x", least_rank=2)
+    shape = a_shape(draw, least_rank=2)
     axis = an_axis(draw, len(shape))
+    if draw.given and shape[axis] > 1:
+        axis = shape.index(min(shape))
     return {"x": resized(shape, axis, 1), "axes": [axis] if draw.choice("axes given", (True, False)) else None}
 
 
@@ -110,8 +126,11 @@ def shape_of(x: MaybeEmpty) -> Array:
 
 
 def _transpose_example(draw: Draw) -> Example:
-    shape = draw.shape("x", least_rank=2)
-    return {"x": shape, "permutation": draw.random.permutation(len(shape)).tolist()}
+    shape = a_shape(draw, least_rank=2)
+    order = draw.random.permutation(len(shape)).tolist()
+    if draw.is_usual and len(shape) == 4:  # to and from NCHW, and between the heads and positions of attention
+        order = draw.choice("permutation", ([0, 3, 1, 2], [0, 2, 3, 1], [0, 2, 1, 3], order))
+    return {"x": shape, "permutation": order}
 
 
 @operator("TRANSPOSE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_transpose_example, since="V1_1")
@@ -127,7 +146,7 @@ def axis_order(dimensions: int, permutation: Sequence[int] | None) -> Shape:
 
 
 def _reverse_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     return {"x": shape, "axes": [an_axis(draw, len(shape), from_end=False)]}
 
 
@@ -138,9 +157,7 @@ def reverse(x: Annotated[Value, Slot(ranks=range(1, 9))], axes: Integers) -> Arr
 
 
 def _shuffle_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
-    axis = an_axis(draw, len(shape))
-    return {"x": resized(shape, axis, shape[axis] * draw.setting("groups")), "axis": axis}
+    return in_equal_parts(draw, draw.setting("groups", usual=(2, 4, 3)))
 
 
 @operator("CHANNEL_SHUFFLE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_shuffle_example)
@@ -152,8 +169,8 @@ def channel_shuffle(x: Data4, groups: Count, axis: Integer) -> Array:
 
 def _blocks_example(draw: Draw, block: Sequence[int] = (1, 1), depth: int = 1, batch: int = 1) -> Example:
     """An image whose sizes are multiples of these."""
-    spatial = draw.size("height") * block[0], draw.size("width") * block[1]
-    return {"x": an_image(draw, spatial, draw.size("channels") * depth, draw.size("batch") * batch)}
+    spatial = [size * side for size, side in zip(image_sides(draw), block, strict=True)]
+    return {"x": an_image(draw, spatial, image_depth(draw) * depth, batch)}
 
 
 @operator(
@@ -161,7 +178,7 @@ def _blocks_example(draw: Draw, block: Sequence[int] = (1, 1), depth: int = 1, b
     FLOAT | QUANT8,
     SAME_QUANTIZATION,
     traits=Trait.MOVES,
-    example=lambda draw: _blocks_example(draw, depth=draw.setting("block") ** 2),
+    example=lambda draw: _blocks_example(draw, depth=draw.setting("block", usual=[2]) ** 2),
     since="V1_0",
 )
 def depth_to_space(x: FullImage, block: Count, nchw: Flag = False) -> Array:
@@ -176,7 +193,7 @@ def depth_to_space(x: FullImage, block: Count, nchw: Flag = False) -> Array:
     FLOAT | QUANT8,
     SAME_QUANTIZATION,
     traits=Trait.MOVES,
-    example=lambda draw: _blocks_example(draw, [draw.setting("block")] * 2),
+    example=lambda draw: _blocks_example(draw, [draw.setting("block", usual=[2])] * 2),
     since="V1_0",
 )
 def space_to_depth(x: FullImage, block: Count, nchw: Flag = False) -> Array:
@@ -185,7 +202,9 @@ def space_to_depth(x: FullImage, block: Count, nchw: Flag = False) -> Array:
 
 
 def _a_block(draw: Draw) -> list[int]:
-    return [draw.choice(f"block {side}", (1, 2, 3, 4)) for side in ("height", "width")]
+    if draw.is_usual:
+        return list(draw.choice("block", ((2, 2), (1, 2))))
+    return [draw.choice(f"block {side}", (1, 2, 3, 4)) for side in SIDES]
 
 
 def _batches_example(draw: Draw) -> Example:
@@ -207,8 +226,7 @@ def batch_to_space_nd(x: FullImage, block: Integers, nchw: Flag = False) -> Arra
 def _padded_blocks_example(draw: Draw) -> Example:
     block, example = _a_block(draw), any_image(draw)
     pads = some_paddings(draw, 2)
-    spatial = example["x"][2:] if draw.setting("nchw") else example["x"][1:3]
-    for size, side, edges in zip(spatial, block, pads, strict=True):
+    for size, side, edges in zip(image_sides(draw), block, pads, strict=True):
         edges[1] += -(size + sum(edges)) % side
     return example | {"block": block, "paddings": pads}
 

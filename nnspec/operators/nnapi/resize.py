@@ -12,11 +12,13 @@ from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Quirk, operator
 from nnspec.operators.nnapi.examples import (
+    SIDES,
     Draw,
     Example,
     any_image,
+    image_sides,
 )
 from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, integer, pair
 from nnspec.operators.nnapi.quantization import wide
@@ -100,14 +102,24 @@ def _resized_shape(x: Value, size: tuple[float, float], nchw: bool) -> Shape:
 
 
 def _example(draw: Draw) -> Example:
-    by_factor = isinstance(draw.slots["size.width"].options[0], float)
-    sides = {
-        f"size.{side}": draw.choice(f"{side} factor", (1.0, 2.0, 0.5, 1.5, 4.0))
-        if by_factor
-        else draw.size(f"new {side}")
-        for side in ("height", "width")
-    }
-    return any_image(draw) | sides
+    example, by_factor = any_image(draw), isinstance(draw.slots["size.width"].options[0], float)
+    for side, old in zip(SIDES, image_sides(draw), strict=True):
+        if draw.is_usual:
+            factor = draw.choice("factor", (2.0, 4.0, 2.0, 0.5))
+            example[f"size.{side}"] = factor if by_factor else max(int(old * factor), 1)
+        elif by_factor:
+            example[f"size.{side}"] = draw.choice(f"{side} factor", (1.0, 2.0, 0.5, 1.5, 4.0))
+        else:
+            example[f"size.{side}"] = draw.size(f"new {side}")
+    return example
+
+
+def _signed_twin_is_off(x: Value, size: tuple[float, float], nchw: bool, align_corners: bool, half_pixel: bool) -> bool:
+    """Whether the same real numbers in int8 give a result that is more than one step from that in uint8."""
+    if x.dtype not in UINT8 or not x.size:
+        return False
+    image, axes = to_nhwc(x.data, nchw).astype(np.int16), samplings(x, size, nchw, align_corners, half_pixel)
+    return bool(np.abs(_blend_in_floats(image - 128, *axes) + 128 - _blend_in_floats(image, *axes)).max() > 1)
 
 
 _CORNERS_CAME_LATER = {"V1_3": lambda align_corners: align_corners}
@@ -139,6 +151,7 @@ def resize_nearest_neighbor(
     later={"V1_2": lambda x, size: x.dtype in UINT8 or size[0].dtype.is_float, **_CORNERS_CAME_LATER},
     litert=SYMM16,
     example=_example,
+    quirks=[Quirk("is two off on the signed twin that QuantizationCouplingTest derives", _signed_twin_is_off)],
 )
 def resize_bilinear(
     x: Image,

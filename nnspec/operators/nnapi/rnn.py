@@ -10,7 +10,8 @@ from nnspec.kernels.fixed_functions import Q15
 from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import Quirk, operator
+from nnspec.operators.nnapi import float16
+from nnspec.operators.nnapi.declaration import Check, Quirk, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -86,9 +87,16 @@ _CRASH = (
 
 
 def _cell_example(draw: Draw) -> Example:
-    batch, units, depth = draw.size("batch"), draw.size("units"), draw.size("depth", summed=True)
+    (shape, batch, depth), units = a_series(draw), draw.size("units")
     cell = {"weights": (units, depth), "recurrent_weights": (units, units), "bias": (units,), "state": (batch, units)}
-    return {"x": a_series(draw, batch, depth)} | {f"cell.{part}": shape for part, shape in cell.items()}
+    return {"x": shape} | {f"cell.{part}": sizes for part, sizes in cell.items()}
+
+
+def _sequence_in_float16(x: Value, cell: RnnCell, activation: Activation, time_major: bool) -> list[Array]:
+    def step(values: Array, _: Array | None, states: States) -> States:
+        return [float16.recurrent_step(values, states[0], cell, activation)]
+
+    return unroll(step, x, None, [cell.state.data], time_major)
 
 
 @operator(
@@ -99,6 +107,8 @@ def _cell_example(draw: Draw) -> Example:
     count_terms=lambda cell: cell.terms,
     since="V1_0",
     example=_cell_example,
+    unchecked=Check.SHAPES,
+    in_float16=lambda x, cell, activation: [float16.recurrent_step(x.data, cell.state.data, cell, activation)] * 2,
     quirks=_CRASH,
 )
 def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]:
@@ -115,6 +125,8 @@ def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]
     count_terms=lambda cell: cell.terms,
     later={"V1_3": lambda outs: len(outs) > 1},
     example=_cell_example,
+    unchecked=Check.SHAPES,
+    in_float16=_sequence_in_float16,
     quirks=_CRASH,
 )
 def unidirectional_sequence_rnn(
@@ -157,7 +169,7 @@ def bidirectional_sequence_rnn(
 
 
 def _svdf_example(draw: Draw) -> Example:
-    batch, units, depth, memory = (draw.size(axis) for axis in ("batch", "units", "depth", "memory"))
+    (_, batch, depth), units, memory = a_series(draw), draw.size("units"), draw.size("memory")
     filters = units * draw.setting("rank")
     return {
         "x": (batch, depth),
@@ -179,6 +191,7 @@ def _svdf_example(draw: Draw) -> Example:
     count_terms=lambda x: x.shape[1],
     since="V1_0",
     example=_svdf_example,
+    unchecked=Check.SHAPES | Check.RANGES,
 )
 def svdf(
     x: Matrix,

@@ -9,7 +9,7 @@ from nnspec.model import limits
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.examples import Draw
+from nnspec.operators.nnapi.examples import CHANNELS, Draw
 from nnspec.operators.nnapi.operands import Slot, rank
 from nnspec.operators.nnapi.shapes import require_shape, reserve
 
@@ -35,12 +35,14 @@ def bidirectional_shapes(x: Value, forward: Sequence[Value], backward: Sequence[
     return [*([(*ahead[:2], ahead[2] + behind[2])] if merge else [ahead, behind]), *ahead_states, *behind_states]
 
 
-def a_series(draw: Draw, batch: int, depth: int) -> Shape:
-    """The shape of a cell's input: one step, or a few where the operator takes a sequence."""
+def a_series(draw: Draw) -> tuple[Shape, int, int]:
+    """The shape of a cell's input, which is one step or a sequence of a few; and its batch size and depth."""
+    is_time_major = bool(draw.setting("time_major", False))
+    batch, depth = draw.size("batch", at=int(is_time_major)), draw.size("depth", CHANNELS, at=-1, summed=True)
     if "time_major" not in draw.slots:
-        return batch, depth
+        return (batch, depth), batch, depth
     steps = draw.choice("steps", (1, 2, 3, 5))
-    return (steps, batch, depth) if draw.setting("time_major") else (batch, steps, depth)
+    return (steps, batch, depth) if is_time_major else (batch, steps, depth), batch, depth
 
 
 def unroll(

@@ -9,12 +9,14 @@ import numpy as np
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import operator
+from nnspec.operators.nnapi.declaration import Check, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
+    a_shape,
     along_an_axis,
     an_axis,
+    in_equal_parts,
 )
 from nnspec.operators.nnapi.operands import (
     INDICES,
@@ -37,7 +39,6 @@ from nnspec.operators.nnapi.shapes import (
     require_multiple,
     require_shape,
     reserve,
-    resized,
     without_axes,
 )
 from nnspec.operators.nnapi.signatures import ONE_OR_MORE
@@ -56,13 +57,13 @@ def _some_ranges(draw: Draw, shape: Shape) -> tuple[list[int], list[int]]:
 
 
 def _slice_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     starts, stops = _some_ranges(draw, shape)
     return {"x": shape, "begin": starts, "size": np.subtract(stops, starts).tolist()}
 
 
 def _strided_example(draw: Draw) -> Example:
-    shape = draw.shape("x")
+    shape = a_shape(draw)
     strides = [draw.choice(f"stride {axis}", (1, 2, -1, 3, -2)) for axis in range(len(shape))]
     begin, end = _some_ranges(draw, shape)
     masks = {
@@ -82,7 +83,7 @@ def _strided_example(draw: Draw) -> Example:
     return {"x": shape, "begin": begin, "end": end, "strides": strides, "shrink_mask": shrink_mask, **masks}
 
 
-@operator("SLICE", NUMERIC, SAME_IF_QUANTIZED, traits=Trait.MOVES, example=_slice_example)
+@operator("SLICE", NUMERIC, SAME_IF_QUANTIZED, traits=Trait.MOVES, example=_slice_example, unchecked=Check.SCALES)
 def slice_(x: MaybeEmpty, begin: Integers, size: Integers) -> Array:
     return _picked(x, slice_ranges(x.shape, begin, size))
 
@@ -99,7 +100,13 @@ def slice_ranges(shape: Shape, begin: Sequence[int], size: Sequence[int]) -> lis
 
 
 @operator(
-    "STRIDED_SLICE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_strided_example, since="V1_1"
+    "STRIDED_SLICE",
+    FLOAT | QUANT8,
+    SAME_QUANTIZATION,
+    traits=Trait.MOVES,
+    example=_strided_example,
+    since="V1_1",
+    unchecked=Check.SCALES,
 )
 def strided_slice(
     x: Data4,
@@ -137,9 +144,8 @@ def _picked(x: Value, ranges: Sequence[range]) -> Array:
 
 
 def _split_example(draw: Draw) -> Example:
-    shape, count = draw.shape("x"), draw.setting("count")
-    axis = an_axis(draw, len(shape))
-    return {"x": resized(shape, axis, shape[axis] * count), "axis": axis, "outputs": count}
+    count = draw.setting("count", usual=(2, 3, 2, 4))
+    return in_equal_parts(draw, count) | {"outputs": count}
 
 
 @operator("SPLIT", NUMERIC, SAME_QUANTIZATION, output_counts=ONE_OR_MORE, traits=Trait.MOVES, example=_split_example)
@@ -188,6 +194,7 @@ def _gather_example(draw: Draw) -> Example:
     SAME_IF_QUANTIZED,
     traits=Trait.MOVES,
     example=_gather_example,
+    unchecked=Check.SCALES,
     spans={"indices": lambda x: _any_index(x.shape)},
 )
 def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES]) -> Array:
@@ -210,7 +217,7 @@ def gather_nd(x: Data, indices: Annotated[Value, INDICES]) -> Array:
 
 
 def _embedding_example(draw: Draw) -> Example:
-    shape = draw.shape("values")
+    shape = a_shape(draw, "values")
     return {"values": shape, "lookups": draw.random.integers(shape[0], size=draw.size("lookups"))}
 
 
@@ -233,7 +240,7 @@ def embedding_lookup(lookups: Keys, values: Annotated[Value, Slot(ranks=range(2,
 
 
 def _hashtable_example(draw: Draw) -> Example:
-    shape = draw.shape("values")
+    shape = a_shape(draw, "values")
     keys = np.sort(draw.random.choice(2 * shape[0], shape[0], replace=False)) - shape[0]
     return {
         "values": shape,
@@ -251,6 +258,7 @@ def _hashtable_example(draw: Draw) -> Example:
     shape=lambda lookups, values: [(lookups.size, *values.shape[1:]), lookups.shape],
     since="V1_0",
     example=_hashtable_example,
+    unchecked=Check.SHAPES,
 )
 def hashtable_lookup(lookups: Keys, keys: Keys, values: Data) -> tuple[Array, Array]:
     """The rows that were found, with stored zeros for the others, and which were found."""
