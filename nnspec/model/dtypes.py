@@ -23,6 +23,14 @@ def frozen(values: Array) -> Array:
     return values
 
 
+def comparable(values: Array) -> Array:
+    """The values in an array that is safe to compare with any integer.
+
+    numpy up to 2.2.0 crashes when an array that is not contiguous is compared with an integer outside its type.
+    """
+    return np.asarray(values, order="C")
+
+
 class DType(Enum):
     """An element type: the numpy type that holds it, and how many bits of that it uses."""
 
@@ -84,7 +92,7 @@ class DType(Enum):
             with np.errstate(over="ignore"):
                 return values.astype(self.storage, copy=False)
         if values.size and not self._holds_few(values):
-            low, high = self.range
+            (low, high), values = self.range, comparable(values)
             fits = (values >= low) & (values <= high)
             if values.dtype.kind == "f":
                 fits &= values == np.trunc(values)

@@ -118,3 +118,49 @@ def test_a_damaged_module_gives_an_error_or_a_test():
             nnspec.run(nnspec.loads(specs.mutated(chance.choice(donors), chance, donors), "t.mlir")[0])
             read += 1
     assert 0 < read < 1000
+
+
+TORCH = """#set = affine_set<(d0) : (d0 - 1 >= 0, -d0 + 4 >= 0)>
+func.func @main(%x: tensor<?x2xi8>, %flags: tensor<1x2xi1>) -> (tensor<?x2xi32>, tensor<1x2xi64>) {
+  %small = arith.constant {note = distinct[0]<"a">} dense<[[-3, 4]]> : tensor<1x2xi8>
+  %zero = "arith.constant"() <{value = dense<0> : tensor<1xi8>}> : () -> tensor<1xi8>
+  %shift = tensor.cast %zero : tensor<1xi8> to tensor<?xi8>
+  %fixed = tensor.cast %shift : tensor<?xi8> to tensor<1xi8>
+  %0 = arith.extsi %x : tensor<?x2xi8> to tensor<?x2xi32>
+  %1 = arith.extsi %small {layer = "first"} : tensor<1x2xi8> to tensor<1x2xi32>
+  %2 = tosa.mul %0, %1, %fixed {scale = 0.5 : f32, unit, where = #set}
+      : (tensor<?x2xi32>, tensor<1x2xi32>, tensor<1xi8>) -> tensor<?x2xi32>
+  %3 = arith.extsi %flags : tensor<1x2xi1> to tensor<1x2xi32>
+  %4 = tosa.add %2, %3 : (tensor<?x2xi32>, tensor<1x2xi32>) -> tensor<?x2xi32>
+  %unused = arith.constant 3 : i32
+  %byte = arith.extsi %flags : tensor<1x2xi1> to tensor<1x2xi8>
+  %5 = arith.extsi %byte : tensor<1x2xi8> to tensor<1x2xi64>
+  %6 = tensor.cast %4 : tensor<?x2xi32> to tensor<2x2xi32>
+  %7 = tensor.cast %6 : tensor<2x2xi32> to tensor<?x2xi32>
+  return %7, %5 : tensor<?x2xi32>, tensor<1x2xi64>
+}
+"""
+
+
+def test_what_torch_mlir_leaves_and_further_attributes():
+    [test] = nnspec.loads(TORCH, "t.mlir")
+    results = nnspec.run(test, [np.int8([[1, -2], [-128, 127]]), [[True, False]]])
+    assert [each.tolist() for each in results] == [[[-4, -8], [383, 508]], [[-1, 0]]]
+    with pytest.raises(nnspec.InvalidError, match=r"\[3, 2\]"):
+        nnspec.run(test, [np.zeros((3, 2), np.int8), [[True, False]]])
+
+
+@pytest.mark.parametrize(
+    ("operation", "error", "words"),
+    [
+        ("tosa.maximum %x, %x {nan_mod = IGNORE} : (T, T) -> T", nnspec.InvalidError, 'did you mean "nan_mode"'),
+        ("tosa.mul %x, %x {shift = 0 : i8} : (T, T) -> T", nnspec.UnsupportedError, "LLVM 20"),
+        ("tosa.clamp %x {min_fp = 0.0 : f32, max_fp = 1.0 : f32} : (T) -> T", nnspec.UnsupportedError, "LLVM 20"),
+        ("tensor.cast %x : T to tensor<3xf32>", nnspec.InvalidError, "cannot change the shape"),
+        ("arith.extsi %x : T to T", nnspec.InvalidError, "cannot extend"),
+    ],
+)
+def test_what_would_be_misread_is_refused(operation, error, words):
+    text = f"func.func @main(%x: T) -> T {{\n%0 = {operation}\nreturn %0 : T\n}}".replace("T", "tensor<2xf32>")
+    with pytest.raises(error, match=words):
+        nnspec.loads(text, "t.mlir")

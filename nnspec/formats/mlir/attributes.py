@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from nnspec.formats.mlir.syntax import Typed, Word
 from nnspec.formats.mlir.values import Values, integer, numbers
 from nnspec.formats.tosa.schema import Schema
 from nnspec.model.dtypes import DType, TosaType
-from nnspec.model.errors import InvalidError, UnsupportedError, require, suggestion
+from nnspec.model.errors import InvalidError, UnsupportedError, require
 
 _ENUM_NAMES = {ours: theirs for theirs, ours in ENUM_VALUES.items() if theirs != "UNKNOWN"}
 
@@ -23,7 +24,7 @@ def read(
     """All but the subgraphs. `dtype` is that of the first operand."""
     fields = schema.tables[schema.attributes[operator]]
     fields = {name: kind for name, kind in fields.items() if not name.endswith("_graph")}
-    check_names(written, fields)
+    _check_spelling(written, fields)
     attributes = {name: value for name, value in DEFAULTS.items() if name in fields}
     for name in filter(fields.__contains__, written):
         try:
@@ -35,16 +36,22 @@ def read(
     return attributes
 
 
-def check_names(written: Mapping[str, Any], known: Mapping[str, Any] | tuple[str, ...]) -> None:
-    """An attribute with a dialect's prefix, or an underscore, is some tool's remark."""
+def refuse_old_dialect(written: Collection[str], known: Collection[str]) -> None:
+    """For an operation that lacks an operand or attribute of today's dialect, say so if it has the old one's."""
     for name in written:
         if name in OLD_ATTRIBUTES and name not in known:
             raise UnsupportedError(
                 f"the attribute {name} belongs to the dialect of LLVM 20 and before, which is TOSA 0.x; "
                 "serialize the module with the tools of its time, and name that file"
             )
-        if name not in known and "." not in name and not name.startswith("_"):
-            raise InvalidError(f'has no attribute "{name[:100]}"{suggestion(name, known)}')
+
+
+def _check_spelling(written: Collection[str], known: Collection[str]) -> None:
+    """MLIR lets an operation have any further attribute, so a misspelled one would silently leave its default."""
+    further = [name[:100] for name in written if name not in known]
+    for name in (DEFAULTS.keys() & known).difference(written):
+        for near in difflib.get_close_matches(name, further, 1, cutoff=0.85):
+            raise InvalidError(f'has no attribute "{near}"; did you mean "{name}"?')
 
 
 def _value(name: str, kind: str, written: Any, dtype: DType | None, schema: Schema, values: Values) -> Any:

@@ -46,13 +46,12 @@ def parse(text: str, path: Path) -> Document:
     parser, depth, deepest = _parser().parse_interactive(text), 0, limits.current().nesting
     token = Token("", "", 0, 1, 1)
     try:
-        for token in parser.lexer_thread.lex(parser.parser_state):
+        for token in parser.iter_parse():
             if token.type == "OPERATION" and not token.startswith("tosa.") and token not in _RETURNS:
                 raise foreign(token, place(token, path))  # only its own dialect knows its syntax
             depth += _DEPTH.get(token.type, 0)
             if depth > deepest:
                 raise limits.exceeded("nesting", "the depth of brackets", place(token, path))
-            parser.parser_state.feed_token(token)
         document: Document = parser.feed_eof(token)
     except _TextError as error:
         raise InvalidError(error.problem, place(error.token, path)) from None
@@ -184,6 +183,13 @@ class _Syntax(lark.Transformer[Token, Any]):
             types = FunctionType(types or (), ()) if values else FunctionType((), types or ())
         return Statement("func.return" if name in _RETURNS else name.value, name, values, attributes, (), *types)
 
+    def constant(self, name: Token, attributes: Attributes | None, value: Word, type_: Type | None) -> Statement:
+        type_ = type_ or Word("i1")
+        return Statement(name.value, name, (), (attributes or {}) | {"value": Typed(value, type_)}, (), (), [type_])
+
+    def conversion(self, name: Token, x: Token, attributes: Attributes | None, old: Type, new: Type) -> Statement:
+        return Statement(name.value, name, [x], attributes or {}, (), [old], [new])
+
     def clause(self, name: Token, value: Any) -> tuple[Token, Any]:
         return name, value
 
@@ -265,6 +271,9 @@ class _Syntax(lark.Transformer[Token, Any]):
 
     def symbol(self, *path: Token) -> str:
         return unquoted(path[-1])
+
+    def distinct(self, name: Token, number: Token, body: str) -> Word:
+        return Word(name.value, body)
 
     def location(self) -> Word:
         return Word("loc")

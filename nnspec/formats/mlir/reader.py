@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from lark import Token
 
 from nnspec.formats.mlir import attributes, parser
+from nnspec.formats.mlir.conversions import CONVERSIONS
+from nnspec.formats.mlir.dialect import DEFAULTS
 from nnspec.formats.mlir.syntax import FunctionType, Region, Statement, Typed, Word
 from nnspec.formats.mlir.values import Values, ValueType
 from nnspec.formats.tosa import versions
@@ -158,7 +160,14 @@ class _Module:
         location, operator = self._place(statement.start), statement.name.removeprefix("tosa.").upper()
         if statement.name in _TERMINATORS:
             raise InvalidError(f"{statement.name} is not the last operation of its region", location)
-        if not statement.name.startswith("tosa."):
+        if statement.name == "arith.constant":
+            if any(isinstance(self._values.resolved(each), Word) for each in statement.result_types):
+                return []  # a scalar, which no operation of TOSA can take
+            operator = "CONST"
+            statement = statement._replace(attributes={"values": statement.attributes.get("value")})
+        elif statement.name in CONVERSIONS:
+            operator = "CAST"
+        elif not statement.name.startswith("tosa."):
             raise parser.foreign(statement.name, location)
         if operator == "VARIABLE":
             self._declare_variable(statement)
@@ -171,7 +180,9 @@ class _Module:
                 raise InvalidError(f"not an operator of TOSA 1.0 or {DRAFT}{suggestion(statement.name, known)}")
             operands = self._operands(statement, visible)
             if operator in ("CONST", "CONST_SHAPE"):
-                results, operations = [self._constant(statement, operator)], []
+                results, operations = [self._constant(statement, operator)], list[Operation]()
+            elif statement.name in CONVERSIONS:
+                results, operations = self._conversion(statement, operands)
             else:
                 results = self._results(statement, operator)
                 operations = [self._operation(statement, operator, operands, results, visible)]
@@ -210,7 +221,8 @@ class _Module:
         return [Defined(_tensor(name, type_, location, data), type_) for name, type_ in zip(names, types, strict=False)]
 
     def _constant(self, statement: Statement, operator: str) -> Defined:
-        attributes.check_names(statement.attributes, ("values",))
+        if "values" not in statement.attributes:
+            attributes.refuse_old_dialect(statement.attributes, ())
         require(not statement.operands and len(statement.result_types) == 1, "expected no operands and one result")
         own, data = self._values.constant(statement.attributes.get("values"))
         result = self._values.type(statement.result_types[0])
@@ -219,6 +231,12 @@ class _Module:
         agree = own.dtype is result.dtype and data.shape == result.shape
         require(agree, f"its values are {own}, but its result is {result}")
         return self._results(statement, operator, data)[0]
+
+    def _conversion(self, statement: Statement, operands: Sequence[Defined]) -> tuple[list[Defined], list[Operation]]:
+        require(len(operands) == len(statement.result_types) == 1, "expected one operand and one result")
+        [out] = self._results(statement, "CAST")
+        tensor, operations = CONVERSIONS[statement.name](operands[0].tensor, out.tensor)
+        return [Defined(tensor, out.type)], operations
 
     def _operation(
         self, statement: Statement, operator: str, operands: list[Defined], results: list[Defined], visible: Visible
@@ -231,6 +249,10 @@ class _Module:
             operands, results = (variable, results) if operator == "VARIABLE_READ" else (operands, variable)
         else:
             dtype, schema = operands[0].type.dtype if operands else None, versions.schema_of(DRAFT)
+            own = {each.name: each.optional or each.name in DEFAULTS for each in declaration.attributes}
+            lacking = [name for name, optional in own.items() if not (optional or name in statement.attributes)]
+            if lacking or len(operands) < len(declaration.inputs):
+                attributes.refuse_old_dialect(statement.attributes, own)
             settings = attributes.read(operator, statement.attributes, dtype, schema, self._values)
         roles = declaration.graph_roles
         require(len(statement.regions) == len(roles), f"has {len(statement.regions)} regions, expected {len(roles)}")

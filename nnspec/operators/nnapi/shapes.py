@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, Shape
+from nnspec.model.dtypes import Array, Shape, comparable
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.operands import MAX_RANK
@@ -46,7 +46,8 @@ def require_multiple(what: str, amount: int, divisor: int) -> None:
 
 
 def require_indices(role: str, indices: Value, count: int) -> None:
-    outside = indices.data[(indices.data < 0) | (indices.data >= count)]
+    data = comparable(indices.data)
+    outside = data[(data < 0) | (data >= count)]
     if outside.size:
         raise InvalidError(f'{role} "{indices.name}" holds {outside[0]}, expected 0 to {count - 1}')
 

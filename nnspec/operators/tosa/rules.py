@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnspec.kernels.window import Pads, Window
-from nnspec.model.dtypes import Array, DType, Shape, TosaType
+from nnspec.model.dtypes import Array, DType, Shape, TosaType, comparable
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.registry import Span
@@ -41,6 +41,7 @@ def predictable(holds: Array | np.bool_, values: Array, problem: str) -> None:
 
 def within(values: Array, low: int, high: int, what: str) -> Array:
     if values.min() < low or values.max() > high:
+        values = comparable(values)
         predictable((values >= low) & (values <= high), values, f"is {what}; it must be from {low} to {high}")
     return values
 

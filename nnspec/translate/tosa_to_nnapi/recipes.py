@@ -9,7 +9,7 @@ import numpy as np
 
 from nnspec.graph import flow
 from nnspec.graph.rewriting import graph_of
-from nnspec.model.dtypes import Array, NnapiType, TosaType
+from nnspec.model.dtypes import Array, NnapiType, TosaType, comparable
 from nnspec.model.errors import Error, Location
 from nnspec.model.graph import Operation, OperatorSet, Quantization, Tensor
 from nnspec.model.testcase import TestCase
@@ -80,7 +80,7 @@ def _quantize(matcher: Matcher, last: Operation) -> Operation | None:
 
 
 def _is(tensor: Tensor, number: int) -> bool:
-    return (data := values(tensor)) is not None and bool((data == number).all())
+    return (data := values(tensor)) is not None and bool((comparable(data) == number).all())
 
 
 def _prelu(matcher: Matcher, last: Operation) -> Operation | None:

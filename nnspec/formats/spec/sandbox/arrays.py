@@ -13,6 +13,7 @@ from nnspec.formats.spec.sandbox.shapes import (
     broadcast_size,
     product_size,
     require_numbers,
+    safe_to_compare,
     shape_of,
     size_of,
     volume,
@@ -118,10 +119,10 @@ def _outer_size(*values: Any, **_: Any) -> int:
 
 _ELEMENTWISE = (
     "abs absolute add allclose arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and bitwise_or bitwise_xor "
-    "cbrt ceil clip copysign cos cosh deg2rad divide equal exp exp2 expm1 fabs fix floor floor_divide fmax fmin fmod "
-    "greater greater_equal heaviside hypot invert isclose isfinite isinf isnan ldexp left_shift less less_equal log "
+    "cbrt ceil clip copysign cos cosh deg2rad divide exp exp2 expm1 fabs fix floor floor_divide fmax fmin fmod "
+    "heaviside hypot invert isclose isfinite isinf isnan ldexp left_shift log "
     "log10 log1p log2 logical_and logical_not logical_or logical_xor maximum minimum mod multiply negative nextafter "
-    "not_equal power rad2deg reciprocal remainder right_shift rint sign sin sinh sqrt square subtract tan tanh "
+    "power rad2deg reciprocal remainder right_shift rint sign sin sinh sqrt square subtract tan tanh "
     "true_divide trunc"
 )
 _REDUCING = "all any argmax argmin argsort cumprod cumsum max mean min prod ravel squeeze sum swapaxes"
@@ -165,6 +166,16 @@ _SIZES: dict[str, Size | None] = {
     "where": lambda condition, *two: broadcast_size(condition, *two) * (1 if two else np.ndim(condition)),
 }
 _FUNCTIONS = {name: guard(getattr(np, name), size) for name, size in _SIZES.items()}
+
+
+def _comparison(function: np.ufunc) -> Guarded:
+    return guard(lambda left, right, /: function(safe_to_compare(left), safe_to_compare(right)), _elementwise)
+
+
+_FUNCTIONS |= {
+    function.__name__: _comparison(function)
+    for function in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+}
 
 
 def _own_method(name: str, size: Size | None = None) -> Guarded:

@@ -117,6 +117,7 @@ def _comparison(function: Binary) -> Binary:
         if _involves_arrays(left, right):
             meter.current().spend(20)
             meter.reserve(shapes.broadcast_size(left, right))
+            left, right = shapes.safe_to_compare(left), shapes.safe_to_compare(right)
         elif type(left) not in _SCALARS and type(right) not in _SCALARS:
             meter.weigh_to_compare((left, right))
         return function(left, right)
@@ -134,7 +135,7 @@ def _contains(item: Any, collection: Any) -> bool:
         collection = map(contest, collection)
     elif not isinstance(collection, (dict, set)) and not (type(collection) is range and type(item) is int):
         meter.weigh_to_compare((item, collection))
-    return item in collection
+    return shapes.safe_to_compare(item) in shapes.safe_to_compare(collection)
 
 
 COMPARISONS: dict[str, Binary] = {

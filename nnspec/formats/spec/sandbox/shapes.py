@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from nnspec.formats.spec.sandbox import meter
-from nnspec.model.dtypes import Shape
+from nnspec.model.dtypes import Shape, comparable
 
 _NUMBERS = (int, float, np.number, np.bool_)
+
+
+def safe_to_compare(value: Any) -> Any:
+    return comparable(value) if isinstance(value, np.ndarray) else value
 
 
 def require_numbers(value: Any) -> None:

@@ -1,4 +1,7 @@
-"""Lark's LALR parser for a grammar, written down as plain tables."""
+"""Lark's LALR parser for a grammar, written down as plain tables.
+
+The form of Lark's rules and states is not part of its public interface, so `pyproject.toml` caps its version.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,6 @@ def tables_of(grammar: str) -> Tables:
     parser = Lark(grammar, parser="lalr", lexer="basic")
     terminals = sorted(parser.terminals, key=lambda terminal: (-terminal.priority, -len(terminal.pattern.value)))
     return Tables(
-        grammar=grammar,
         fixed={each.pattern.value: str(each.name) for each in terminals if each.pattern.type == "str"},
         patterns={str(each.name): each.pattern.value for each in terminals if each.pattern.type == "re"},
         states=_states(parser),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import zlib
 from contextlib import suppress
 from typing import TypeAlias, TypedDict
 
@@ -20,11 +21,10 @@ Reduction: TypeAlias = tuple[str, int, str | None, list[int | None] | None, bool
 - whether an only child stands for the node.
 """
 
-_LAYOUT = 1  # of `Tables`
+_LAYOUT = 2  # of `Tables`
 
 
 class Tables(TypedDict):
-    grammar: str
     fixed: dict[str, str]
     """The tokens that have one text, by that text, longest first."""
     patterns: dict[str, str]
@@ -35,15 +35,21 @@ class Tables(TypedDict):
 
 
 def load() -> Tables:
-    grammar, kept = grammar_and_cache("spec", f"{_LAYOUT}.json")
-    with suppress(OSError, ValueError):  # a cache that is missing or damaged is no reason to fail
-        if kept and (tables := json.loads(kept.read_bytes()))["grammar"] == grammar:
-            return tables  # type: ignore[no-any-return]
+    grammar, kept = grammar_and_cache("spec", f"{_LAYOUT}.tables")
+    with suppress(OSError):  # a cache that is missing or damaged is no reason to fail
+        checksum, _, text = (kept.read_bytes() if kept else b"").partition(b"\n")
+        if checksum == _checksum(grammar, text):
+            return json.loads(text)  # type: ignore[no-any-return]
 
     from nnspec.formats.spec.syntax.table_maker import tables_of
 
     made = tables_of(grammar)
     if kept:
+        text = json.dumps(made, separators=(",", ":")).encode()
         with suppress(Error):
-            files.write(kept, json.dumps(made, separators=(",", ":")).encode())
+            files.write(kept, _checksum(grammar, text) + b"\n" + text)
     return made
+
+
+def _checksum(grammar: str, text: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(grammar.encode() + text)
