@@ -114,7 +114,7 @@ def _is_mlir(sample: Sample) -> bool:
 def _mlir(sample: Sample) -> list[TestCase]:
     from nnspec.formats.mlir import reader
 
-    return reader.read_tests(files.decode(sample.taken(), sample.path), sample.path)
+    return reader.read_tests(sample.content, sample.path)
 
 
 def _is_tosa_test(sample: Sample) -> bool:

@@ -43,6 +43,18 @@ class TosaTest(NamedTuple):
     output_numbers: tuple[int, ...] | None = None
 
 
+class Original(NamedTuple):
+    """The file that a test's graph was read from, which a device of that format gets unchanged."""
+
+    format: str
+    """`tosa`, `mlir` or `tflite`."""
+    content: bytes
+    graph: Graph
+    """The graph as it was read. A test with another graph, such as one layer, no longer stands for the file."""
+    version: str | None = None
+    """The TOSA version that the file states."""
+
+
 _PLAIN_NNAPI, _PLAIN_TOSA = NnapiTest(), TosaTest()
 _UNGROUPED = ("min_version", "distribution_tolerance", "description", "tolerance", "input_numbers", "output_numbers")
 
@@ -68,6 +80,7 @@ class TestCase:
 
     nnapi: NnapiTest = field(default=_PLAIN_NNAPI, repr=False)
     tosa: TosaTest = field(default=_PLAIN_TOSA, repr=False)
+    original: Original | None = field(default=None, repr=False)
 
     def __init__(
         self,
@@ -83,6 +96,7 @@ class TestCase:
         arithmetic: Arithmetic = NNAPI,
         nnapi: NnapiTest = _PLAIN_NNAPI,
         tosa: TosaTest = _PLAIN_TOSA,
+        original: Original | None = None,
         **by_name: Any,
     ) -> None:
         """The fields of `nnapi` and `tosa` may also be given one by one, as users' programs do."""
@@ -94,6 +108,7 @@ class TestCase:
             tosa = tosa._replace(**{key: by_name[key] for key in by_name.keys() & TosaTest._fields})
         vars(self).update(name=name, graph=graph, inputs=inputs, expected=expected, location=location, notes=notes)
         vars(self).update(expect_failure=expect_failure, ignored=ignored, arithmetic=arithmetic, nnapi=nnapi, tosa=tosa)
+        vars(self).update(original=original)
 
     @property
     def source(self) -> Path:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from lark import Token
 
+from nnspec.formats import files
 from nnspec.formats.mlir import attributes, parser
 from nnspec.formats.mlir.conversions import CONVERSIONS
 from nnspec.formats.mlir.dialect import DEFAULTS
@@ -22,7 +23,7 @@ from nnspec.graph.rewriting import substituted
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import InvalidError, Location, located, require, suggestion
 from nnspec.model.graph import DYNAMIC, Graph, Operation, OperatorSet, Tensor, TosaTensor
-from nnspec.model.testcase import TestCase
+from nnspec.model.testcase import Original, TestCase
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import OPERATORS
 from nnspec.operators.tosa.profiles import DRAFT
@@ -34,24 +35,25 @@ _VERSION_KEYS = ("target_env", "fbs_version")
 _TERMINATORS = ("func.return", "tosa.yield")
 
 
-def read_tests(text: str, path: Path) -> list[TestCase]:
+def read_tests(content: bytes, path: Path) -> list[TestCase]:
     """A test of the entry function. Where there is none, each public function is a test."""
-    module, tests = _Module(text, path), []
+    module, tests = _Module(files.decode(content, path), path), []
     name = path.name.removesuffix(ENDING) if path.name.endswith(ENDING) else path.name.partition(".")[0]
     for function_name, function in module.entries.items():
         graph = module.graph(function)
         own_name = (name or path.name) if len(module.entries) == 1 else f"{name}_{function_name}"
         inputs, expected = (None,) * len(graph.inputs), (None,) * len(graph.outputs)
-        tests.append(TestCase(own_name, graph, inputs, expected, Location(path)))
+        original = Original("mlir", content, graph, module.stated_version) if len(module.entries) == 1 else None
+        tests.append(TestCase(own_name, graph, inputs, expected, Location(path), original=original))
     return tests
 
 
-def read_graph(text: str, path: Path, expect_failure: bool = False) -> Graph:
-    module = _Module(text, path)
+def read_graph(content: bytes, path: Path, expect_failure: bool = False) -> Original:
+    module = _Module(files.decode(content, path), path)
     with located(Location(path)):
         require(len(module.entries) == 1, 'the module has several functions, and none is "main"')
     with expecting_refusal(expect_failure):
-        return module.graph(*module.entries.values())
+        return Original("mlir", content, module.graph(*module.entries.values()), module.stated_version)
 
 
 class Defined(NamedTuple):
@@ -69,6 +71,7 @@ class _Module:
     def __init__(self, text: str, path: Path) -> None:
         document = parser.parse(text, path)
         self._path, self._values, self._version = path, Values(document), DRAFT
+        self.stated_version: str | None = None
         self._variables: dict[str, Defined] = {}
         self._declarations: list[Statement] = []
         functions: dict[str, Statement] = {}
@@ -104,7 +107,7 @@ class _Module:
                 marks = (self._values.resolved(statement.attributes.get(f"tosa.{key}")) for key in _VERSION_KEYS)
                 mark = next(filter(None, marks), None)
                 if isinstance(text := mark.body if isinstance(mark, Word) else mark, str) and _MARKED_1_0.search(text):
-                    self._version = "1.0"
+                    self._version = self.stated_version = "1.0"
                 for region in statement.regions:
                     yield from self._functions(region.statements)
             elif statement.name == "func.func":

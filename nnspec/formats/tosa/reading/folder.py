@@ -16,7 +16,7 @@ from nnspec.model import limits
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, Location, located, require, suggestion
 from nnspec.model.graph import Graph, Tensor
-from nnspec.model.testcase import TestCase, TosaTest
+from nnspec.model.testcase import Original, TestCase, TosaTest
 
 _REQUIRED = {"tosa_file": str, "ifm_name": list, "ifm_file": list}
 _FIELDS = _REQUIRED | {
@@ -59,9 +59,10 @@ class _Folder(NamedTuple):
 
 
 def read_graph(content: bytes, path: Path) -> TestCase:
-    graph = _graph(content, path)
+    graph, original = _graph(content, path)
     inputs, expected = (None,) * len(graph.inputs), (None,) * len(graph.outputs)
-    return TestCase(path.name.partition(".")[0] or path.name, graph, inputs, expected, Location(path))
+    name = path.name.partition(".")[0] or path.name
+    return TestCase(name, graph, inputs, expected, Location(path), original=original)
 
 
 def read_folder(desc: Path, root: Path | None = None) -> TestCase:
@@ -69,22 +70,31 @@ def read_folder(desc: Path, root: Path | None = None) -> TestCase:
     folder, expect_failure = _Folder(desc.parent, root or desc.parent), description.get("expected_failure", False)
     with located(Location(desc)):
         source = folder.inside(description["tosa_file"])
-        graph = _as_described(_graph(files.read_bytes(source), source, expect_failure), description)
+        stored, original = _graph(files.read_bytes(source), source, expect_failure)
+        graph = _as_described(stored, description)
         inputs = _inputs(folder, description, graph.inputs)
         expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
     name = desc.parent.name if desc.parent.name not in ("", "..") else desc.parent.resolve().name
-    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=TosaTest(description))
+    # A TOSA device finds inputs and outputs by name, but a function of MLIR has them by position.
+    if original and (original.format == "tosa" or (graph.inputs, graph.outputs) == (stored.inputs, stored.outputs)):
+        original = original._replace(graph=graph)
+    tosa = TosaTest(description)
+    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=tosa, original=original)
 
 
-def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
+def _graph(content: bytes, path: Path, expect_failure: bool = False) -> tuple[Graph, Original | None]:
+    """The graph in a file, and the file itself if a device can take it as it is."""
     if decoder.is_binary(content):
-        return reader.read(*decoder.decode(content, path), expect_failure, content)
+        tree, schema = decoder.decode(content, path)
+        graph = reader.read(tree, schema, expect_failure, content)
+        return graph, Original("tosa", content, graph, schema.version)
     if content.startswith(mlir.BYTECODE):
         raise InvalidError(f"this is {mlir.BYTECODE_ADVICE}", Location(path))
     if mlir.is_text(path.name, content):
         from nnspec.formats.mlir import reader as mlir_reader
 
-        return mlir_reader.read_graph(files.decode(content, path), path, expect_failure)
+        original = mlir_reader.read_graph(content, path, expect_failure)
+        return original.graph, original
     if b"\0" in content[:64] and not files.is_wide_text(content):
         is_unmarked = decoder.is_unmarked(content)
         raise InvalidError(
@@ -92,7 +102,7 @@ def _graph(content: bytes, path: Path, expect_failure: bool = False) -> Graph:
         )
     from nnspec.formats.tosa.reading import text
 
-    return reader.read(*text.read(files.decode_json(content, path), path), expect_failure)
+    return reader.read(*text.read(files.decode_json(content, path), path), expect_failure), None
 
 
 def _description(desc: Path) -> dict[str, Any]:
