@@ -1,4 +1,4 @@
-"""One inference of each 8-bit image model in a folder, on one thread: nnspec against LiteRT's kernels."""
+"""From the bytes of each 8-bit image model in a folder to its first result, on one thread: nnspec against LiteRT."""
 
 import argparse
 import statistics
@@ -43,11 +43,12 @@ def repaired(path: Path) -> bytes:
 
 
 def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
+    """Each side reads the model and sets it up anew for every image."""
     model = repaired(path)
     runners = {
-        "nnspec": lambda image: nnspec.run(test, [image]),
-        REFERENCE: litert(model, OpResolverType.BUILTIN_REF),
-        OPTIMIZED: litert(model, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
+        "nnspec": lambda image: nnspec.run(nnspec.loads(model, path.name)[0], [image]),
+        REFERENCE: lambda image: litert(model, OpResolverType.BUILTIN_REF)(image),
+        OPTIMIZED: lambda image: litert(model, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)(image),
     }
     times = median_times(runners, test.graph.inputs[0], runs, check_agreement)
     ours = times["nnspec"]
@@ -61,7 +62,7 @@ def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, help="a folder with .tflite files")
-    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=1)
     arguments = parser.parse_args()
 
     tests = {path: nnspec.load(path)[0] for path in sorted(arguments.models.rglob("*.tflite"))}

@@ -5,139 +5,94 @@ from __future__ import annotations
 import itertools
 import math
 import string
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from nnspec.kernels.matmul import Weights, centred, is_integer
-from nnspec.kernels.window import Pads, Tile, Window, packed, tiles
-from nnspec.model import limits
+from nnspec.kernels.matmul import Weights, centred, is_integer, spend_on_products
+from nnspec.kernels.window import Pads, Window, packed, tiles
+from nnspec.model import limits, work
 from nnspec.model.dtypes import Array, Shape
 
 # Products in one tile: enough rows for BLAS to be at its best, and few enough to stay in the cache.
 _MATRIX_TILE = 1 << 18
 _CHANNEL_TILE = 1 << 20
 
-# glibc hands freed memory back to the system, and faults it in again for the next tile, until it has once freed a
-# larger block: see M_MMAP_THRESHOLD in mallopt(3). This one is never touched.
-np.empty(_CHANNEL_TILE, np.float32)
-
 
 class Filter:
-    """Weights `[output channels, *size, input channels of a group]`. Keep it, as with `Value.derived`, to use again."""
+    """A convolution's weights, from values `[output channels, *size, input channels of a group]`."""
 
     def __init__(self, values: Array, zero_point: int = 0, groups: int = 1) -> None:
         self.channels, self.size, self.groups = values.shape[0], values.shape[1:-1], groups
-        by_group = values.reshape(groups, self.channels // groups, math.prod(values.shape[1:]))
-        self.weights = Weights(by_group.swapaxes(1, 2), zero_point)
-        self._by_group = by_group
-        self._last: tuple[Hashable, _Sliding] | None = None
+        self._by_group = values.reshape(groups, self.channels // groups, math.prod(values.shape[1:]))
+        self.weights = Weights(self._by_group.swapaxes(1, 2), zero_point)
 
-    def sliding(self, x: Array, window: Window, zero_point: int) -> _Sliding:
-        last, key = self._last, (x.shape, x.dtype, window, zero_point)
-        if not last or last[0] != key:
-            is_pointwise = self.groups == 1 == max(window.size + window.stride) and x.shape[-1] > 0
-            is_channelwise = x.shape[-1] == self.groups == self.channels
-            way = _Channelwise if is_channelwise else _Pointwise if is_pointwise else _Grouped
-            last = self._last = key, way(self, x, window, zero_point)
-        return last[1]
-
-    @cached_property
+    @property
     def by_tap(self) -> Array:
-        """`[*size, input channels of a group, groups, output channels of a group]`."""
-        terms = np.ascontiguousarray(np.moveaxis(self._by_group, -1, 0))
+        """The values as `[*size, input channels of a group, groups, output channels of a group]`."""
+        terms = np.ascontiguousarray(self._by_group.transpose(2, 0, 1))
         return terms.reshape(*self.size, -1, *terms.shape[1:])
 
     @classmethod
     def depthwise(cls, values: Array, zero_point: int, input_channels: int) -> Filter:
-        """From weights `[*size, input channels * multiplier]`."""
-        return cls(np.moveaxis(values, -1, 0)[..., np.newaxis], zero_point, input_channels)
+        """The filter for weights `[*size, input channels * multiplier]`."""
+        return cls(values.transpose(-1, *range(values.ndim - 1))[..., np.newaxis], zero_point, input_channels)
 
 
-class _Sliding(ABC):
-    """A filter's way over images of one shape and type. For a small layer, finding it costs as much as the sums."""
+class _Convolution(NamedTuple):
+    """One convolution. Each method is a way to compute its sums, as tiles of `[positions, channels]` in order."""
 
-    def __init__(self, kernel: Filter, x: Array, window: Window, zero_point: int) -> None:
-        self.window, self.zero_point, self.weights = window, zero_point, kernel.weights.matching(x, zero_point)
-        self.shape = (len(x), *window.output_shape(x.shape[1:-1]), kernel.channels)
+    x: Array
+    weights: Array
+    """`[groups, terms, output channels of a group]`, centred, in the type to multiply in."""
+    window: Window
+    zero_point: int
+    grid: Shape
+    """The result's batch size and spatial sizes."""
 
-    @cached_property
-    def tiles(self) -> list[Tile]:
-        groups, depth, columns = self.weights.shape
-        return list(tiles(self.shape[:-1], _MATRIX_TILE // max(groups * max(depth, columns), 1)))
+    def pointwise(self) -> Iterator[Array]:
+        """Each position is a row of a matrix product as it stands."""
+        rows = self.window.pad(self.x, self.zero_point).reshape(-1, self.x.shape[-1])
+        for tile in tiles((len(rows),), _MATRIX_TILE // max(self.weights.shape[1:])):
+            yield self._centred(rows[tile]) @ self.weights[0]
 
-    @abstractmethod
-    def cells(self, x: Array) -> Array:
-        """What the sums are made of, with the batch and the positions as its first axes."""
+    def grouped(self) -> Iterator[Array]:
+        """A matrix product for each group, with the cells under each position copied into a row."""
+        (groups, depth, columns), taps = self.weights.shape, math.prod(self.window.size)
+        work.spend(math.prod(self.grid) * groups * depth * work.ELEMENT * (1 if groups == 1 else 3))
+        cells = self.window.cells(self._centred(self.window.pad(self.x, self.zero_point)))
+        if self.window.dilation[-1] == 1:  # the taps along the last axis lie side by side
+            cells = cells.reshape(*cells.shape[:-2], self.window.size[-1] * self.x.shape[-1])
+        for tile in tiles(self.grid, _MATRIX_TILE // max(groups * max(depth, columns), 1)):
+            rows = packed(cells[tile])
+            count = math.prod(rows.shape[: len(self.grid)])
+            if groups == 1:
+                yield rows.reshape(count, depth) @ self.weights[0]
+            else:
+                by_group = rows.reshape(count, taps, groups, depth // taps).transpose(2, 0, 1, 3)
+                yield (by_group.reshape(groups, count, depth) @ self.weights).swapaxes(0, 1).reshape(count, -1)
 
-    @abstractmethod
-    def sums(self, cells: Array) -> Array:
-        """`[positions, channels]`, for a tile of the cells."""
+    def channelwise(self) -> Iterator[Array]:
+        """Each channel alone. The channels are joined with the last spatial axis, to give numpy long rows."""
+        size, rank, taps = self.window.size, len(self.window.size), string.ascii_uppercase[: len(self.window.size)]
+        has_gaps = self.window.stride[-1] > 1  # then the rows are copied, which is cheapest while they are bytes
+        parts = list(tiles(self.grid, (_MATRIX_TILE if has_gaps else _CHANNEL_TILE) // self.weights.size))
+        width = len(range(self.grid[-1])[parts[0][-1]])
+        row_start = 8 * work.ELEMENT // (width * len(self.weights))
+        work.spend(math.prod(self.grid) * self.weights.size * (work.ELEMENT // 4 + row_start))
+        factors = self.weights.T.reshape(*size, 1, -1).repeat(width, axis=-2).reshape(*size, -1)
+        padded = self.window.pad(self.x, self.zero_point)
+        cells = self.window.cells(padded if has_gaps else self._centred(padded))
+        for tile in parts:
+            rows = cells[tile].transpose(*range(rank), *range(rank + 1, 2 * rank + 1), rank, 2 * rank + 1)
+            rows = self._centred(packed(rows)) if has_gaps else rows
+            rows = rows.reshape(*rows.shape[:-2], -1)
+            sums = np.einsum(f"...{taps}c,{taps}c->...c", rows, factors[..., : rows.shape[-1]])
+            yield sums.reshape(-1, len(self.weights))
 
-    def centred(self, values: Array) -> Array:
+    def _centred(self, values: Array) -> Array:
         return centred(values, self.zero_point, self.weights.dtype)
-
-
-class _Pointwise(_Sliding):
-    """Each position is a row of a matrix product as it stands."""
-
-    def cells(self, x: Array) -> Array:
-        return self.window.pad(x, self.zero_point)
-
-    def sums(self, cells: Array) -> Array:
-        return np.asarray(self.centred(cells).reshape(-1, cells.shape[-1]) @ self.weights[0])
-
-
-class _Grouped(_Sliding):
-    """A matrix product for each group, with a row for each position."""
-
-    def cells(self, x: Array) -> Array:
-        cells = self.window.cells(self.centred(self.window.pad(x, self.zero_point)))
-        if self.window.dilation[-1] > 1:
-            return cells
-        return cells.reshape(*cells.shape[:-2], self.window.size[-1] * x.shape[-1])  # those taps lie side by side
-
-    def sums(self, cells: Array) -> Array:
-        (groups, depth, _), count = self.weights.shape, math.prod(cells.shape[: len(self.shape) - 1])
-        if groups == 1:
-            return np.asarray(packed(cells).reshape(count, depth) @ self.weights[0])
-        taps = math.prod(self.window.size)
-        by_group = packed(cells).reshape(count, taps, groups, depth // taps).transpose(2, 0, 1, 3)
-        return np.asarray(by_group.reshape(groups, count, depth) @ self.weights).swapaxes(0, 1).reshape(count, -1)
-
-
-class _Channelwise(_Sliding):
-    """Each channel alone. The channels are joined with the last spatial axis, to give numpy long rows to work along."""
-
-    def __init__(self, kernel: Filter, x: Array, window: Window, zero_point: int) -> None:
-        super().__init__(kernel, x, window, zero_point)
-        rank, taps = len(window.size), string.ascii_uppercase[: len(window.size)]
-        self._order = *range(rank), *range(rank + 1, 2 * rank + 1), rank, 2 * rank + 1
-        self._formula = f"...{taps}c,{taps}c->...c"
-        self._has_gaps = window.stride[-1] > 1  # then the rows are copied, which is cheapest while they are bytes
-
-    @cached_property
-    def tiles(self) -> list[Tile]:
-        return list(tiles(self.shape[:-1], (_MATRIX_TILE if self._has_gaps else _CHANNEL_TILE) // self.weights.size))
-
-    @cached_property
-    def _factors(self) -> Array:
-        """`[*size, the longest row]`."""
-        width, size = len(range(self.shape[-2])[self.tiles[0][-1]]), self.window.size
-        return self.weights.T.reshape(*size, 1, -1).repeat(width, axis=-2).reshape(*size, -1)
-
-    def cells(self, x: Array) -> Array:
-        padded = self.window.pad(x, self.zero_point)
-        return self.window.cells(padded if self._has_gaps else self.centred(padded))
-
-    def sums(self, cells: Array) -> Array:
-        rows = cells.transpose(self._order)
-        rows = self.centred(packed(rows)) if self._has_gaps else rows
-        rows = rows.reshape(*rows.shape[:-2], -1)
-        sums: Array = np.einsum(self._formula, rows, self._factors[..., : rows.shape[-1]])
-        return sums.reshape(-1, self.shape[-1])
 
 
 def convolve(
@@ -148,24 +103,30 @@ def convolve(
     `finish` turns each tile of sums, which it may overwrite, into its part of the result while it is in the cache.
     Integer sums reach it exact, but possibly in a float type.
     """
-    sliding = kernel.sliding(x, window, zero_point)
+    weights, grid = kernel.weights.matching(x, zero_point), (len(x), *window.output_shape(x.shape[1:-1]))
+    shape, convolution = (*grid, kernel.channels), _Convolution(x, weights, window, zero_point, grid)
     finish = finish or (lambda sums: np.asarray(sums, np.int64 if is_integer(x) else np.float64))
-    if 0 in sliding.shape:
-        return finish(np.zeros(sliding.shape, sliding.weights.dtype))
-    cells = sliding.cells(x)
-    if len(sliding.tiles) == 1:
-        return finish(sliding.sums(cells)).reshape(sliding.shape)
-    return _joined((finish(sliding.sums(cells[tile])) for tile in sliding.tiles), sliding.shape)
+    if 0 in shape:
+        return finish(np.zeros(shape, weights.dtype))
+    spend_on_products(math.prod(grid) * weights.size, weights.dtype)
+    if x.shape[-1] == kernel.groups == kernel.channels:
+        parts = convolution.channelwise()
+    elif kernel.groups == 1 == max(window.size + window.stride) and x.shape[-1] > 0:
+        parts = convolution.pointwise()
+    else:
+        parts = convolution.grouped()
+    return _joined(map(finish, parts), math.prod(grid)).reshape(shape)
 
 
-def _joined(parts: Iterator[Array], shape: Shape) -> Array:
-    """Like `np.concatenate`, but each part is let go before the next is made."""
-    first = next(parts)
-    rows, filled = np.empty((math.prod(shape[:-1]), shape[-1]), first.dtype), 0
+def _joined(parts: Iterator[Array], count: int) -> Array:
+    """Like `np.concatenate` for `count` rows in all, but each part is let go before the next is made."""
+    if len(first := next(parts)) == count:
+        return first
+    rows, filled = np.empty((count, first.shape[1]), first.dtype), 0
     for part in itertools.chain([first], parts):
         rows[filled : filled + len(part)] = part
         filled += len(part)
-    return rows.reshape(shape)
+    return rows
 
 
 def transposed_shape(spatial: Shape, size: Shape, stride: Shape, pads: Pads) -> Shape:
@@ -179,6 +140,9 @@ def convolve_transposed(x: Array, kernel: Filter, stride: Shape, pads: Pads, zer
     shape = (len(x), *transposed_shape(spatial, kernel.size, stride, pads), kernel.channels)
     limits.check("tensor_elements", math.prod(shape), f"the output of shape {list(shape)}")
     weights = kernel.weights.matching(x, zero_point).reshape(*kernel.size, depth, kernel.channels)
+    cells = math.prod(x.shape[:-1])
+    work.spend(math.prod(kernel.size) * (10 * work.NUMPY_CALL + cells * (depth + 2 * kernel.channels) * work.ELEMENT))
+    spend_on_products(cells * weights.size, weights.dtype)
     values = centred(x, zero_point, weights.dtype)
     sums = np.zeros(shape, weights.dtype)
     for tap in np.ndindex(kernel.size):

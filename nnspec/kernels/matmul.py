@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from nnspec.model import work
 from nnspec.model.dtypes import Array
 
 _SIGN = np.array(128, np.uint8)
+_EXACT_IN_FLOAT32 = 2**24
+_SURCHARGE = {"f": 0, "d": 1, "l": 4 * work.ELEMENT, "q": 4 * work.ELEMENT}
+"""By the type's code: the work of a product beyond that of one in float32. BLAS has no integers."""
 
 
 def is_integer(values: Array) -> bool:
     return values.dtype.kind in "iu"
 
 
-def centred(values: Array, zero_point: int, dtype: np.dtype[Any]) -> Array:
+def centred(values: Array, zero_point: int, dtype: np.dtype[Any], order: Any = "C") -> Array:
+    """The values less their zero point, in another type."""
     if zero_point == -128 and values.dtype.char == "b":  # as after a ReLU; a pass over bytes is the cheapest
-        return (values.view(np.uint8) ^ _SIGN).astype(dtype, order="C")
-    result = values.astype(dtype, order="C", copy=bool(zero_point))
+        return (values.view(np.uint8) ^ _SIGN).astype(dtype, order=order)
+    result = values.astype(dtype, order=order, copy=bool(zero_point))
     if zero_point:
         result -= zero_point
     return result
@@ -27,50 +32,60 @@ def centred(values: Array, zero_point: int, dtype: np.dtype[Any]) -> Array:
 
 def exact_type(bound: float) -> np.dtype[Any]:
     """The fastest type in which integers up to this size add and multiply without rounding."""
-    return np.dtype(np.float32 if bound <= 2**24 else np.float64 if bound < 2**53 else np.int64)
+    return np.dtype(np.float32 if bound <= _EXACT_IN_FLOAT32 else np.float64 if bound < 2**53 else np.int64)
 
 
-@cache
-def _range(dtype: np.dtype[Any]) -> tuple[int, int]:
-    return np.iinfo(dtype).min, np.iinfo(dtype).max
+def spend_on_products(count: int, dtype: np.dtype[Any]) -> None:
+    """Charge the run for products in a type that is slower than float32."""
+    work.spend(count * _SURCHARGE[dtype.char])
+
+
+def _reach(values: Array, zero_point: int) -> tuple[int, int]:
+    """How far above and how far below the zero point a value of the array's type can lie."""
+    count = 1 << 8 * values.itemsize
+    low = -count // 2 if values.dtype.kind == "i" else 0
+    return max(low + count - 1 - zero_point, 0), max(zero_point - low, 0)
 
 
 class Weights:
-    """The right side of a product, `[..., depth, columns]`. Keep it to multiply by it again at no extra cost."""
+    """The right side of a product, `[..., depth, columns]`."""
 
     def __init__(self, values: Array, zero_point: int = 0) -> None:
         self._values, self._zero_point = values, zero_point
-        self._converted: dict[np.dtype[Any], Array] = {}
-        self._matching: dict[tuple[np.dtype[Any], int], Array] = {}
-        if is_integer(values):
-            signed = self._in_type(np.dtype(np.float32 if values.itemsize <= 2 else np.float64))
-            total, magnitude = (terms.sum(axis=-2, dtype=np.float64) for terms in (signed, np.abs(signed)))
-            self._positive = float((magnitude + total).max(initial=0)) / 2
-            self._negative = float((magnitude - total).max(initial=0)) / 2
 
     def bound(self, x: Array, zero_point: int) -> float:
         """No sum of any of one column's products is larger than this, whatever values of its type `x` has."""
-        low, high = _range(x.dtype)
-        above, below = max(high - zero_point, 0), max(zero_point - low, 0)
-        rising = above * self._positive + below * self._negative
-        falling = above * self._negative + below * self._positive
-        return max(rising, falling, above, below)
+        above, below = _reach(x, zero_point)
+        by_types = max(above, below) * max(self._values.shape[-2], 1) * max(_reach(self._values, self._zero_point))
+        if by_types <= _EXACT_IN_FLOAT32:
+            return by_types
+        positive, negative = self._column_sums
+        return max(above * positive + below * negative, above * negative + below * positive, above, below)
 
     def matching(self, x: Array, zero_point: int) -> Array:
         """The centred weights in the type to multiply `x` in: an exact one for integers, float64 for floats."""
-        if (key := (x.dtype, zero_point)) not in self._matching:
-            dtype = exact_type(self.bound(x, zero_point)) if is_integer(x) else np.dtype(np.float64)
-            self._matching[key] = self._in_type(dtype)
-        return self._matching[key]
+        if not is_integer(x):
+            return centred(self._values, self._zero_point, np.dtype(np.float64))
+        dtype = exact_type(self.bound(x, zero_point))
+        return self._centred if dtype == self._centred.dtype else centred(self._values, self._zero_point, dtype, "K")
 
-    def _in_type(self, dtype: np.dtype[Any]) -> Array:
-        if dtype not in self._converted:
-            self._converted[dtype] = centred(self._values, self._zero_point, dtype)
-        return self._converted[dtype]
+    @cached_property
+    def _centred(self) -> Array:
+        """The integer weights in a type that holds the sum of any column."""
+        dtype = exact_type(self._values.shape[-2] * max(_reach(self._values, self._zero_point)))
+        return centred(self._values, self._zero_point, dtype, "K")
+
+    @cached_property
+    def _column_sums(self) -> tuple[float, float]:
+        """The greatest sum of a column's positive weights, and the greatest magnitude of its negative ones."""
+        ones = np.ones(self._values.shape[-2], self._centred.dtype)
+        total, magnitude = ((ones @ terms).astype(np.float64) for terms in (self._centred, np.abs(self._centred)))
+        return float((magnitude + total).max(initial=0)) / 2, float((magnitude - total).max(initial=0)) / 2
 
 
 def matmul(x: Array, weights: Weights, zero_point: int = 0) -> Array:
     """`(x - zero_point) @ weights`: int64 for integers, float64 for floats."""
     right = weights.matching(x, zero_point)
+    spend_on_products(max(x.size * right.shape[-1], x.shape[-2:][0] * right.size), right.dtype)
     sums = centred(x, zero_point, right.dtype) @ right
     return np.asarray(sums, np.int64 if is_integer(x) else np.float64)

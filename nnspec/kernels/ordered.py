@@ -5,16 +5,17 @@ import math
 import numpy as np
 
 from nnspec.kernels.window import Window, tiles
+from nnspec.model import work
 from nnspec.model.dtypes import Array
 
 _TILE = 1 << 16  # sums; they stay in the cache for all their terms
+_FEW = 1 << 8  # with fewer sums than this, a call of numpy for each term costs more than the products
 
 
 def dot(left: Array, right: Array) -> Array:
     """`left @ right`."""
     total = np.zeros((*left.shape[:-1], right.shape[-1]), np.float32)
-    for at in range(left.shape[-1]):
-        total += left[..., at, np.newaxis] * right[..., at, np.newaxis, :]
+    _add_products(total, np.moveaxis(left, -1, 0)[..., np.newaxis], np.moveaxis(right, -2, 0)[..., np.newaxis, :])
     return total
 
 
@@ -23,13 +24,26 @@ def convolve(x: Array, weights: Array, window: Window) -> Array:
     cells, (depth, groups, columns) = window.cells(window.pad(x, 0)), weights.shape[-3:]
     grid = cells.shape[: x.ndim - 1]
     sums = np.zeros((*grid, groups, columns), np.float32)
+    work.spend(math.prod(window.size) * (1 + sums.size // _TILE) * 8 * work.NUMPY_CALL)
     for tile in tiles(grid, _TILE // (groups * columns)):
         total = sums[tile]
         for tap in np.ndindex(window.size):
-            values = cells[*tile, *tap].reshape(*total.shape[:-1], depth)
-            for channel in range(depth):
-                total += values[..., channel, np.newaxis] * weights[*tap, channel]
+            values = cells[*tile, *tap].reshape(*total.shape[:-1], depth, 1)
+            _add_products(total, values.transpose(-2, *range(total.ndim - 1), -1), weights[tap])
     return sums.reshape(*grid, groups * columns)
+
+
+def _add_products(total: Array, left: Array, right: Array) -> None:
+    """Add `left[0] * right[0]` to `total`, then `left[1] * right[1]`, and so on."""
+    if total.size >= _FEW or len(left) < 8 or not total.size:
+        work.spend(len(left) * (2 * work.NUMPY_CALL + total.size * work.ELEMENT // 2))
+        for first, second in zip(left, right, strict=True):
+            total += first * second
+        return
+    work.spend(len(left) * total.size * 4 * work.ELEMENT)
+    right = right.reshape(len(right), *[1] * (left.ndim - right.ndim), *right.shape[1:])
+    for part in tiles((len(left),), _TILE // total.size):
+        total[...] = np.add.accumulate(np.concatenate([total[np.newaxis], left[part] * right[part]]))[-1]
 
 
 def window_sums(x: Array, window: Window) -> Array:
@@ -37,6 +51,6 @@ def window_sums(x: Array, window: Window) -> Array:
 
 
 def sums(x: Array, axes: tuple[int, ...]) -> Array:
-    """Flat, over axes that are in ascending order."""
+    """The flat sums over axes that are in ascending order."""
     rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(-1, math.prod(x.shape[axis] for axis in axes))
     return np.asarray(np.add.accumulate(rows, 1)[:, -1])

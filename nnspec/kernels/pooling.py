@@ -9,6 +9,7 @@ import numpy as np
 
 from nnspec.kernels.matmul import is_integer
 from nnspec.kernels.window import Window
+from nnspec.model import work
 from nnspec.model.dtypes import Array, Shape
 
 
@@ -44,5 +45,7 @@ def reduce_windows(function: np.ufunc, x: Array, window: Window, fill: Any) -> A
     """One axis at a time, so the work grows with the sum of the window's sides rather than their product."""
     taps = tuple(range(x.ndim - 1, 2 * x.ndim - 3))
     for line in window.by_axis:
-        x = function.reduce(line.cells(line.pad(x, fill)), axis=taps)
+        cells = line.cells(line.pad(x, fill))
+        work.spend(cells.size * 2 * work.ELEMENT)
+        x = function.reduce(cells, axis=taps)
     return x

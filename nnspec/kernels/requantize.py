@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,11 +17,10 @@ from nnspec.model.arithmetic import Precision, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
-_TILE, _ROW = 1 << 15, 1 << 14  # elements
+_TILE, _ROW = 1 << 15, 1 << 13  # elements
 _GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # exact ones, by type
-_FEW = 1 << 9  # fewer sums than this do not repay preparing the float64 form
-_MANY = 1 << 12  # nor fewer than this trying the float32 line
-_ZERO, _SHORT_ZERO = np.zeros(()), np.zeros((), np.float32)  # numpy would convert a Python number at each call
+_FEW = 1 << 12  # fewer sums than this do not repay preparing the float64 form
+_ZERO = np.zeros(())  # numpy would convert a Python number at each call
 
 
 class ScaleRatio(NamedTuple):
@@ -44,52 +44,30 @@ class ScaleRatio(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """`floor(sum * scale + offset)` is the output less its lower bound. Each array is one number, or a row of them."""
+    """A requantization in float64: `floor(sum * scale + offset)` is the output less its lower bound.
+
+    Each array has one number, or one for each channel, repeated to give numpy a long row to work along.
+    """
 
     scale: Array
     offset: Array
     at_zero: Array
     """The line's value where the accumulator is 0."""
     dip: Array | None
-    """How much lower the line runs for negative accumulators."""
-    span: Array
-    """From the lower bound to the upper."""
-
-    def __call__(self, sums: Array) -> Array:
-        """For flat sums that are no longer than a row. The values are yet to be cut to integers."""
-        (scale, offset, at_zero, dip, span), values, count = self, sums.astype(np.float64), sums.size
-        values *= scale[:count]
-        values += offset[:count]
-        if dip is not None:
-            is_negative = (values < at_zero[:count]).astype(np.float64)
-            values -= np.multiply(is_negative, dip[:count], out=is_negative)
-        return values.clip(_ZERO, span, out=values)
-
-
-class _ShortLine(NamedTuple):
-    """The same in float32, for one scale: `floor((sum + bias) * scale + offset)`."""
-
-    bias: Array
-    scale: Array
-    offset: Array
-    span: Array
-
-    def __call__(self, sums: Array) -> Array:
-        values: Array = sums + self.bias[: sums.size]
-        values *= self.scale
-        values += self.offset
-        return values.clip(_SHORT_ZERO, self.span, out=values)
-
-
-class _FloatForm(NamedTuple):
-    line: _Line
+    """How much lower the line runs for negative accumulators, if that matters."""
     row: int
-    low: Array
-    """The bits of the lower bound, as an unsigned number: adding it wraps around to those of a signed result."""
-    others: Array
-    """The channels for which the line is not exact."""
-    greatest_sum: int
-    """Of those that cannot overflow the accumulator."""
+    inexact: Array
+    """The channels for which float64 is not enough."""
+
+    def __call__(self, sums: Array) -> Array:
+        """The line's values for rows of sums, which may be cut short."""
+        values, count = sums.astype(np.float64), sums.shape[1]
+        values *= self.scale[:count]
+        values += self.offset[:count]
+        if self.dip is not None:
+            is_negative = (values < self.at_zero[:count]).astype(np.float64)
+            values -= np.multiply(is_negative, self.dip[:count], out=is_negative)
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,12 +85,8 @@ class Requantizer:
     accumulator_bits: int = 32
 
     def __call__(self, sums: Array) -> Array:
-        if (
-            sums.size >= _FEW
-            and (form := self._form)
-            and _GREATEST_SUM.get(sums.dtype.char, math.inf) <= form.greatest_sum
-        ):
-            return self._in_floats(sums, form)
+        if sums.size >= _FEW and self._cannot_overflow(sums) and (line := self._line):
+            return self._in_floats(sums, line)
         if sums.size <= _TILE:
             return self._in_integers(sums)
         result = np.empty(sums.shape, self.dtype)
@@ -140,72 +114,55 @@ class Requantizer:
         clamped = clamp(self.rounded(accumulators) + self.zero_point, *self.bounds)
         return np.asarray(clamped, np.int64).astype(self.dtype)
 
+    def _cannot_overflow(self, sums: Array) -> bool:
+        """Whether the type of the sums shows that no bias takes one of them past 32 bits."""
+        return _GREATEST_SUM.get(sums.dtype.char, math.inf) + self._bias_reach <= 2**31
+
     @cached_property
-    def _form(self) -> _FloatForm | None:
+    def _bias_reach(self) -> int:
+        bias = np.asarray(self.bias)
+        low, high = int(bias.min()), int(bias.max())
+        return max(high + 1, -low) if low or high else 0
+
+    @cached_property
+    def _line(self) -> _Line | None:
         """The same function in float64, which numpy does twice as fast, if that is exact for most channels.
 
         Every term is a multiple of 2**-shift, so it is exact while it is below 2**(53 - shift). A product beyond that
         is rounded, but stays beyond it, and so is clamped as the exact one would be.
         """
-        (low, high), scale, shift = self.bounds, self.multiplier.scale, np.asarray(self.multiplier.shift)
-        nudge = np.where((shift > 31) & (self.rounding is Rounding.DOUBLE), 2.0 ** (30 - shift), 0)
-        at_zero = 0.5 + nudge + (self.zero_point - low)
-        reach = np.abs(self.bias * scale) + np.abs(at_zero) + (high - low) + 2
-        is_exact = np.ravel(reach < 2.0 ** (53 - np.maximum(shift, 1)))
-        if self.dtype.itemsize > 2 or not self.rounding.is_fixed_point or is_exact.mean() < 0.5:
+        if self.dtype.itemsize > 2 or not self.rounding.is_fixed_point:
             return None
-        rows = max(_ROW // is_exact.size, 1)
+        (low, high), (value, shift) = self.bounds, self.multiplier
+        unit = np.ldexp(1.0, -np.array(shift, np.int32, ndmin=1))
+        nudge = (shift > 31) * unit * 2.0**30 if self.rounding is Rounding.DOUBLE else 0 * unit
+        scale, at_zero = value * unit, nudge + (0.5 + self.zero_point - low)
+        scaled_bias = self.bias * scale
+        reach = np.abs(scaled_bias) + np.abs(at_zero) + (high - low + 2)
+        inexact = np.flatnonzero(reach >= 2.0**53 * np.minimum(unit, 0.5))
+        if 2 * inexact.size > reach.size:
+            return None
+        repeats = max(_ROW // reach.size, 1)
 
         def tiled(field: Array) -> Array:
-            return np.tile(field, rows) if np.size(field) > 1 else np.ravel(field)
+            return field[np.newaxis].repeat(repeats, 0).ravel() if field.size > 1 else field
 
         dip = tiled(2 * nudge) if low < self.zero_point and nudge.any() else None
-        line = _Line(tiled(scale), tiled(self.bias * scale + at_zero), tiled(at_zero), dip, np.array(high - low, float))
-        bits = np.array(low % (1 << (8 * self.dtype.itemsize)), f"u{self.dtype.itemsize}")
-        greatest_bias = max(int(np.max(self.bias)) + 1, -int(np.min(self.bias))) if np.any(self.bias) else 0
-        return _FloatForm(line, rows * is_exact.size, bits, np.flatnonzero(~is_exact), 2**31 - greatest_bias)
+        return _Line(tiled(scale), tiled(scaled_bias + at_zero), tiled(at_zero), dip, repeats * reach.size, inexact)
 
-    @cached_property
-    def _short_line(self) -> _ShortLine | None:
-        """A line in float32, which is twice as fast again, if its rounding errors change no result.
-
-        Neither it nor the exact function ever falls as the accumulator rises. So they are equal everywhere if they
-        reach each level at the same accumulator. Past 2**24 one is rounded, but stays past all of those.
-        """
-        assert self._form
-        (low, high), scale, most = self.bounds, self.multiplier.scale, _GREATEST_SUM["f"]
-        if scale.size > 1 or not scale or not 0 < high - low < 256 or np.abs(self.bias).max() > most:
-            return None
-        levels = np.arange(1, high - low + 1)
-        edges = np.ceil((levels - self._form.line.at_zero) / scale) - [[1], [0]]  # before each level, and on it
-        if np.abs(edges).max() >= most:
-            return None
-        products = edges.astype(np.float32) * scale.astype(np.float32)
-        offset = np.array(((levels - products[0]).min() + (levels - products[1]).max()) / 2, np.float32)
-        exact = self.rounded(edges.astype(np.int64)) + (self.zero_point - low)
-        if not all(((before < levels) & (levels <= on)).all() for before, on in (exact, products + offset)):
-            return None
-        bias = np.tile(np.asarray(self.bias, np.float32), self._form.row // np.size(self.bias))
-        return _ShortLine(bias, scale.astype(np.float32), offset, np.array(high - low, np.float32))
-
-    @cached_property
-    def _of_other_channels(self) -> Requantizer:
-        assert self._form
-        value, shift, bias = (field[self._form.others] for field in np.broadcast_arrays(*self.multiplier, self.bias))
-        return replace(self, multiplier=Multiplier(value, shift), bias=bias, ratio=None)
-
-    def _in_floats(self, sums: Array, form: _FloatForm) -> Array:
-        (_, row, low, others, _), flat = form, sums.ravel()
-        line = (flat.size >= _MANY and flat.dtype.char == "f" and self._short_line) or form.line
-        if flat.size <= row:
-            result = line(flat).astype(low.dtype)
-        else:
-            result = np.empty(flat.size, low.dtype)
-            for start in range(0, flat.size, row):
-                result[start : start + row] = line(flat[start : start + row])
-        if self.bounds[0]:
-            result += low
+    def _in_floats(self, sums: Array, line: _Line) -> Array:
+        (low, high), flat = self.bounds, sums.ravel()
+        result, span = np.empty(flat.size, f"u{self.dtype.itemsize}"), np.array(high - low, np.float64)
+        in_whole_rows = flat.size - flat.size % line.row
+        starts = [*range(0, in_whole_rows, max(_TILE // line.row, 1) * line.row), in_whole_rows]
+        for start, stop in itertools.pairwise(dict.fromkeys([*starts, flat.size])):
+            values = line(flat[start:stop].reshape(-1, min(line.row, stop - start))).ravel()
+            result[start:stop] = values.clip(_ZERO, span, out=values)
+        if low:  # as an unsigned number, which wraps around to the bits of a signed result
+            result += low % (1 << 8 * self.dtype.itemsize)
         stored = result.view(self.dtype).reshape(sums.shape)
-        if others.size:
-            stored[..., others] = self._of_other_channels._in_integers(sums[..., others])
+        if line.inexact.size:
+            value, shift, bias = (field[line.inexact] for field in np.broadcast_arrays(*self.multiplier, self.bias))
+            others = replace(self, multiplier=Multiplier(value, shift), bias=bias, ratio=None)
+            stored[..., line.inexact] = others._in_integers(sums[..., line.inexact])
         return stored

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, Operation, Tensor, Value
+from nnspec.model.work import ELEMENT, OPERATION
 
 if TYPE_CHECKING:
     from nnspec.operators.registry import Operator
 
-ELEMENT, OPERATION = 16, 100_000
-"""The work of reading or writing one element, and of starting an operation."""
 _FEW = 1 << 12  # elements; an operation on fewer is not worth the time that counting its products takes
 
 

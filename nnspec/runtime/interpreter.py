@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nnspec.model import limits
+from nnspec.model import limits, work
 from nnspec.model.arithmetic import NNAPI, Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError, located
@@ -30,7 +30,7 @@ def execute(
         interpreter.plan.validate(test.graph)
         inputs = [_input(tensor, values) for tensor, values in zip(test.graph.inputs, test.inputs, strict=True)]
         # Infinities and NaNs are ordinary results, and operators test for overflow themselves.
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), work.metered():
             return interpreter.call(test.graph, inputs)
 
 
@@ -53,7 +53,6 @@ class Interpreter:
     plan: Plan = field(default_factory=Plan)
     _scopes: list[dict[Tensor, Value]] = field(default_factory=list)
     _iterations: int = 0
-    _work: int = 0
     _held: int = 0
 
     def call(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
@@ -67,12 +66,10 @@ class Interpreter:
                 self._iterations = 0  # nested loops share the outermost one's allowance
             try:
                 operands = self._values(operation.inputs)
-                self._work += cost.before_running(operation, operator, operands)
-                if self._work > most.work:
-                    raise limits.exceeded("work", "the work up to here")
+                work.spend(cost.before_running(operation, operator, operands))
                 arrays = operator.evaluate(operation, operands, self)
                 for data in arrays:
-                    self._work += cost.ELEMENT * data.size
+                    work.spend(work.ELEMENT * data.size)
                     self._held += data.nbytes
                 if self._held > most.memory:
                     raise limits.exceeded("memory", "the size of the tensors that are held at one time")

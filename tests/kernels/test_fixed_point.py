@@ -71,7 +71,7 @@ def test_requantizing_in_floats_equals_requantizing_in_integers(dtype, rounding)
         bias = random.integers(-(2**20), 2**20, channels) * (trial % 4 > 0)
         zero_point = int(random.choice([limits.min, random.integers(limits.min, limits.max)]))
         # The accumulators on each side of the places where the result steps, and some far outside the range.
-        edges = (random.integers(-300, 300, (3000, 1)) + 0.5) / multiplier.scale + random.integers(-2, 3, (3000, 1))
+        edges = (random.integers(-300, 300, (5000, 1)) + 0.5) / multiplier.scale + random.integers(-2, 3, (5000, 1))
         sums = np.concatenate([edges.astype(int) - bias, random.integers(-(2**24), 2**24, (100, channels))])
         sums = sums.clip(-(2**24), 2**24)
         expected = np.clip(rescale(sums + bias, multiplier, rounding) + zero_point, limits.min, limits.max)
@@ -103,8 +103,8 @@ def test_channels_with_tiny_scales_are_finished_exactly_among_others(dtype):
 
 @pytest.mark.parametrize("rounding", [Rounding.DOUBLE, Rounding.SINGLE])
 @pytest.mark.parametrize(("dtype", "bounds"), [(np.uint8, (0, 255)), (np.int8, (-128, 127)), (np.uint8, (40, 190))])
-def test_one_scale_is_exact_for_every_accumulator_whether_or_not_float32_will_do(dtype, bounds, rounding):
-    random, in_float32 = np.random.default_rng(1), set()
+def test_one_scale_is_exact_for_every_accumulator(dtype, bounds, rounding):
+    random = np.random.default_rng(1)
     for trial in range(30):
         exponent = random.uniform(-11, 1)
         multiplier = Multiplier.of(2.0 ** (round(exponent) if trial % 5 == 0 else exponent))
@@ -114,5 +114,3 @@ def test_one_scale_is_exact_for_every_accumulator_whether_or_not_float32_will_do
         kernel = Requantizer(multiplier, bias, zero_point, bounds, np.dtype(dtype), rounding)
         expected = np.clip(rescale(sums + bias, multiplier, rounding) + zero_point, *bounds)
         assert np.array_equal(kernel(sums.astype(np.float32)), expected)
-        in_float32.add(kernel._short_line is not None)
-    assert in_float32 == {True, False}
