@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nnspec.model import limits
+from nnspec.model import limits, work
 from nnspec.model.dtypes import Array
 
 _OVERLAP = 100  # the products that take as long as one
@@ -50,9 +50,11 @@ def suppress(boxes: Array, scores: Array, candidates: Array, most: int, rule: Su
     """Choose the best candidate again and again: the indices and the scores of up to `most`, if not negative."""
     rounds = candidates.size if most < 0 else min(most, candidates.size)
     limits.check("work", rounds * candidates.size * _OVERLAP, f"comparing {candidates.size:,} boxes with one another")
+    work.spend(2 * work.NUMPY_CALL)
     chosen: list[int] = []
     scores = scores.copy()
     while candidates.size and len(chosen) != most:
+        work.spend(20 * work.NUMPY_CALL + candidates.size * _OVERLAP)
         best = np.argmax(scores[candidates])
         chosen.append(candidates[best])
         candidates = np.delete(candidates, best)
@@ -63,4 +65,10 @@ def suppress(boxes: Array, scores: Array, candidates: Array, most: int, rule: Su
 
 def best_first(scores: Array) -> Array:
     """The order of falling score along the last axis, in which equal scores keep their places."""
-    return np.argsort(-scores, kind="stable")
+    return ascending(-scores)
+
+
+def ascending(values: Array) -> Array:
+    """The stable order of the values along the last axis."""
+    work.spend(values.size * values.shape[-1].bit_length() * 2 * work.ELEMENT)
+    return np.argsort(values, kind="stable")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,8 @@ from nnspec.model.dtypes import Array
 
 _SIGN = np.array(128, np.uint8)
 _EXACT_IN_FLOAT32 = 2**24
-_SURCHARGE = {"f": 0, "d": 1, "l": 4 * work.ELEMENT, "q": 4 * work.ELEMENT}
-"""By the type's code: the work of a product beyond that of one in float32. BLAS has no integers."""
+_WORK = {"f": 1, "d": 2}
+"""The work of a product, by the code of its type. BLAS has no integers, which cost far more."""
 
 
 def is_integer(values: Array) -> bool:
@@ -36,8 +37,8 @@ def exact_type(bound: float) -> np.dtype[Any]:
 
 
 def spend_on_products(count: int, dtype: np.dtype[Any]) -> None:
-    """Charge the run for products in a type that is slower than float32."""
-    work.spend(count * _SURCHARGE[dtype.char])
+    """Charge the run for products in this type."""
+    work.spend(count * _WORK.get(dtype.char, 2 * work.ELEMENT))
 
 
 def _reach(values: Array, zero_point: int) -> tuple[int, int]:
@@ -86,6 +87,8 @@ class Weights:
 def matmul(x: Array, weights: Weights, zero_point: int = 0) -> Array:
     """`(x - zero_point) @ weights`: int64 for integers, float64 for floats."""
     right = weights.matching(x, zero_point)
-    spend_on_products(max(x.size * right.shape[-1], x.shape[-2:][0] * right.size), right.dtype)
+    matrices = math.prod(np.broadcast_shapes(x.shape[:-2], right.shape[:-2]))
+    work.spend(matrices * work.NUMPY_CALL // 8 + right.size * work.ELEMENT // 4)
+    spend_on_products(matrices * math.prod(x.shape[-2:]) * right.shape[-1], right.dtype)
     sums = centred(x, zero_point, right.dtype) @ right
     return np.asarray(sums, np.int64 if is_integer(x) else np.float64)

@@ -36,7 +36,8 @@ def convolve(x: Array, weights: Array, window: Window) -> Array:
 def _add_products(total: Array, left: Array, right: Array) -> None:
     """Add `left[0] * right[0]` to `total`, then `left[1] * right[1]`, and so on."""
     if total.size >= _FEW or len(left) < 8 or not total.size:
-        work.spend(len(left) * (2 * work.NUMPY_CALL + total.size * work.ELEMENT // 2))
+        row_start = 4 * work.ELEMENT // max(total.shape[-1], 1)
+        work.spend(len(left) * (2 * work.NUMPY_CALL + total.size * (work.ELEMENT // 2 + row_start)))
         for first, second in zip(left, right, strict=True):
             total += first * second
         return

@@ -46,6 +46,6 @@ def reduce_windows(function: np.ufunc, x: Array, window: Window, fill: Any) -> A
     taps = tuple(range(x.ndim - 1, 2 * x.ndim - 3))
     for line in window.by_axis:
         cells = line.cells(line.pad(x, fill))
-        work.spend(cells.size * 2 * work.ELEMENT)
+        work.spend(cells.size * 4 * work.ELEMENT)
         x = function.reduce(cells, axis=taps)
     return x

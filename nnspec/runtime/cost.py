@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from nnspec.model import limits
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.work import ELEMENT, OPERATION
+from nnspec.operators.registry import Operator, Trait
 
-if TYPE_CHECKING:
-    from nnspec.operators.registry import Operator
-
+_ONE_PASS = Trait.MOVES | Trait.MEASURES | Trait.ACCUMULATES
 _FEW = 1 << 12  # elements; an operation on fewer is not worth the time that counting its products takes
 
 
@@ -30,17 +28,13 @@ def is_surely_within_limits(graph: Graph) -> bool:
     return work <= limits.current().work and 8 * largest * len(graph.tensors) <= limits.current().memory
 
 
-def before_running(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
-    """All of an operation's work but writing its results."""
-    elements = sum([value.data.size for value in inputs])
-    work = OPERATION + ELEMENT * elements
-    if not (operation.outputs and inputs) or elements + operation.outputs[0].size < _FEW:
-        return work
-    return work + _products(operation, operator, inputs)
+def per_element(operator: Operator) -> int:
+    """The work of each element that an operator reads or writes. The kernels charge for their products themselves."""
+    return ELEMENT if operator.traits & _ONE_PASS else 4 * ELEMENT
 
 
 def _products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:
-    """For inputs that may be placeholders. An operation that breaks a rule has none, and says so when it runs."""
+    """The products of an operation on placeholders. One that breaks a rule has none, and says so when it runs."""
     try:
         if (terms := operator.terms(operation, inputs)) <= 1:
             return 0

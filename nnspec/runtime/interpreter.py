@@ -65,11 +65,11 @@ class Interpreter:
             if len(self._scopes) == 1:
                 self._iterations = 0  # nested loops share the outermost one's allowance
             try:
-                operands = self._values(operation.inputs)
-                work.spend(cost.before_running(operation, operator, operands))
+                operands, rate = self._values(operation.inputs), cost.per_element(operator)
+                work.spend(work.OPERATION + rate * sum([value.data.size for value in operands]))
                 arrays = operator.evaluate(operation, operands, self)
                 for data in arrays:
-                    work.spend(work.ELEMENT * data.size)
+                    work.spend(rate * data.size)
                     self._held += data.nbytes
                 if self._held > most.memory:
                     raise limits.exceeded("memory", "the size of the tensors that are held at one time")

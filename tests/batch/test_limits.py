@@ -1,5 +1,6 @@
 """The limits on a run's work and memory, and on what is written."""
 
+import numpy as np
 import pytest
 
 import nnspec
@@ -7,7 +8,7 @@ from nnspec.formats.tosa.writing import writer
 from nnspec.model import limits
 from nnspec.model.errors import LimitError
 from nnspec.runtime.completing import completed
-from tests.support import command
+from tests.support import command, nnapi
 
 F = 'def f(*shape): return ("TENSOR_FLOAT32", list(shape))\n'
 CONVOLUTION = (
@@ -39,6 +40,35 @@ SEQUENCE = (
 def test_a_run_past_a_limit_is_refused_whether_or_not_shapes_are_declared(spec, limit, chosen):
     with pytest.raises(LimitError, match=f"--limit {limit}="), limits.applied(nnspec.Limits(**chosen)):
         nnspec.run(nnspec.loads(spec)[0])
+
+
+def _ones(*shape, kind="float32", value=1):
+    return nnapi.tensor(np.full(shape, value), kind)
+
+
+SLOW = {
+    "integer products": ("BATCH_MATMUL", *[_ones(200, 200, kind="int32", value=1 << 24)] * 2, False, False),
+    "a wide window": ("CONV_2D", _ones(1, 60, 60, 2), _ones(1, 30, 30, 2), _ones(1), 1, 1, 1, 0),
+    "many taps": ("TRANSPOSE_CONV_2D", _ones(1, 2, 2, 1), _ones(1, 40, 40, 1), _ones(1), 0, 0, 0, 0, 1, 1, 0, False),
+    "a long pool": ("MAX_POOL_2D", _ones(1, 1, 4000, 1), 1, 1, 1, 2000, 1, 0),
+    "many steps": (
+        "UNIDIRECTIONAL_SEQUENCE_RNN",
+        _ones(1, 500, 1),
+        *[_ones(1, 1)] * 2,
+        _ones(1),
+        _ones(1, 1),
+        1,
+        0,
+    ),
+}
+
+
+@pytest.mark.parametrize("operands", SLOW.values(), ids=SLOW)
+def test_what_numpy_does_slowly_counts_for_more_than_its_products(operands):
+    with limits.applied(nnspec.Limits(work=50_000_000)):
+        nnapi.run("BATCH_MATMUL", _ones(200, 200), _ones(200, 200), False, False)
+        with pytest.raises(LimitError, match="--limit work="):
+            nnapi.run(*operands)
 
 
 @pytest.mark.parametrize("chosen", [{"tensor_elements": 50}, {"work": 10}, {"memory": 10}])

@@ -8,7 +8,7 @@ from typing import Annotated, Unpack
 import numpy as np
 
 from nnspec.kernels import ordered
-from nnspec.kernels.boxes import best_first
+from nnspec.kernels.boxes import ascending, best_first
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.kernels.requantize import Requantizer, ScaleRatio
 from nnspec.model.arithmetic import Arithmetic
@@ -177,6 +177,6 @@ def _ranking_example(draw: Draw) -> Example:
 def topk_v2(x: Data, k: Count, *, arithmetic: Arithmetic) -> tuple[Array, Array]:
     """Of equal values, NNAPI puts the later one first, and LiteRT the earlier."""
     require(k <= x.shape[-1], f'k is {k}, expected at most the last dimension of input "{x.name}", {x.shape[-1]}')
-    ranking = best_first(wide(x)) if arithmetic.is_litert else np.argsort(x.data, kind="stable")[..., ::-1]
+    ranking = best_first(wide(x)) if arithmetic.is_litert else ascending(x.data)[..., ::-1]
     indices = ranking[..., :k]
     return np.take_along_axis(x.data, indices, -1), indices

@@ -1,5 +1,6 @@
 """Operators that read a feature map inside regions, which are rows of [x1, y1, x2, y2]."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, TypeAlias
 
@@ -8,6 +9,7 @@ import numpy as np
 from nnspec.kernels.boxes import sizes
 from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.floats import round_away
+from nnspec.model import work
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
@@ -94,6 +96,7 @@ def roi_align(
         image, steps = images[batches.data[index]], np.maximum(end - start, 1) / np.array(size, np.float32)
         counts = [given or int(np.ceil(step)) for given, step in zip(samples, steps, strict=True)]
         shape = reserve((size[0], counts[0], size[1], counts[1], image.shape[2]))
+        work.spend(80 * work.NUMPY_CALL + 16 * work.ELEMENT * math.prod(shape))
         rows, columns = (
             _samples(start[axis], steps[axis], size[axis], counts[axis], image.shape[axis]) for axis in (0, 1)
         )
@@ -140,6 +143,7 @@ def roi_pooling(x: FullImage, rois: Boxes, batches: BatchIndices, size: Size, st
     for index, (start, end) in enumerate(round_away(regions_in_cells(x, rois, batches, strides, nchw))):
         image = images[batches.data[index]]
         rows, columns = (pooling_bins(start[axis], end[axis], size[axis], image.shape[axis]) for axis in (0, 1))
+        work.spend((20 + 4 * sum(size)) * work.NUMPY_CALL + work.ELEMENT * image.size)
         if rows and columns:
             bands = np.stack([image[cells].max(axis=0) for cells in rows])
             result[index, : len(rows), : len(columns)] = np.stack([bands[:, cells].max(axis=1) for cells in columns], 1)

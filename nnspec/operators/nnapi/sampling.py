@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from nnspec.model import limits
+from nnspec.model import limits, work
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
@@ -32,6 +32,7 @@ def random_multinomial(logits: Matrix, samples: Count, seeds: Integers, *, runti
     require_length("seeds", seeds, 2)
     require(np.isfinite(logits.data).any(axis=1).all(), f'logits "{logits.name}" have a row with no finite value')
     shape = reserve((logits.shape[0], samples))
+    work.spend(len(logits.data) * 4 * work.NUMPY_CALL)
     random = np.random.default_rng([seed % 2**64 for seed in (runtime.seed, *seeds)])
     draws = random.permuted((np.arange(samples) + random.random(shape)) / samples, axis=1)
     bounds = probabilities(logits.data).cumsum(axis=1)
@@ -64,6 +65,7 @@ def lsh_projection(
     require(not weights or projection is Projection.DENSE, "a sparse projection takes no weights")
     require_shape("weights", weights, x.shape[0])
     limits.check("tensor_elements", seeds.size * x.shape[0], "the number of hashes")
+    work.spend(seeds.size * ((8 + x.shape[0]) * work.NUMPY_CALL + x.size * work.ELEMENT))
     factors = np.ones(x.shape[0]) if weights is None else weights.data
     bits = np.array([_sign_bit(seed, x.data, factors) for seed in seeds.data.astype("<f4").flat], np.int64)
     if projection is Projection.DENSE:

@@ -5,7 +5,7 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from nnspec.model import limits
+from nnspec.model import limits, work
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
@@ -51,6 +51,7 @@ def unroll(
     """The output of every step, laid out as `x` is, and then the last states."""
     axis = 0 if time_major else 1
     limits.check("loop_iterations", x.shape[axis], f"a sequence of {x.shape[axis]:,} steps")
+    work.spend(x.shape[axis] * 50 * work.NUMPY_CALL)
     outputs = np.empty(reserve((*x.shape[:2], states[0].shape[1])))
     for time in range(x.shape[axis])[:: -1 if backward else 1]:
         at = (slice(None),) * axis + (time,)

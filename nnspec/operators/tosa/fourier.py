@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nnspec.model import work
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
@@ -97,6 +98,7 @@ def _non_finite_terms(signal: Value, spectrum: Array) -> Iterator[tuple[int, flo
     _, height, width = signal.shape
     rows, columns = np.ogrid[:height, : spectrum.shape[-1]]
     for batch, y, x in np.argwhere(~np.isfinite(signal.data)):
+        work.spend(30 * work.NUMPY_CALL + 32 * work.ELEMENT * spectrum[batch].size)
         yield batch, signal.data[batch, y, x], (y * rows % height / height, x * columns % width / width)
 
 

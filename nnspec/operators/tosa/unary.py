@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from nnspec.model import work
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
@@ -38,6 +39,7 @@ def _leading_zeros(x: Array) -> Array:
 
 
 def _erf(x: Array) -> Array:
+    work.spend(32 * work.ELEMENT * x.size)
     return np.fromiter(map(math.erf, x.flat), np.float64, x.size).reshape(x.shape)
 
 
