@@ -13,8 +13,7 @@ from nnspec.cli.driver import check_places
 from nnspec.cli.tally import Tally
 from nnspec.conversion.outputs import Destination
 from nnspec.formats import files
-from nnspec.generator import without_recipe
-from nnspec.generator.generating import new_tests, written
+from nnspec.generator.generating import MOST_OPERATIONS, new_tests, without_recipe, written
 from nnspec.report import json_report as reporting
 
 
@@ -30,17 +29,31 @@ from nnspec.report import json_report as reporting
 @click.option("--count", type=click.IntRange(min=1), required=True, metavar="N", help="How many tests in all.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="S", help="Another seed gives other tests.")
 @click.option("--invalid", is_flag=True, help="Write tests that a driver must refuse, each for one broken rule.")
+@click.option(
+    "--operations",
+    type=click.IntRange(1, MOST_OPERATIONS),
+    default=1,
+    metavar="N",
+    help="Make networks of up to N operations [default: 1].",
+)
 @options.out
 @options.report
 def generate(
-    operators: tuple[str, ...], types: tuple[str, ...], count: int, seed: int, invalid: bool, out: Path, report: Path
+    operators: tuple[str, ...],
+    types: tuple[str, ...],
+    count: int,
+    seed: int,
+    invalid: bool,
+    operations: int,
+    out: Path,
+    report: Path,
 ) -> int:
     """Write new NNAPI specs that aim at accelerators' faults.
 
     They are written as DIR/<version>/<test>.mod.py. `nnspec ops` lists the operations that tests can be made for.
     """
     started, tally, outcomes = time.perf_counter(), Tally(), []
-    tests = new_tests(count, operators, types, seed, invalid)
+    tests = new_tests(count, operators, types, seed, invalid, operations, "nnapi")
     with Destination(out, []) as destination, progress.bar(ticks=False) as bar:
         check_places(report, [], destination)
         for test in tests:

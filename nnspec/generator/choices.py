@@ -1,116 +1,155 @@
-"""The choices that make one test, steered toward the pairs of options that earlier tests have not had."""
+"""The choices that make one operation, steered toward the pairs of options that earlier operations have not had."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from nnspec.model.dtypes import Shape
+from nnspec.model.graph import Value
 from nnspec.operators.nnapi.operands import Slot
 
 T = TypeVar("T")
 Pick: TypeAlias = tuple[str, int]
 """A choice's name, and the number of the option that was taken."""
 
-# Both sides of each power of two, those first that most hardware finds hardest. An odd number of them.
+# Both sides of each power of two, with the lengths that hardware finds hardest first. There is an odd number of them.
 _LENGTHS = (257, 17, 33, 64, 9, 255, 129, 128, 65, 63, 256, 16, 7, 31, 127, 8, 15, 32, 300)
 _SUM_LENGTHS = (*_LENGTHS[:4], 4200, 1100, *_LENGTHS[4:])
 
 
-class Stretch(NamedTuple):
+class LongAxis(NamedTuple):
     """The one long axis of a test."""
 
-    axis: str
+    name: str
     length: int
 
 
-class Coverage:
-    """What the tests of one operator and type have tried so far."""
+@dataclass(frozen=True)
+class Demand:
+    """What is asked of an operation before it is drawn."""
+
+    is_usual: bool = False
+    """It is to have the shapes and settings of real models."""
+    long_axis: LongAxis | None = None
+    operands: Sequence[Value] = ()
+    """The tensors of a network that it must read."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """The choices that are already made, by name."""
+    in_network: bool = False
+
+
+class History:
+    """The options that the operations of one operator and type have had so far."""
 
     def __init__(self, first_length: int) -> None:
         self._first_length = first_length
-        self._uses: defaultdict[tuple[Pick, Pick], float] = defaultdict(float)
-        self._stretches: dict[str, int] = {}
+        self._untried: defaultdict[Pick, dict[Pick, float]] = defaultdict(dict)
+        """For two picks, a number that starts at 1 and halves each time that they occur together."""
+        self._turns: dict[str, int] = {}
         self._summed: set[str] = set()
 
-    def wear(self, pick: Pick, beside: Sequence[Pick]) -> float:
-        """How much of what a pick would add to a test has been tried before."""
-        return sum(1 - 0.5 ** self._uses.get((other, pick), 0) for other in (*beside, pick))
+    def coverage_penalty(self, pick: Pick, beside: Sequence[Pick]) -> float:
+        """How many of the pairs that a pick would add to an operation have been tried before."""
+        untried = self._untried[pick]
+        return len(beside) + 1 - sum([untried.get(other, 1.0) for other in (*beside, pick)])
 
     def record(self, picks: Sequence[Pick], weight: float) -> None:
+        factor = 0.5**weight
         for position, pick in enumerate(picks):
+            untried = self._untried[pick]
             for other in picks[: position + 1]:
-                self._uses[other, pick] += weight
+                untried[other] = untried.get(other, 1.0) * factor
 
-    def meet(self, axis: str, summed: bool) -> None:
-        self._stretches.setdefault(axis, 0)
+    def add_axis(self, name: str, summed: bool) -> None:
+        self._turns.setdefault(name, 0)
         if summed:
-            self._summed.add(axis)
+            self._summed.add(name)
 
-    def next_stretch(self, random: np.random.Generator) -> Stretch | None:
+    def next_long_axis(self, random: np.random.Generator) -> LongAxis | None:
         """An axis takes every other length, so that two types between them soon have all."""
-        if not self._stretches:
+        if not self._turns:
             return None
-        axis = min(self._stretches, key=lambda axis: self._stretches[axis] + random.random())
-        lengths, turn = _SUM_LENGTHS if axis in self._summed else _LENGTHS, self._stretches[axis]
-        self._stretches[axis] += 1
-        return Stretch(axis, lengths[(self._first_length + 2 * turn) % len(lengths)])
+        name = min(self._turns, key=lambda name: self._turns[name] + random.random())
+        lengths, turn = _SUM_LENGTHS if name in self._summed else _LENGTHS, self._turns[name]
+        self._turns[name] += 1
+        return LongAxis(name, lengths[(self._first_length + 2 * turn) % len(lengths)])
 
 
-class Choices:
-    """A recipe's `Draw`. Asking twice for one name gives one answer."""
+@dataclass
+class Chooser:
+    """The `Draw` that recipes are given. Asking twice for one name gives one answer."""
 
-    def __init__(
-        self, coverage: Coverage, random: np.random.Generator, stretch: Stretch | None, restraint: int = 0
-    ) -> None:
-        """`restraint` counts the attempts that came out too large. Each takes some of the larger options away."""
-        self.coverage, self.random, self.stretch, self.restraint = coverage, random, stretch, restraint
-        self.slots: dict[str, Slot] = {}
-        self.picks: dict[str, int] = {}
-        self.aims: list[str] = []
-        """What is worth saying of the test."""
-        self.is_stretched = self.is_usual = False
-        self.given: Sequence[Shape] = ()
+    history: History
+    random: np.random.Generator
+    demand: Demand
+    oversized: int = 0
+    """How many earlier attempts came out too large. Each takes some of the larger options away."""
+    slots: dict[str, Slot] = field(default_factory=dict)
+    aims: list[str] = field(default_factory=list)
+    """What is worth saying of the test."""
+    has_long_axis: bool = False
+    _picks: dict[str, int] = field(default_factory=dict)
+    _settings: dict[str, Any] = field(default_factory=dict)
 
-    def branch(self) -> Choices:
-        """The same choices so far, to go on from without changing these."""
-        other = Choices(self.coverage, self.random, self.stretch, self.restraint)
-        vars(other).update(vars(self), picks=dict(self.picks), aims=list(self.aims))
-        return other
+    @property
+    def given(self) -> Sequence[Shape]:
+        return [value.shape for value in self.demand.operands]
+
+    @property
+    def is_usual(self) -> bool:
+        return self.demand.is_usual
+
+    def branch(self) -> Chooser:
+        """A copy that can make further choices without changing this one."""
+        return replace(self, aims=list(self.aims), _picks=dict(self._picks))
 
     def record(self, weight: float = 1) -> None:
-        self.coverage.record(list(self.picks.items()), weight)
+        self.history.record(list(self._picks.items()), weight)
 
     def choice(self, name: str, options: Sequence[T]) -> T:
+        if name in self.demand.fixed:
+            fixed: T = self.demand.fixed[name]
+            return fixed
         if len(options) == 1:
             return options[0]
-        if name not in self.picks:
-            made, noise = list(self.picks.items()), self.random.random(len(options)) / 2
-            wear = [self.coverage.wear((name, number), made) for number in range(len(options))]
-            self.picks[name] = int(np.argmin(wear + noise))
-        return options[self.picks[name]]
+        if name not in self._picks:
+            made, noise = list(self._picks.items()), self.random.random(len(options)).tolist()
+            penalties = [self.history.coverage_penalty((name, at), made) + each / 2 for at, each in enumerate(noise)]
+            self._picks[name] = penalties.index(min(penalties))
+        return options[self._picks[name] % len(options)]
 
     def size(
         self, axis: str, usual: Sequence[int] = (), at: int | None = None, summed: bool = False, biased: bool = False
     ) -> int:
-        if self.given and at is not None:
-            return self.given[0][at]
-        self.coverage.meet(axis, summed)
-        if self.stretch and self.stretch.axis == axis:
-            self.is_stretched = True
-            return self.stretch.length
-        if self.stretch:
-            sizes = (2, 1, 3, 17) if biased and not self.restraint else (2, 1, 3)
-            return self.choice(axis, sizes[: max(len(sizes) - self.restraint // 3, 1 + (self.restraint < 9))])
-        return self.choice(axis, (12, 5, 20) if biased else self._restrained((2, 1, 3, 4, 5)))
+        if self.demand.operands and at is not None:
+            return self.demand.operands[0].shape[at]
+        self.history.add_axis(axis, summed)
+        long_axis = self.demand.long_axis
+        if long_axis and long_axis.name == axis:
+            self.has_long_axis = True
+            return long_axis.length
+        if self.is_usual and usual and self.oversized < 8:
+            most = max((9 if long_axis else 32) >> (self.oversized // 2), min(usual))
+            return self.choice(axis, [length for length in usual if length <= most])
+        if long_axis:
+            sizes = (2, 1, 3, 17) if biased and not self.oversized else (2, 1, 3)
+            return self.choice(axis, sizes[: max(len(sizes) - self.oversized // 3, 1 + (self.oversized < 9))])
+        # Each bias aims one accumulator, so a test of numbers wants many.
+        many = biased and not self.demand.in_network
+        return self.choice(axis, (12, 5, 20) if many else self._smaller((2, 1, 3, 4, 5)))
 
     def setting(self, role: str, absent: Any = None, usual: Sequence[Any] = ()) -> Any:
         if role not in self.slots:
             return absent
-        return self.choice(role, self._restrained(self.slots[role].options))
+        if role not in self._settings:
+            options = usual if self.is_usual and usual else self._smaller(self.slots[role].options)
+            self._settings[role] = self.choice(role, options)
+        return self._settings[role]
 
-    def _restrained(self, options: Sequence[T]) -> Sequence[T]:
-        return options if len(options) <= 4 else options[: max(len(options) - self.restraint, 2)]
+    def _smaller(self, options: Sequence[T]) -> Sequence[T]:
+        return options if len(options) <= 4 else options[: max(len(options) - self.oversized, 2)]

@@ -8,28 +8,32 @@ import numpy as np
 
 from nnspec.conversion.calibration import fitted, real_results
 from nnspec.generator import rescaling, scales, values
-from nnspec.generator.choices import Choices
+from nnspec.generator.choices import Chooser
 from nnspec.generator.sketch import Sketch
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Quantization
+from nnspec.operators.nnapi.quantization import dequantize
 from nnspec.operators.nnapi.types import PER_CHANNEL, SCALED
 from nnspec.operators.registry import Span, Trait
 
 _INT32_REACHES = (100, 40_000, 3, 1 << 30)
 
 
-def filled(sketch: Sketch, draw: Choices, caution: int) -> Sketch:
-    """`caution` counts the attempts whose float results were too sensitive to rounding."""
+def filled(sketch: Sketch, draw: Chooser, ill_conditioned: int) -> Sketch:
+    """`ill_conditioned` counts the attempts whose float results were too sensitive to rounding."""
     sketch, declaration = sketch.copy(), sketch.declaration
     terms, spans = declaration.terms(sketch.operation, sketch.inputs), declaration.domains(sketch.operation)
     open_roles = [role for role, value in sketch.operands.items() if not value.is_known]
+    magnitude = _magnitude(sketch, draw) if open_roles else 0
     for position, (role, value) in enumerate(sketch.operands.items()):
+        if role in sketch.existing:
+            _require_in_domain(sketch, role, spans.get(position))
         if role not in open_roles:
             continue
         is_weights = role != sketch.main and value.rank > 1 and declaration.count_terms is not None
         shares = _shares(sketch, role, draw, terms, is_weights)
-        size = terms**-0.5 if is_weights else _magnitude(sketch, draw) / 2 ** (caution * value.dtype.is_float)
+        size = terms**-0.5 if is_weights else magnitude / 2 ** (ill_conditioned * value.dtype.is_float)
         if value.dtype.is_float:
             sketch.fill(role, values.reals(shares, *spans.get(position, (-2 * size, 2 * size))[:2]))
         elif value.dtype in SCALED | PER_CHANNEL:
@@ -38,28 +42,57 @@ def filled(sketch: Sketch, draw: Choices, caution: int) -> Sketch:
             reach = draw.choice("reach", _INT32_REACHES) if value.dtype.is_integer else 1
             low, high = np.clip(spans.get(position, (-reach, reach))[:2], *value.dtype.range).tolist()
             sketch.fill(role, values.integers(shares, low, high))
+    if not (spans or draw.demand.in_network):
+        _add_infinities(sketch, draw)
     _derive(sketch)
-    if bias := next((role for role in open_roles if sketch.slots[role].is_bias), None):
+    if bias := next((role for role, slot in sketch.slots.items() if slot.is_bias), None):
         if not sketch.operands[bias].dtype.is_float:
             rescaling.aim_layer(sketch, bias, draw)
     elif free := [number for number, out in enumerate(sketch.results) if out.dtype in SCALED and not out.scale]:
         _fit_results(sketch, free, draw)
-        rescaling.aim_pairs(sketch, draw)
-    _derive(sketch)
+        if not sketch.existing:
+            rescaling.aim_pairs(sketch, draw)
     return sketch
 
 
-def _magnitude(sketch: Sketch, draw: Choices) -> float:
+def _magnitude(sketch: Sketch, draw: Chooser) -> float:
     """How large the real values typically are. A clamp shows best on values that lie on both sides of it."""
+    given = draw.demand.operands
+    if given and (given[0].dtype.is_float or given[0].scale):
+        return math.sqrt(np.mean(np.square(dequantize(given[0]), dtype=np.float64))) or 1
     if reach := scales.activation_reach(sketch):
         return 0.7 * reach
-    is_float = any(
-        value.dtype.is_float and not sketch.slots[role].is_setting for role, value in sketch.operands.items()
-    )
+    if draw.demand.in_network:
+        return draw.choice("magnitude", (1, 3))
+    is_float = all(out.dtype.is_float for out in sketch.results) and any(x.dtype.is_float for x in sketch.inputs)
     return draw.choice("magnitude", (1, 4, 0.25) if is_float else (1, 4, 0.25, 30))
 
 
-def _shares(sketch: Sketch, role: str, draw: Choices, terms: int, is_weights: bool) -> Array:
+def _require_in_domain(sketch: Sketch, role: str, span: Span | None) -> None:
+    """A network's tensor has the values that it has, which may not suit the operator."""
+    value = sketch.operands[role]
+    if span and span.low > 0:
+        require(float(value.data.min()) > value.zero_point, "a value is not positive")
+    if Trait.RANKS in sketch.declaration.traits:
+        axis = sketch.settings.get("axis", -1)
+        ordered = np.moveaxis(np.sort(value.data, axis), axis, 0)
+        require((ordered[1:] != ordered[:-1]).all(), "the specification leaves ties open")
+
+
+def _add_infinities(sketch: Sketch, draw: Chooser) -> None:
+    """Some operations that round nothing, or only once, get an infinity of each sign."""
+    traits, main = sketch.declaration.traits, sketch.operands.get(sketch.main or "")
+    if not (main and main.dtype.is_float and main.size >= 4 and traits & (Trait.MOVES | Trait.ELEMENTWISE)):
+        return
+    is_defined = Trait.STEPWISE not in traits and not any(out.dtype.is_integer for out in sketch.results)
+    if sketch.main and is_defined and draw.choice("infinities", (False, True, False, False)):
+        data = main.data.copy()
+        data.flat[draw.random.choice(data.size, 2, replace=False)] = np.inf, -np.inf
+        sketch.fill(sketch.main, data)
+        draw.aims.append("infinities")
+
+
+def _shares(sketch: Sketch, role: str, draw: Chooser, terms: int, is_weights: bool) -> Array:
     value, traits = sketch.operands[role], sketch.declaration.traits
     if Trait.RANKS in traits:
         steps = 1000 if value.dtype.is_float else 256 if value.dtype.bits == 8 else 2 * draw.choice("reach", (40_000,))
@@ -80,9 +113,9 @@ def _shares(sketch: Sketch, role: str, draw: Choices, terms: int, is_weights: bo
     return values.PATTERNS[name](draw.random, value.shape, terms)
 
 
-def _quantized(sketch: Sketch, role: str, draw: Choices, shares: Array, size: float, span: Span | None) -> None:
+def _quantized(sketch: Sketch, role: str, draw: Chooser, shares: Array, size: float, span: Span | None) -> None:
     tensor, (low, high) = sketch.operands[role].tensor, sketch.operands[role].dtype.range
-    main = sketch.operands[sketch.main or role].tensor
+    main = (draw.demand.operands or [sketch.operands[sketch.main or role]])[0].tensor
     is_like_main = tensor is not main and tensor.dtype is main.dtype and sketch.declaration.count_terms is None
     if is_like_main and draw.choice("inputs share a scale", (False, True)):
         sketch.fill(role, values.integers(shares, low, high), main.quantization)
@@ -106,14 +139,17 @@ def _derive(sketch: Sketch) -> None:
         return main.quantization if main and is_main else Quantization(scale, zero_point)
 
     for role, value in sketch.operands.items():
-        if value.tensor in derived:
+        if value.tensor in derived and role not in sketch.existing:
             sketch.fill(role, None, as_written(*derived[value.tensor]))
     for number, out in enumerate(sketch.results):
         if out in derived:
             sketch.quantize_result(number, as_written(*derived[out]))
 
 
-def _fit_results(sketch: Sketch, numbers: list[int], draw: Choices) -> None:
+def _fit_results(sketch: Sketch, numbers: list[int], draw: Chooser) -> None:
+    if wanted := draw.demand.fixed.get("quantization"):
+        sketch.quantize_result(0, wanted)
+        return
     reals = real_results(sketch.declaration, sketch.operation, sketch.inputs)
     for number in numbers:
         out, real = sketch.results[number], reals[number]

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nnspec.generator import scales
-from nnspec.generator.choices import Choices
+from nnspec.generator.choices import Chooser
 from nnspec.generator.sketch import Sketch
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model.dtypes import Array
@@ -17,7 +17,6 @@ from nnspec.model.graph import Quantization, Value
 from nnspec.operators.accumulation import Rescaling
 from nnspec.operators.nnapi.types import PER_CHANNEL
 from nnspec.operators.registry import Trait
-from nnspec.runtime.interpreter import Interpreter
 
 _EXPONENTS = (None, -24, 1, -1, -21, 0, -18, 3, -2, -27, -23, 2, -4, -14)
 """Of the multipliers in tests of numbers. None is the one that suits values from all over their types' ranges."""
@@ -26,11 +25,12 @@ _EDGE_OFFSETS = (0, -1, 0, -1, 1, -2)
 _CANDIDATE_PAIRS = 1 << 13
 
 
-def aim_layer(sketch: Sketch, bias: str, draw: Choices) -> None:
+def aim_layer(sketch: Sketch, bias: str, draw: Chooser) -> None:
     """Choose a quantized layer's multipliers and biases so that results fill the range, and some lie on edges."""
     assert sketch.main
     roles, random = list(sketch.operands), draw.random
-    weights, channels = roles[roles.index(bias) - 1], sketch.operands[bias].size
+    weights, has_bias = roles[roles.index(bias) - 1], not sketch.operands[bias].tensor.omitted
+    channels = sketch.operands[bias].size if has_bias else sketch.results[0].shape[-1]
     _choose_output(sketch, draw)
     _set_multipliers(sketch, weights, bias, np.ones(channels), draw, provisional=True)
     sums, finishing = _sums(sketch)
@@ -38,13 +38,16 @@ def aim_layer(sketch: Sketch, bias: str, draw: Choices) -> None:
     require(high - low >= 16, "the activation leaves the results no room")
 
     def snug() -> float:
+        if not has_bias:
+            return (high - low) / 4 / max(math.sqrt(np.mean(np.square(sums, dtype=np.float64))), 0.25)
         return (high - low) / 4 / max(float(np.std(sums - sums.mean(axis=0) * (len(sums) > 1))), 0.25)
 
-    exponent = None if draw.stretch else draw.choice("multiplier's exponent", _EXPONENTS)
+    exponent = None if draw.demand.long_axis or not has_bias else draw.choice("multiplier's exponent", _EXPONENTS)
     multiplier = snug() if exponent is None else 2.0**exponent * random.uniform(1, 2)
     for _ in range(4):
         if snug() < multiplier / 1.5:
-            _narrow(sketch, (sketch.main, weights), math.sqrt(snug() / multiplier), random)
+            own = [role for role in (sketch.main, weights) if role not in sketch.existing]
+            _narrow(sketch, own, (snug() / multiplier) ** (1 / len(own)), random)
             sums, _ = _sums(sketch)
     if exponent is not None:
         draw.aims.append(f"a multiplier near 2^{exponent}" + (", with huge biases" if exponent < -17 else ""))
@@ -52,46 +55,51 @@ def aim_layer(sketch: Sketch, bias: str, draw: Choices) -> None:
     _set_multipliers(
         sketch, weights, bias, multiplier * 2 ** random.uniform(-2 * spread, spread, channels) / 2**0.5, draw
     )
-    _, finishing = _sums(sketch)
-    sketch.fill(bias, _aimed_biases(sums, finishing, low, high, random))
-    draw.aims.append("an accumulator of each channel at the edge between two results")
+    if has_bias:
+        _, finishing = _sums(sketch)
+        sketch.fill(bias, _aimed_biases(sums, finishing, low, high, random))
+        draw.aims.append("an accumulator of each channel at the edge between two results")
 
 
-def _choose_output(sketch: Sketch, draw: Choices) -> None:
+def _choose_output(sketch: Sketch, draw: Chooser) -> None:
     out, (low, high) = sketch.results[0], sketch.results[0].dtype.range
     zero_point = scales.zero_point(out, draw)
     # An activation's bound lies inside the type's range, or its clamp could not be told from saturation.
     reach, room = scales.activation_reach(sketch), max(high - zero_point, (zero_point - low) * (high == zero_point))
-    scale = reach / room / draw.random.uniform(0.6, 0.9) if reach else 2 ** draw.random.uniform(-9, 2)
+    if not reach:  # later activations of a network need real values of about their own size
+        reach = 2 ** draw.random.uniform(0, 3.5) if draw.demand.in_network else 2 ** draw.random.uniform(-2, 9)
+    scale = reach / room / draw.random.uniform(0.6, 0.9)
     sketch.quantize_result(0, Quantization(scales.styled(scale, draw, divides=True), zero_point))
 
 
 def _set_multipliers(
-    sketch: Sketch, weights: str, bias: str, multipliers: Array, draw: Choices, provisional: bool = False
+    sketch: Sketch, weights: str, bias: str, multipliers: Array, draw: Chooser, provisional: bool = False
 ) -> None:
     """Through the scales of the weights. Without scales by channel, the multipliers' geometric mean counts."""
     assert sketch.main
     tensor = sketch.operands[weights].tensor
     wanted = multipliers * sketch.results[0].scale / sketch.operands[sketch.main].scale
     if tensor.dtype in PER_CHANNEL:
-        axis = 0 if tensor.shape[0] == len(wanted) else len(tensor.shape) - 1
+        axes = [axis for axis in (0, len(tensor.shape) - 1) if tensor.shape[axis] == len(wanted)]
+        axis = draw.choice("channel axis", axes if len(wanted) == 1 else axes[:1])
         own = tuple(wanted.tolist() if provisional else (scales.styled(scale, draw) for scale in wanted.tolist()))
         quantization = Quantization(channel_scales=own, channel_axis=axis)
     else:
         quantization = replace(tensor.quantization, scale=scales.styled(2 ** float(np.log2(wanted).mean()), draw))
     sketch.fill(weights, None, quantization)
-    derived = sketch.declaration.quantizations(sketch.operation)[sketch.operands[bias].tensor]
-    sketch.fill(bias, np.zeros(len(wanted), int), Quantization(*derived))
+    if not sketch.operands[bias].tensor.omitted:
+        derived = sketch.declaration.quantizations(sketch.operation).get(sketch.operands[bias].tensor, ())
+        sketch.fill(bias, np.zeros(len(wanted), int), Quantization(*derived))
 
 
 def _sums(sketch: Sketch) -> tuple[Array, Requantizer]:
     """The sums without their biases as `[position, channel]`, and what finishes them."""
-    rescaling = sketch.declaration.apply(sketch.operation, sketch.inputs, Interpreter())
+    rescaling = sketch.declaration.apply(sketch.operation, sketch.inputs, sketch.runtime)
     sums = np.moveaxis(rescaling.compute(lambda sums: sums.astype(np.int64)), rescaling.channel_axis, -1)
     return sums.reshape(-1, sums.shape[-1]), rescaling.requantizer
 
 
-def _narrow(sketch: Sketch, roles: tuple[str, str], factor: float, random: np.random.Generator) -> None:
+def _narrow(sketch: Sketch, roles: list[str], factor: float, random: np.random.Generator) -> None:
     """Move values toward their zero points. Rounding at random keeps a few of them off it."""
     for role in roles:
         value = sketch.operands[role]
@@ -104,7 +112,7 @@ def _aimed_biases(sums: Array, finishing: Requantizer, low: int, high: int, rand
     channels = np.arange(sums.shape[1])
     scale = np.broadcast_to(finishing.scale, channels.shape)
     # Half of a sum's products may be added before any of the other sign, and the accumulator must still not overflow.
-    most = 2.0**31 - 4 * np.abs(sums).max() - (1 << 22) - 2 / scale
+    most = 2.0 ** (finishing.accumulator_bits - 1) - 4 * np.abs(sums).max() - (1 << 22) - 2 / scale
     least_result, greatest_result = np.maximum(low, -most * scale), np.minimum(high, most * scale)
     require((least_result < greatest_result).all(), "no bias reaches the results' range")
     slack = np.maximum((greatest_result - least_result) / 2 - 2 * sums.std(axis=0) * scale, 0)
@@ -119,7 +127,7 @@ def _aimed_biases(sums: Array, finishing: Requantizer, low: int, high: int, rand
     return np.asarray(edges + np.resize(random.permutation(_EDGE_OFFSETS), len(channels)) - aimed)
 
 
-def aim_pairs(sketch: Sketch, draw: Choices) -> None:
+def aim_pairs(sketch: Sketch, draw: Chooser) -> None:
     """In an elementwise operation that rescales, put the pairs that come nearest to a tie in every other place."""
     roles = [role for role, slot in sketch.slots.items() if not slot.is_setting]
     shapes = {sketch.operands[role].shape for role in roles}
@@ -131,7 +139,7 @@ def aim_pairs(sketch: Sketch, draw: Choices) -> None:
         operands[role] = Value(
             tensor, draw.random.integers(*tensor.dtype.range, _CANDIDATE_PAIRS, tensor.dtype.storage, endpoint=True)
         )
-    rescaling = sketch.declaration.apply(sketch.operation, list(operands.values()), Interpreter())
+    rescaling = sketch.declaration.apply(sketch.operation, list(operands.values()), sketch.runtime)
     if not isinstance(rescaling, Rescaling):
         return
     finishing = rescaling.requantizer

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from nnspec.conversion.calibration import short
-from nnspec.generator.choices import Choices
+from nnspec.generator.choices import Chooser
 from nnspec.generator.sketch import Sketch
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation
@@ -15,7 +15,7 @@ _POWERS, _BELOW_POWERS = "multipliers that are powers of two", "multipliers just
 _STYLES = ("", "", _POWERS, _BELOW_POWERS)
 
 
-def styled(scale: float, draw: Choices, divides: bool = False) -> float:
+def styled(scale: float, draw: Chooser, divides: bool = False) -> float:
     """A scale near this one, in the test's style. A result's scale `divides` the others to make a multiplier."""
     style = draw.choice("scales", _STYLES)
     if not style:
@@ -26,12 +26,14 @@ def styled(scale: float, draw: Choices, divides: bool = False) -> float:
     return power * (1 + 2.0**-23) if divides and style == _BELOW_POWERS else power
 
 
-def zero_point(tensor: Tensor, draw: Choices, ordinary: int | None = None) -> int:
+def zero_point(tensor: Tensor, draw: Chooser, ordinary: int | None = None) -> int:
     if tensor.dtype not in QUANT8:
         return 0
     low, high = tensor.dtype.range
     if ordinary is None:
         ordinary = int(draw.random.integers(low + 16, high - 15))
+    if draw.demand.fixed.get("zero points") == "ordinary":
+        return ordinary
     chosen = draw.choice(f"zero point of {tensor.name}", (ordinary, low, high, low + 128))
     if chosen in (low, high):
         draw.aims.append(f"a zero point of {chosen} in {tensor.name}")

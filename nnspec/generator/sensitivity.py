@@ -1,28 +1,28 @@
-"""Whether a test would show a fault, and whether a sound device is sure to pass it."""
+"""Whether a test would show a fault."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from nnspec.generator.sketch import Sketch
-from nnspec.judge.agreement import Judge
+from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
-from nnspec.model.graph import Value
-from nnspec.model.testcase import TestCase
-from nnspec.operators.registry import Trait
+from nnspec.model.errors import InvalidError
+from nnspec.model.graph import Operation, Tensor, Value
+from nnspec.operators.nnapi import OPERATORS
 from nnspec.runtime.interpreter import Interpreter
 
-_PERTURBATIONS = 3
 _ENOUGH_DIFFERENT = 24
 _GREATEST_SHARE = 0.55
-"""Of the results that have one value. A ReLU alone gives half of them one."""
+"""The share of the results that may have one value. A ReLU alone gives half of them one."""
+_ERROR = 1 / 16
+"""The size of an error that must show at an output, as a share of its tensor's range."""
 
 
 def spread(results: Sequence[Array]) -> float:
-    """From 0 for results that are all the same up to 1, which is varied enough."""
+    """How varied results are: 0 if they are all the same, and 1 if they are varied enough."""
 
     def of(values: Array) -> float:
         counts = np.unique(values, return_counts=True)[1]
@@ -34,34 +34,50 @@ def spread(results: Sequence[Array]) -> float:
     return max((of(values) for values in results if values.size > 1), default=1)
 
 
-def is_well_conditioned(sketch: Sketch, test: TestCase, results: Sequence[Array], random: np.random.Generator) -> bool:
-    """Whether float results stay within NNAPI's tolerance if a device rounds each step to the test's own type.
+def shows_an_error(
+    tensor: Tensor,
+    later: Sequence[Operation],
+    values: Mapping[Tensor, Value],
+    outputs: Collection[Tensor],
+    arithmetic: Arithmetic,
+) -> bool:
+    """Whether an error in one channel of a tensor takes an output past the tolerance, through the later operations.
 
-    The operands are moved by one unit in the last place. A long sum gathers more error than that shows.
+    The channel is the last, which is where a kernel deals with what is left over from its vectors.
     """
-    declaration, operation = sketch.declaration, sketch.operation
-    floats = [number for number, out in enumerate(sketch.results) if out.dtype.is_float]
-    if not all(np.isfinite(results[number]).all() for number in floats):
-        return False
-    rounds_once = declaration.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.RANKS)
-    if not floats or (rounds_once and Trait.STEPWISE not in declaration.traits):
-        return True
-
-    def moved(value: Value) -> Value:
-        toward = random.choice([-np.inf, np.inf], value.shape).astype(value.data.dtype)
-        return Value(value.tensor, np.nextafter(value.data, toward))
-
-    def perturbed() -> list[Array]:
-        operands = sketch.operands.items()
-        inputs = [moved(x) if x.dtype.is_float and not sketch.slots[role].is_setting else x for role, x in operands]
-        return declaration.evaluate(operation, inputs, Interpreter())
-
-    trials, judge = [perturbed() for _ in range(_PERTURBATIONS)], Judge(test)
-    sums = declaration.terms(operation, sketch.inputs) if Trait.ACCUMULATES in declaration.traits else 1
-    for number in floats:
-        exact = results[number].astype(np.float64)
-        moves = np.max([np.abs(trial[number] - exact) for trial in trials], axis=0)
-        errors = np.maximum(moves, np.abs(np.spacing(results[number]))) * max(1.25, math.sqrt(sums) / 3)
-        if not (errors <= judge.allowed_error(test.graph.outputs[number], exact)).all():
+    changed, runtime = {tensor: _with_an_error(values[tensor])}, Interpreter(arithmetic=arithmetic)
+    for operation in later:
+        if changed.keys().isdisjoint(operation.inputs):
+            continue
+        inputs = [changed.get(each) or values[each] for each in operation.inputs]
+        try:
+            with np.errstate(all="ignore"):
+                results = OPERATORS[operation.operator].evaluate(operation, inputs, runtime)
+        except InvalidError:  # what a device gives then is not defined
             return False
-    return True
+        for out, data in zip(operation.outputs, results, strict=True):
+            if out in outputs and _is_clearly_off(data, values[out]):
+                return True
+            changed[out] = Value(out, data)
+    return False
+
+
+def _with_an_error(value: Value) -> Value:
+    data = value.data.copy()
+    last = np.atleast_1d(data)[..., -1:]
+    if data.dtype == bool:
+        last[...] = ~last
+        return Value(value.tensor, data)
+    low, high = value.dtype.range if value.scale else (float(data.min()), float(data.max()))
+    error = (high - low or 1) * _ERROR
+    error = error if value.dtype.is_float else max(math.ceil(error), 2)
+    last[...] = np.where(last > (low + high) / 2, last - np.float64(error), last + np.float64(error))
+    return Value(value.tensor, data)
+
+
+def _is_clearly_off(found: Array, right: Value) -> bool:
+    if found.dtype == bool:
+        return not np.array_equal(found, right.data)
+    exact = right.data.astype(np.float64)
+    allowed = 0.01 * (1 + np.abs(exact)) if right.dtype.is_float else 1
+    return not (np.abs(found - exact) <= allowed).all()

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from nnspec.generator.choices import Choices
+from nnspec.generator.choices import Chooser
+from nnspec.generator.platforms import Platform
 from nnspec.model.dtypes import Array, DType
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Operation, Quantization, Tensor, Value
 from nnspec.operators.nnapi.declaration import Declaration
 from nnspec.operators.nnapi.operands import Slot
+from nnspec.runtime.interpreter import Interpreter
 
 _MOST_VALUES = 8000
+_MOST_IN_A_NETWORKS_TENSOR = 2400
 _VALUES_BESIDE_A_LONG_AXIS = 8  # for each of its positions
 
 
@@ -25,15 +28,19 @@ class TooLargeError(InvalidError):
 
 @dataclass
 class Sketch:
+    platform: Platform
     declaration: Declaration
     slots: dict[str, Slot]
     operands: dict[str, Value]
     """By role. A placeholder is still to be filled."""
     results: list[Tensor]
+    existing: frozenset[str]
+    """The roles of the operands that a network already has, which stay as they are."""
 
     @property
     def operation(self) -> Operation:
-        return Operation(self.declaration.name, tuple(value.tensor for value in self.inputs), tuple(self.results))
+        inputs = tuple([value.tensor for value in self.operands.values()])
+        return Operation(self.declaration.name, inputs, tuple(self.results), litert=self.platform.arithmetic.is_litert)
 
     @property
     def inputs(self) -> list[Value]:
@@ -42,52 +49,85 @@ class Sketch:
     @property
     def main(self) -> str | None:
         """The role of the operand that the others follow, unless that is a result."""
-        return next(iter(list(self.operands)[self.declaration.main :]), None)
+        return main_role(self.declaration, self.slots)
+
+    @property
+    def peers(self) -> list[str]:
+        return peer_roles(self.declaration, self.slots)
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.declaration.settings(self.operation)
+        slots = self.slots.items()
+        return {role: slot.bind(self.operands[role]) for role, slot in slots if slot.is_setting}
+
+    @property
+    def runtime(self) -> Interpreter:
+        return Interpreter(arithmetic=self.platform.arithmetic)
 
     def copy(self) -> Sketch:
         return replace(self, operands=dict(self.operands), results=list(self.results))
 
     def fill(self, role: str, data: Array | None = None, quantization: Quantization | None = None) -> None:
         old = self.operands[role]
-        tensor = replace(old.tensor, quantization=quantization or old.tensor.quantization)
+        tensor = replace(old.tensor, quantization=quantization) if quantization else old.tensor
         self.operands[role] = Value(tensor, old.data if data is None else tensor.dtype.narrow(data))
 
     def quantize_result(self, number: int, quantization: Quantization) -> None:
         self.results[number] = replace(self.results[number], quantization=quantization)
 
 
-def sketched(declaration: Declaration, main: DType, draw: Choices) -> Sketch:
+def main_role(declaration: Declaration, slots: Mapping[str, Slot]) -> str | None:
+    return next(iter(list(slots)[declaration.main :]), None)
+
+
+def peer_roles(declaration: Declaration, slots: Mapping[str, Slot]) -> list[str]:
+    """The role of the main operand, and those of the operands with the same rules, such as the other side of a sum."""
+    main = main_role(declaration, slots)
+    return [role for role, slot in slots.items() if main and slot == slots[main]]
+
+
+def sketched(platform: Platform, declaration: Declaration, main: DType, draw: Chooser) -> Sketch:
     """Raises `InvalidError` for choices that do not go together."""
     assert declaration.example
-    count = draw.choice("operands", (3, 4, 2, 6)) if declaration.parameters.is_variadic else 0
-    draw.slots = dict(draw.choice("signature", list(declaration.parameters.signatures(count))).slots)
+    count = draw.choice("operands", (3, 4, 3, 2, 6)) if declaration.parameters.is_variadic else 0
+    draw.slots = draw.choice("signature", platform.signatures(declaration, count))
     example = declaration.example(draw)
+    operands = _placed(declaration, main, example, draw)
+    existing = frozenset(operands)
 
-    def type_of(role: str, slot: Slot) -> DType:
-        return draw.choice(f"type of {role}", sorted(slot.types(main), key=str))
+    def tensor(role: str, slot: Slot) -> Tensor:
+        return Tensor(role.replace(".", "_"), draw.choice(f"type of {role}", sorted(slot.types(main), key=str)), ())
 
-    operands = {}
     for role, slot in draw.slots.items():
-        given = example.get(role, draw.setting(role) if slot.options and role not in example else None)
-        operands[role] = _operand(Tensor(role.replace(".", "_"), type_of(role, slot), ()), slot, given)
-    slots = declaration.output_slots(example.get("outputs") or _output_count(declaration, draw))
-    results = [Tensor(role.replace(".", "_"), type_of(role, slot), ()) for role, slot in slots]
-    sketch = Sketch(declaration, draw.slots, operands, results)
-    _require_small(draw, [value.size for value in sketch.inputs])
+        if slot.is_bias and slot.optional and not draw.choice("has a bias", (True, False, True)):
+            operands[role] = _operand(tensor(role, slot), slot, None)
+        elif role not in existing:
+            given = example.get(role, draw.setting(role) if slot.options and role not in example else None)
+            operands[role] = _operand(tensor(role, slot), slot, given)
+    count = example.get("outputs") or draw.choice("outputs", sorted(declaration.output_counts))
+    results = [tensor(role, slot) for role, slot in platform.output_slots(declaration, count).items()]
+    sketch = Sketch(platform, declaration, draw.slots, {role: operands[role] for role in draw.slots}, results, existing)
+    sizes = [value.size for role, value in operands.items() if role not in existing]
+    _require_small(draw, sizes)
     shapes = declaration.result_shapes(sketch.operation, sketch.inputs)
     sketch.results = [replace(tensor, shape=shape or ()) for tensor, shape in zip(results, shapes, strict=True)]
-    _require_small(draw, [tensor.size for tensor in (*sketch.operation.inputs, *sketch.results)])
-    if not all(tensor.size for tensor in sketch.results):
-        raise InvalidError("a result is empty")
+    _require_small(draw, sizes + [tensor.size for tensor in sketch.results])
+    require(all(tensor.size for tensor in sketch.results), "a result is empty")
     return sketch
 
 
-def _output_count(declaration: Declaration, draw: Choices) -> int:
-    return draw.choice("outputs", sorted(declaration.output_counts))
+def _placed(declaration: Declaration, main: DType, example: Mapping[str, Any], draw: Chooser) -> dict[str, Value]:
+    """The network's tensors that the operation must read, by role. Each goes where the recipe left room for it."""
+    placed: dict[str, Value] = {}
+    peers = peer_roles(declaration, draw.slots) if draw.demand.operands else []
+    for value in draw.demand.operands:
+        others = (role for role, slot in draw.slots.items() if value.dtype in slot.types(main))
+        free = [role for role in (peers if value.dtype is main else others) if role not in placed]
+        free = [role for role in free if isinstance(example.get(role), tuple)]
+        require(free, "the operation has no place for the tensor")
+        fitting = [role for role in free if example[role] == value.shape] or free[:1]
+        placed[draw.choice("position", fitting) if not placed else fitting[0]] = value
+    return placed
 
 
 def _operand(tensor: Tensor, slot: Slot, given: Any) -> Value:
@@ -95,12 +135,13 @@ def _operand(tensor: Tensor, slot: Slot, given: Any) -> Value:
         omitted = replace(tensor, shape=(0,) * slot.ranks[0], nnapi=tensor.nnapi._replace(omitted=True))
         return Value(omitted, np.empty(0, tensor.dtype.storage))
     if isinstance(given, tuple):
-        return Value.placeholder(replace(tensor, shape=given), given)
+        return Value.placeholder(Tensor(tensor.name, tensor.dtype, given), given)
     data = tensor.dtype.narrow(np.array(given))
-    return Value(replace(tensor, shape=data.shape, data=data if slot.is_setting else None), data)
+    return Value(Tensor(tensor.name, tensor.dtype, data.shape, data=data if slot.is_setting else None), data)
 
 
-def _require_small(draw: Choices, sizes: list[int]) -> None:
-    length = draw.stretch.length if draw.stretch else 0
-    if math.fsum(sizes) > max(_MOST_VALUES, _VALUES_BESIDE_A_LONG_AXIS * length):
+def _require_small(draw: Chooser, sizes: list[int]) -> None:
+    length = draw.demand.long_axis.length if draw.demand.long_axis else 0
+    is_too_large = draw.demand.in_network and max(sizes, default=0) > _MOST_IN_A_NETWORKS_TENSOR
+    if is_too_large or sum(sizes) > max(_MOST_VALUES, _VALUES_BESIDE_A_LONG_AXIS * length):
         raise TooLargeError("the test is too large")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -85,8 +85,8 @@ class Judge:
         """The float tolerance of NNAPI's harness, for a spec and for its translation."""
         if not self._is_nnapi:
             return self.test.tolerance
-        dtypes = (tensor.dtype for graph in self.test.graph.walk() for tensor in graph.tensors)
-        return _HALF if self.test.graph.relaxed or NnapiType.TENSOR_FLOAT16 in dtypes else _SINGLE
+        tensors = (tensor for graph in self.test.graph.walk() for tensor in graph.tensors)
+        return harness_tolerance(tensors, self.test.graph.relaxed)
 
     def distribution_problem(self, actual: Array) -> str | None:
         """Why samples do not follow the distribution that the test's RANDOM_MULTINOMIAL was given, if they do not."""
@@ -135,6 +135,11 @@ class Judge:
         from nnspec.judge import allowance
 
         return allowance.inner_spreads(self.test)
+
+
+def harness_tolerance(tensors: Iterable[Tensor], relaxed: bool = False) -> Tolerance:
+    """What NNAPI's test harness allows the floats of a model with these tensors."""
+    return _HALF if relaxed or any(tensor.dtype is NnapiType.TENSOR_FLOAT16 for tensor in tensors) else _SINGLE
 
 
 def allowed_errors(test: TestCase) -> list[Array | None]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.generator import without_recipe
+from nnspec.generator.generating import without_recipe
 from nnspec.judge.agreement import Judge
 from nnspec.judge.translation import to_tosa
 from nnspec.kernels.fixed_point import Multiplier

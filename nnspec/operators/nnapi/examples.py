@@ -35,10 +35,14 @@ class Draw(Protocol):
     random: np.random.Generator
     slots: dict[str, Slot]
     """The inputs of the signature that was chosen, by role."""
-    given: Sequence[Shape]
-    """In a network, the shapes of the existing tensors that the operation must read. The first is the main one."""
-    is_usual: bool
-    """Whether the operation is to have the shapes and settings of real models."""
+
+    @property
+    def given(self) -> Sequence[Shape]:
+        """In a network, the shapes of the existing tensors that the operation must read. The first is the main one."""
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether the operation is to have the shapes and settings of real models."""
 
     def choice(self, name: str, options: Sequence[T]) -> T: ...
 

@@ -1,0 +1,114 @@
+"""Drawing one operation, again and again until it is valid and would show a fault."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from nnspec.generator.choices import Chooser, Demand, History
+from nnspec.generator.conditioning import Variants, rounding_variants
+from nnspec.generator.numbers import filled
+from nnspec.generator.platforms import Platform
+from nnspec.generator.sensitivity import spread
+from nnspec.generator.sketch import Sketch, TooLargeError, sketched
+from nnspec.model.dtypes import DType
+from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, require
+from nnspec.model.graph import Tensor, Value
+from nnspec.operators.nnapi.declaration import Declaration
+
+_REJECTED = 0.3
+"""How much an attempt that was not kept counts as coverage, so that options that never go together are given up."""
+
+
+class Effort(NamedTuple):
+    """How many attempts an operation gets."""
+
+    shapes: int
+    numbers: int
+    """For each attempt at the shapes."""
+    enough_spread: float
+    """The spread at which no better numbers are looked for."""
+
+
+class Candidate(NamedTuple):
+    """An operation with all its operands and results."""
+
+    sketch: Sketch
+    results: list[Value]
+    variants: Mapping[Tensor, Variants]
+    spread: float
+    draw: Chooser
+
+
+class OperationSource:
+    """Draws operations of one operator and type. Each depends on the seed and on the operations before it."""
+
+    def __init__(self, platform: Platform, declaration: Declaration, main: DType, seed: int) -> None:
+        self.platform, self.declaration, self.main = platform, declaration, main
+        self.random = np.random.default_rng([seed, zlib.crc32(f"{declaration.name} {main}".encode())])
+        self.history = History(first_length=int(main.storage.kind == "i" or main.bits == 16))
+
+    def draw(self, demand: Demand, effort: Effort, variants: Mapping[Tensor, Variants]) -> Candidate | None:
+        """The first operation whose results are varied, or else the best of a few. `variants` are the network's."""
+        with np.errstate(all="ignore"):
+            kept = self._search(demand, effort, variants)
+        if kept:
+            kept.draw.record()
+        return kept
+
+    def _search(self, demand: Demand, effort: Effort, variants: Mapping[Tensor, Variants]) -> Candidate | None:
+        oversized, dull = 0, []
+        for _ in range(effort.shapes):
+            draw, best = Chooser(self.history, self.random, demand, oversized), None
+            try:
+                sketch = sketched(self.platform, self.declaration, self.main, draw)
+                if draw.has_long_axis or not demand.long_axis or demand.in_network:
+                    best = _best_numbers(sketch, draw, effort, variants)
+            except LimitError:
+                raise
+            except (InvalidError, UnsupportedError) as error:
+                oversized += isinstance(error, TooLargeError)
+            if best and best.spread >= 0.5:
+                return best
+            dull += [best] if best else []
+            if len(dull) == 4:  # some operators give one value, whatever they are given
+                break
+            draw.record(_REJECTED)
+        return max(dull, key=lambda each: each.spread, default=None)
+
+
+def _best_numbers(
+    sketch: Sketch, chooser: Chooser, effort: Effort, known: Mapping[Tensor, Variants]
+) -> Candidate | None:
+    best, ill_conditioned = None, 0
+    for _ in range(effort.numbers):
+        draw = chooser.branch()
+        try:
+            full = filled(sketch, draw, ill_conditioned)
+            results = _results(full)
+            variants = rounding_variants(full, results, known, draw.random)
+        except LimitError:
+            raise
+        except (InvalidError, UnsupportedError):
+            draw.record(_REJECTED / effort.numbers)
+            continue
+        if variants is None:
+            ill_conditioned += 1
+            continue
+        candidate = Candidate(full, results, variants, spread([value.data for value in results]), draw)
+        best = max(best or candidate, candidate, key=lambda each: each.spread)
+        if best.spread >= effort.enough_spread:
+            break
+        draw.record(_REJECTED / effort.numbers)
+    return best
+
+
+def _results(sketch: Sketch) -> list[Value]:
+    declaration, operation, inputs = sketch.declaration, sketch.operation, sketch.inputs
+    sketch.platform.check(declaration, operation)
+    results = list(map(Value, operation.outputs, declaration.evaluate(operation, inputs, sketch.runtime)))
+    require(not declaration.quirks_in(operation, inputs, results[0]), "Android's own executor would fail the test")
+    return results

@@ -1,0 +1,142 @@
+"""How real models combine the operators, and which of them compilers rewrite. `generate` favours these."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from nnspec.operators.nnapi.padding import EDGES, Scheme
+
+RESCALE = "QUANTIZE"
+"""The operator with which a LiteRT model changes a tensor's quantization."""
+
+_CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
+_WEIGHTED = f"{_CONVOLUTIONS} FULLY_CONNECTED"
+_POOLS = "AVERAGE_POOL_2D MAX_POOL_2D"
+_CLAMPS = "RELU RELU6"
+_ARITHMETIC = "ADD MUL SUB"
+_RESIZES = "RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR"
+
+_WEIGHTS = {
+    12: _CONVOLUTIONS,
+    8: f"FULLY_CONNECTED {_POOLS}",
+    5: f"{RESCALE} PAD RESHAPE TRANSPOSE TRANSPOSE_CONV_2D CONCATENATION",
+    3.5: f"{_ARITHMETIC} {_CLAMPS} {_RESIZES} MEAN",
+    2: "BATCH_MATMUL REDUCE_SUM SOFTMAX LOGISTIC TANH HARD_SWISH LEAKY_RELU PAD_V2 STRIDED_SLICE SLICE SPLIT",
+    0.25: "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL SELECT RANK SHAPE",
+}
+WEIGHTS = {operator: weight for weight, operators in _WEIGHTS.items() for operator in operators.split()}
+"""How often networks have an operator, if not 1: layers most, and then what compilers fold into a neighbour."""
+
+
+class Step(NamedTuple):
+    """One operation of a block. Tensor 0 is the block's input, and tensor n is the result of its nth step."""
+
+    operators: str
+    """The operators of which any one will do."""
+    reads: Sequence[int] = (-1,)
+    choices: Mapping[str, Any] = {}
+    """The choices of its recipe that the block makes, by name."""
+    like: int | None = None
+    """The tensor whose number of channels the result has, or whose quantization if the step is a rescale."""
+
+
+def _window(side: int, stride: int = 1, scheme: Scheme = Scheme.SAME) -> dict[str, Any]:
+    pads = dict.fromkeys((edge for edges in EDGES for edge in edges), side // 2 * (scheme is Scheme.SAME))
+    plain = {"dilation": (1, 1), "nchw": False, "multiplier": 1, "global": False}
+    return {"window": (side, side), "stride": (stride, stride), "padding.scheme": scheme, **pads, **plain}
+
+
+_POINTWISE, _SAME = _window(1), _window(3)
+_OVER_THE_IMAGE = {"reduced": "inner", "keep_dims": 1, "global": True, "nchw": False}
+_OVER_CHANNELS = {"reduced": "last", "keep_dims": 1}
+_ROWS = {"flattens": False, "keep_dims": True}
+_CONSTANT = {"constant operands": "some", "broadcast": "channels"}
+_ON_CHANNELS = {"operands": 3, "axes after the axis": 0}
+
+BLOCKS: Mapping[str, Sequence[Step]] = {
+    "a residual block": [
+        Step("CONV_2D", choices=_SAME),
+        Step("CONV_2D", choices=_SAME, like=0),
+        Step("ADD", (0, 2)),
+        Step(_CLAMPS),
+    ],
+    "a residual block with a projection": [
+        Step("CONV_2D", choices=_window(3, stride=2)),
+        Step("CONV_2D", (0,), _window(1, stride=2), like=1),
+        Step("ADD", (1, 2)),
+    ],
+    "an inverted residual block": [
+        Step("CONV_2D", choices=_POINTWISE),
+        Step("DEPTHWISE_CONV_2D", choices=_SAME),
+        Step("CONV_2D", choices=_POINTWISE, like=0),
+        Step("ADD", (3, 0)),
+    ],
+    "a separable convolution": [Step("DEPTHWISE_CONV_2D"), Step("CONV_2D", choices=_POINTWISE)],
+    "squeeze and excite": [
+        Step("MEAN AVERAGE_POOL_2D", choices=_OVER_THE_IMAGE),
+        Step("CONV_2D", choices=_POINTWISE, like=0),
+        Step("LOGISTIC"),
+        Step("MUL", (0, 3)),
+    ],
+    "branches that are concatenated": [
+        Step("CONV_2D", choices=_POINTWISE),
+        Step(f"{_CONVOLUTIONS} {_POOLS}", (0,), _SAME),
+        Step(RESCALE, like=1),
+        Step("CONCATENATION", (1, 3), _ON_CHANNELS),
+    ],
+    "a skip connection around a smaller image": [
+        Step(_POOLS, choices=_window(2, stride=2, scheme=Scheme.VALID)),
+        Step(_RESIZES, choices={"factor": 2.0, "nchw": False}),
+        Step("CONCATENATION ADD", (0, 2), _ON_CHANNELS),
+    ],
+    "padding before a window": [
+        Step("PAD PAD_V2 MIRROR_PAD PAD"),
+        Step(f"{_CONVOLUTIONS} {_POOLS}", choices={"padding.scheme": Scheme.VALID, "nchw": False}),
+    ],
+    "a layer with its scale, offset and activation apart": [
+        Step(_WEIGHTED, choices={"activation": 0}),
+        Step("MUL", choices={**_CONSTANT, "activation": 0}),
+        Step("ADD SUB", choices=_CONSTANT),
+        Step(f"{_CLAMPS} HARD_SWISH LEAKY_RELU PRELU"),
+    ],
+    "a layer between transposes": [
+        Step("TRANSPOSE", choices={"permutation": [0, 2, 3, 1]}),
+        Step(f"{_CONVOLUTIONS} {_POOLS} {_ARITHMETIC} RELU"),
+        Step("TRANSPOSE", choices={"permutation": [0, 3, 1, 2]}),
+    ],
+    "a dilated convolution by way of the batch": [
+        Step("SPACE_TO_BATCH_ND", choices={"block": (2, 2), "nchw": False}),
+        Step(_CONVOLUTIONS, choices=_SAME),
+        Step("BATCH_TO_SPACE_ND", choices={"block": (2, 2), "nchw": False}),
+    ],
+    "a classifier's head": [
+        Step("MEAN AVERAGE_POOL_2D MAX_POOL_2D", choices=_OVER_THE_IMAGE),
+        Step("RESHAPE", choices={"new shape": "batches"}),
+        Step("FULLY_CONNECTED"),
+        Step("SOFTMAX"),
+    ],
+    "a gate": [Step(_WEIGHTED), Step("LOGISTIC TANH LOGISTIC"), Step("MUL", (1, 2))],
+    "a residual perceptron": [
+        Step("FULLY_CONNECTED", choices=_ROWS),
+        Step("FULLY_CONNECTED", choices=_ROWS, like=0),
+        Step("ADD", (0, 2)),
+    ],
+    "attention": [
+        Step("FULLY_CONNECTED", choices=_ROWS),
+        Step("FULLY_CONNECTED", (0,), _ROWS, like=1),
+        Step("BATCH_MATMUL", (1, 2), {"transpose_a": False, "transpose_b": True}),
+        Step("SOFTMAX"),
+        Step("BATCH_MATMUL", (4, 2), {"transpose_a": False, "transpose_b": False}),
+    ],
+    "a layer normalization": [
+        Step("MEAN", choices=_OVER_CHANNELS),
+        Step("SUB", (0, 1), {"activation": 0, "broadcast": "rows"}),
+        Step("MUL", (2, 2), {"activation": 0}),
+        Step("MEAN", choices=_OVER_CHANNELS),
+        Step("RSQRT"),
+        Step("MUL", (2, 5)),
+    ],
+    "an operation on constants alone": [
+        Step(f"TRANSPOSE RESHAPE PAD {RESCALE} {_ARITHMETIC} RELU", (), {"constant operands": "all"}),
+        Step(f"{_ARITHMETIC} BATCH_MATMUL CONCATENATION", choices={"constant operands": "none", "operands": 3}),
+    ],
+}
