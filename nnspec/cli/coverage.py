@@ -40,6 +40,12 @@ class CoverageTally(Tally):
                 findings.heading(f"{coverage.operator_set} {name}, in {counted(count, 'test')}")
                 rows = [(aspect, _listed(has), _listed(lacks)) for aspect, has, lacks in coverage.rows(name)]
                 findings.table(("aspect", "has", "lacks"), rows)
+            if coverage.pairs:
+                findings.heading(f"{coverage.operator_set} pairs of producer and consumer: {len(coverage.pairs)}")
+                for producer in sorted({first for first, _ in coverage.pairs}):
+                    line = f"{producer} -> {', '.join(coverage.consumers(producer))}"
+                    click.echo(textwrap.fill(line, 110, initial_indent="  ", subsequent_indent=" " * 6))
+                click.echo()
             if unused := coverage.unused:
                 findings.heading(f"{coverage.operator_set} operators with no test: {len(unused)}")
                 click.echo(textwrap.indent(textwrap.fill(", ".join(unused), 110), "  ") + "\n")
@@ -52,7 +58,7 @@ def _listed(values: list[str]) -> str:
 
 @dataclass(frozen=True)
 class Cover(Job):
-    """Only what a device can run counts, if the user says what it has."""
+    """The job that lists what each test has. Given what a device has, only the tests that it can run count."""
 
     options: Options
 
@@ -74,7 +80,7 @@ class Cover(Job):
 @options.device_has
 @options.batch
 def coverage(**batch: Any) -> int:
-    """Show what a suite has of each operator, and what it lacks."""
+    """Show what a suite has of each operator, what it lacks, and its pairs of producer and consumer."""
     job = Cover(options.chosen("tosa", batch))
     batch["skip_unsupported"] = True  # they only do not count
     return drive(job, tally=CoverageTally(), **batch)

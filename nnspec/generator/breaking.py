@@ -125,7 +125,11 @@ def _swapped(test: TestCase, old: Tensor, new: Tensor) -> TestCase:
         if values is None:
             return None
         resized = np.resize(values, math.prod(shape))
-        return resized if new.dtype is old.dtype else resized.astype(np.float64 if new.dtype.is_float else np.int32)
+        return (
+            resized
+            if new.dtype is old.dtype
+            else np.clip(resized.astype(np.float64), -1e9, 1e9).astype(new.dtype.storage)
+        )
 
     new = replace(new, data=fitting(new.data, new.shape))
     inputs, expected = (

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nnspec.graph import flow
 from nnspec.judge.outcome import Findings
-from nnspec.model.dtypes import DType
+from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.graph import Operation, OperatorSet
 from nnspec.model.testcase import TestCase
 from nnspec.operators import nnapi, tosa
@@ -24,32 +25,46 @@ Aspects: TypeAlias = Iterator[tuple[str, Any]]
 _ZERO_POINTS = ("least", "middle", "greatest", "other")
 _USUAL_RANKS = range(1, 6)
 _STEPS = {"stride": (1, 2, 3), "dilation": (1, 2, 3), "pad": (0, 1, 2), "out_pad": (-1, 0, 1)}
-"""Of TOSA's attributes, which have no options of their own."""
+"""The values that are worth a test, for TOSA's attributes, whose declarations list none."""
 
 
 @dataclass(frozen=True)
 class Use:
+    """What one test has of one operator."""
+
     operator: str
     has: dict[str, list[str]]
+    """The values of each aspect, such as the type or the stride."""
+    follows: list[str]
+    """The operators that compute its operands."""
 
 
 @dataclass(frozen=True)
 class Uses(Findings):
+    """What one test has."""
+
     operator_set: str
     operators: list[Use]
 
 
 def uses(test: TestCase) -> Uses:
-    """A test that must be refused covers nothing."""
+    """What a test has of each operator. A test that must be refused covers nothing."""
+    follows: dict[str, set[str]] = defaultdict(set)
     found: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
     aspects = _of_nnapi if test.graph.operator_set is OperatorSet.NNAPI else _of_tosa
     if not test.expect_failure:
         validate(test.graph)
-        for operation in (operation for graph in test.graph.walk() for operation in graph.operations):
+        operations = [operation for graph in test.graph.walk() for operation in graph.operations]
+        producers = flow.producers(operations)
+        for operation in operations:
             own = found[operation.operator]
+            follows[operation.operator].update(producers[x].operator for x in operation.inputs if x in producers)
             for aspect, value in aspects(operation):
                 own[aspect][_label(value)] = None
-    listed = [Use(name, {aspect: list(values) for aspect, values in has.items()}) for name, has in found.items()]
+    listed = [
+        Use(name, {aspect: list(values) for aspect, values in has.items()}, sorted(follows[name]))
+        for name, has in found.items()
+    ]
     return Uses(str(test.graph.operator_set), listed)
 
 
@@ -61,20 +76,27 @@ class Row(NamedTuple):
 
 @dataclass
 class Coverage:
-    """Of one operator set."""
+    """What a suite has of one operator set."""
 
     operator_set: OperatorSet
     tests: Counter[str] = field(default_factory=Counter)
+    pairs: set[tuple[str, str]] = field(default_factory=set)
+    """Each producer and consumer of a tensor."""
     _has: dict[str, dict[str, set[str]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(set)))
 
     def add(self, found: Uses) -> None:
         for use in found.operators:
             self.tests[use.operator] += 1
+            self.pairs.update((producer, use.operator) for producer in use.follows)
             for aspect, values in use.has.items():
                 self._has[use.operator][aspect].update(values)
 
+    def consumers(self, producer: str) -> list[str]:
+        return sorted(consumer for first, consumer in self.pairs if first == producer)
+
     @property
     def unused(self) -> list[str]:
+        """The operators that no test has."""
         is_nnapi = self.operator_set is OperatorSet.NNAPI
         names = (
             nnapi.STANDARD
@@ -93,13 +115,9 @@ class Coverage:
 
 
 def _label(value: Any) -> str:
-    return (
-        value.name.removeprefix("TENSOR_")
-        if isinstance(value, Enum)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, Enum):
+        return value.name.removeprefix("TENSOR_")
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _in_order(label: str) -> tuple[int, str]:
@@ -150,12 +168,7 @@ def _of_tosa(operation: Operation) -> Aspects:
     pairs = list(zip(declaration.inputs, operation.inputs, strict=False))
     yield from [("type", tensor.dtype) for _, tensor in pairs if tensor.dtype in declaration.types][:1]
     for operand, tensor in pairs:
-        if (
-            operand.name.endswith("_zp")
-            and tensor.data is not None
-            and tensor.dtype.bits == 8
-            and tensor.dtype.is_integer
-        ):
+        if operand.is_zero_point and tensor.data is not None and tensor.dtype is TosaType.INT8:
             yield in_words(operand.name), _zero_point(int(tensor.data.flat[0]), tensor.dtype)
     for attribute, value in operation.attributes.items():
         if attribute in _STEPS or isinstance(value, bool | str):
@@ -167,7 +180,7 @@ def _tosa_allows(name: str) -> Aspects:
     yield from (("type", dtype) for dtype in declaration.types)
     if declaration.inputs and declaration.inputs[0].sizes in (WHOLE_SHAPE, ()):
         yield from (("rank", rank) for rank in _USUAL_RANKS)
-    for operand in (each for each in declaration.inputs if each.name.endswith("_zp")):
+    for operand in (each for each in declaration.inputs if each.is_zero_point):
         yield from ((in_words(operand.name), each) for each in _ZERO_POINTS)
     for attribute in declaration.attributes:
         yield from ((in_words(attribute.name), step) for step in _STEPS.get(attribute.name, ()))

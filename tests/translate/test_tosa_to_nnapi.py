@@ -1,5 +1,6 @@
 """TOSA tests as NNAPI ones: there and back again, and against Arm's model."""
 
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -123,7 +124,11 @@ def test_what_nnapi_cannot_hold_points_to_gtest(tmp_path):
 @pytest.mark.parametrize("operator", ["SOFTMAX", "MEAN", "PRELU"])
 def test_a_longer_recipe_comes_back_as_its_operation(operator, kind):
     returned = 0
-    for test in nnspec.generate(12, op=operator, type=kind):
+    tests = nnspec.generate(24, op=operator, type=kind)
+    # An input that is broadcast to a higher rank makes a recipe of another form, and NNAPI ends at rank 4.
+    firsts = [test.graph.operations[0] for test in tests]
+    plain = [len(each.outputs[0].shape) <= min(len(each.inputs[0].shape), 4) for each in firsts]
+    for test in list(itertools.compress(tests, plain))[:12]:
         back = there_and_back(test)
         returned += operator in [each.operator for each in back.graph.operations]
         assert nnspec.run(back)[0].tobytes() == nnspec.run(test)[0].tobytes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from nnspec.device.reduction.cropping import crop_dimensions
 from nnspec.device.reduction.locating import locate
+from nnspec.device.reduction.removing import remove_operations
 from nnspec.device.reduction.search import Search
 from nnspec.device.reduction.simplifying import simplify_settings, simplify_values
 from nnspec.model.testcase import TestCase
@@ -14,6 +15,6 @@ def shrink(test: TestCase, search: Search) -> None:
     if not locate(test, search):
         return
     search.hold_to_convention()
-    while crop_dimensions(search) | simplify_settings(search):
+    while remove_operations(search) | crop_dimensions(search) | simplify_settings(search):
         continue
     simplify_values(search)

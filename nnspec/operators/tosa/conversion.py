@@ -129,7 +129,7 @@ def _verify_zero_point(role: str, zero_point: Value, unsigned: bool) -> None:
 @operator(
     "RESCALE",
     inputs="input: In[*shape], multiplier: const Mul[NC], shift: const INT8[NC], "
-    "input_zp: const In[1], output_zp: const Out[1]",
+    "input_zp: zero In[1], output_zp: zero Out[1]",
     outputs="output: Out[*shape]",
     attributes="scale32 rounding_mode per_channel input_unsigned output_unsigned",
     types=type_table(_RESCALE_TYPES, columns="In Out Mul"),

@@ -67,7 +67,7 @@ _MATMUL_T_TYPES = _INTEGER_PRODUCTS | drafted(
         *_mixed("FP16 BF16 FP32", "FP32"),
     ]
 )
-_BIAS_AND_ZERO_POINTS = "bias: Out[BC], input_zp: const In[1], weight_zp: const Weight[1]"
+_BIAS_AND_ZERO_POINTS = "bias: Out[BC], input_zp: zero In[1], weight_zp: zero Weight[1]"
 _ACCUMULATOR = "acc_type:Acc local_bound"
 
 Convolve = Callable[[Array, Filter, int, Callable[[Array], Array]], Array]
@@ -295,7 +295,7 @@ def _product_error(a: Value, b: Value, result: Array, dtype: DType, terms: int, 
     return accuracy.summed(result, accuracy.term_norms(recompute, a=a, b=b), terms, dtype, dtype)
 
 
-_MATRICES = "a: A, b: B, a_zp: const A[1], b_zp: const B[1]"
+_MATRICES = "a: A, b: B, a_zp: zero A[1], b_zp: zero B[1]"
 _MATRIX_PRODUCT: Facts = {
     "verify": lambda a_zp, b_zp: rules.check_zero_points(a_zp=a_zp, b_zp=b_zp),
     "error": _product_error,

@@ -35,7 +35,7 @@ _AVERAGE_TYPES = type_table(
 )
 _MAXIMUM_TYPES = type_table({"INT8": INT, "INT16": INT16} | FP8 | FLOATS)
 _IMAGE, _OUTPUT = "input: T[N,IH,IW,C]", "output: T[N,OH,OW,C]"
-_ZERO_POINTS = "input_zp: const T[1], output_zp: const T[1]"
+_ZERO_POINTS = "input_zp: zero T[1], output_zp: zero T[1]"
 _WINDOW = "kernel[2] stride[2] pad[4]"
 _WINDOW_OPERANDS = "kernel: const SHAPE[2], stride: const SHAPE[2], pad: const SHAPE[4]"
 

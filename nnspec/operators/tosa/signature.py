@@ -5,6 +5,7 @@ An operand is written much as the specification's tables have it:
     weight: W[OC,KH,KW,IC]    its type is the table's column W; a size that two operands name must be equal
     input: T[*shape]          any rank, but the same shape as the others that say `*shape`
     shift: const INT8[1]      a fixed type; a constant, unless the dynamic extension is used
+    input_zp: zero T[1]       a zero point, which is such a constant too
     input1: list T            any number of tensors
 
 An attribute is its name, with a length where it is a vector, and a column where it is a type: `pad[4] acc_type:A`.
@@ -25,7 +26,7 @@ T = TypeVar("T")
 
 ANY_TYPE = "any"
 WHOLE_SHAPE = ("*shape",)
-_OPERAND = re.compile(r"(\w+): (const )?(list )?(\w+)(?:\[(\*shape|\w+(?:,\w+)*)\])?")
+_OPERAND = re.compile(r"(\w+): (const |zero )?(list )?(\w+)(?:\[(\*shape|\w+(?:,\w+)*)\])?")
 _ATTRIBUTE = re.compile(r"(\w+)(?:\[(\d)\])?(?::(\w+))?(\?)?")
 
 Sizes: TypeAlias = dict[str, Any]
@@ -38,6 +39,7 @@ class Operand(NamedTuple):
     is_list: bool
     type: str
     sizes: tuple[str, ...]
+    is_zero_point: bool = False
 
     def shape(self, sizes: Sizes) -> Shape:
         if self.sizes == WHOLE_SHAPE:
@@ -54,8 +56,8 @@ class Attribute(NamedTuple):
 
 def operands(listing: str, columns: Collection[str]) -> tuple[Operand, ...]:
     parsed = tuple(
-        Operand(name, bool(constant), bool(is_list), column, tuple(sizes.split(",")) if sizes else ())
-        for name, constant, is_list, column, sizes in _parts(_OPERAND, listing.split(", ") if listing else ())
+        Operand(name, bool(kind), bool(is_list), column, tuple(sizes.split(",")) if sizes else (), kind == "zero ")
+        for name, kind, is_list, column, sizes in _parts(_OPERAND, listing.split(", ") if listing else ())
     )
     for operand in parsed:
         if operand.type not in (*columns, *TosaType.__members__, ANY_TYPE):

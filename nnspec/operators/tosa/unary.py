@@ -84,7 +84,7 @@ def _verify_negate(input_zp: Value, output_zp: Value) -> None:
 
 @_elementwise(
     "NEGATE",
-    inputs=f"{_INPUT}, input_zp: const T[1], output_zp: const T[1]",
+    inputs=f"{_INPUT}, input_zp: zero T[1], output_zp: zero T[1]",
     outputs=_OUTPUT,
     types=type_table(INTEGERS | FLOATS | INT64),
     verify=_verify_negate,
