@@ -26,11 +26,11 @@ from nnspec.runtime.interpreter import Interpreter
 from nnspec.runtime.seeding import with_seeded_inputs
 
 _WIDENINGS = [1.125**step for step in (*range(8), *range(8, 200, 6))]
-"""What a fitted scale is multiplied by, until the operation's rules allow it."""
+"""The factors by which a fitted scale is raised, one after another, until the operation's rules allow it."""
 
 
 def calibrated(test: TestCase, seed: int = 0) -> TestCase:
-    """An NNAPI test with a shape and a scale for every tensor. What it gives itself stays."""
+    """An NNAPI test with a shape and a scale for every tensor. The ones that it states stay as they are."""
     if test.graph.operator_set is not OperatorSet.NNAPI or test.expect_failure:
         return test
     with located(test.location), np.errstate(all="ignore"):
@@ -109,18 +109,18 @@ def _differs(old: Tensor, new: Tensor) -> bool:
 
 
 @dataclass(eq=False)
-class _Tie:
-    """Tensors that the operations' rules give one quantization."""
+class _Sharing:
+    """Tensors that must share one quantization, by the rules of their operations."""
 
     members: list[Tensor]
     fixed: Quantization | None = None
-    """What the spec or a rule gives one of them."""
+    """The quantization that the spec or a rule gives one of the members."""
     extremes: dict[Tensor, Array] = field(default_factory=dict)
     """The least and greatest real value of each member that has been computed."""
 
 
-def _ties(graph: Graph) -> dict[Tensor, _Tie]:
-    ties = {each: _Tie([each], None if _lacks_scale(each) else each.quantization) for each in graph.tensors}
+def _sharings(graph: Graph) -> dict[Tensor, _Sharing]:
+    sharings = {each: _Sharing([each], None if _lacks_scale(each) else each.quantization) for each in graph.tensors}
     for operation in graph.operations:
         with located(operation.location, operation.operator):
             find(OperatorSet.NNAPI, operation.operator)
@@ -128,27 +128,27 @@ def _ties(graph: Graph) -> dict[Tensor, _Tie]:
             operands = declaration.operands(operation) + declaration.results(operation)
         main = operands[declaration.main].tensor
         for _, slot, tensor in operands:
-            own, other = ties[tensor], ties[main]
+            own, other = sharings[tensor], sharings[main]
             if slot.quantization is like_main and own is not other:
                 other.members += own.members
                 other.fixed = other.fixed or own.fixed
-                ties.update(dict.fromkeys(own.members, other))
+                sharings.update(dict.fromkeys(own.members, other))
             elif slot.quantization not in (None, like_main) and _lacks_scale(tensor):
                 own.fixed = own.fixed or Quantization(*declaration.quantizations(operation)[tensor])
-    return ties
+    return sharings
 
 
 class _Calibration:
     """Each operation runs on what the ones before it really give, so a bias means what it will mean on a device."""
 
     def __init__(self, test: TestCase, seed: int) -> None:
-        self._test, self._ties = test, _ties(test.graph)
+        self._test, self._sharings = test, _sharings(test.graph)
         self._runtime = Interpreter(seed, None, test.arithmetic)
         self._found: dict[Tensor, Value] = {}
-        self._chosen: dict[_Tie, Quantization] = {}
+        self._chosen: dict[_Sharing, Quantization] = {}
 
     def run(self) -> dict[Tensor, Value] | None:
-        """Every tensor as it now is. None if a tie had to widen, after which the run must start again."""
+        """Every tensor as it now is. None if a shared scale had to grow, so that the run must start again."""
         graph, self._found, self._chosen = self._test.graph, {}, {}
         for tensor, values in zip(graph.inputs, self._test.inputs, strict=True):
             if values is not None and not tensor.omitted:
@@ -163,15 +163,15 @@ class _Calibration:
         inputs = self._inputs(declaration, source)
         operation = replace(source, inputs=tuple(value.tensor for value in inputs))
         operation = self._quantized(operation, {out: self._settled(out) for out in source.outputs})
-        if free := [out for out in source.outputs if _lacks_scale(out) and not self._ties[out].fixed]:
+        if free := [out for out in source.outputs if _lacks_scale(out) and not self._sharings[out].fixed]:
             if any(self._is_open(out) or self._is_unmeasured(declaration, source, out) for out in free):
                 reals = dict(zip(source.outputs, real_results(declaration, operation, inputs), strict=True))
                 if any([self._widens(out, reals[out]) for out in free]):  # noqa: C419 - each is recorded
                     return False
             for position, out in enumerate(source.outputs):
                 if self._is_open(out):
-                    operation = self._best(declaration, operation, inputs, position, reals[out], self._ties[out])
-                    self._chosen[self._ties[out]] = operation.outputs[position].quantization
+                    operation = self._best(declaration, operation, inputs, position, reals[out], self._sharings[out])
+                    self._chosen[self._sharings[out]] = operation.outputs[position].quantization
         declaration.check(operation)
         results = declaration.evaluate(operation, inputs, self._runtime)
         for old, new, data in zip(source.outputs, operation.outputs, results, strict=True):
@@ -190,7 +190,7 @@ class _Calibration:
                 inputs[position] = self._found[tensor] = _requantized(value, Quantization(scale))
             elif _lacks_scale(value.tensor):
                 problem = f'"{tensor.name}" has no scale, and only a computed tensor or a bias may leave it out'
-                require(self._ties[tensor].fixed, problem)
+                require(self._sharings[tensor].fixed, problem)
                 inputs[position] = self._found[tensor] = _requantized(value, self._settled(tensor))
         return inputs
 
@@ -201,29 +201,35 @@ class _Calibration:
         return Value(tensor, np.empty(0, tensor.dtype.storage))
 
     def _settled(self, tensor: Tensor) -> Quantization:
-        tie = self._ties[tensor]
-        return (tie.fixed or self._chosen.get(tie) if _lacks_scale(tensor) else None) or tensor.quantization
+        sharing = self._sharings[tensor]
+        return (sharing.fixed or self._chosen.get(sharing) if _lacks_scale(tensor) else None) or tensor.quantization
 
     def _is_open(self, tensor: Tensor) -> bool:
         return not self._settled(tensor).scale and _lacks_scale(tensor)
 
     def _is_unmeasured(self, declaration: Declaration, operation: Operation, out: Tensor) -> bool:
-        """Whether a result may hold values that its tie has not seen."""
+        """Whether a result may hold values beyond those of the tensors that share its quantization."""
         slot = declaration.results(operation)[operation.outputs.index(out)].slot
-        return slot.quantization is None and out not in self._ties[out].extremes
+        return slot.quantization is None and out not in self._sharings[out].extremes
 
     def _widens(self, tensor: Tensor, real: Array) -> bool:
-        tie, finite = self._ties[tensor], real[np.isfinite(real)]
-        is_new = tensor not in tie.extremes
-        tie.extremes[tensor] = np.array([finite.min(initial=0), finite.max(initial=0)])
-        return is_new and tie in self._chosen
+        sharing, finite = self._sharings[tensor], real[np.isfinite(real)]
+        is_new = tensor not in sharing.extremes
+        sharing.extremes[tensor] = np.array([finite.min(initial=0), finite.max(initial=0)])
+        return is_new and sharing in self._chosen
 
     def _best(
-        self, declaration: Declaration, operation: Operation, inputs: list[Value], position: int, real: Array, tie: _Tie
+        self,
+        declaration: Declaration,
+        operation: Operation,
+        inputs: list[Value],
+        position: int,
+        real: Array,
+        sharing: _Sharing,
     ) -> Operation:
         """The operation with the quantization of one output that its rules allow, and that loses least."""
         out, claimed = operation.outputs[position], self._test.min_version
-        snug = fitted(out.dtype, np.concatenate([*tie.extremes.values()]))
+        snug = fitted(out.dtype, np.concatenate([*sharing.extremes.values()]))
         # Outputs that come later stand in with this one's scale.
         others = {each: snug for each in operation.outputs[position + 1 :] if _lacks_scale(each)}
         refusals: list[Error] = []
@@ -244,7 +250,7 @@ class _Calibration:
         main = (*operation.inputs, *operation.outputs)[declaration.main]
         # An input's own quantization, or none at all, is exact for an operation that only passes values on.
         exact = [main.quantization] if main.dtype is out.dtype else [Quantization(1.0)]
-        found = [] if len(tie.extremes) > 1 else list(allowed(exact))
+        found = [] if len(sharing.extremes) > 1 else list(allowed(exact))
         for option in allowed([replace(snug, scale=short(snug.scale * factor)) for factor in _WIDENINGS]):
             found.insert(0, option)
             if not option[0]:

@@ -54,7 +54,7 @@ def _higher_rank(operand: Operand) -> Tensor | None:
 
 
 def _other_scale(operand: Operand) -> Tensor | None:
-    """For a scale that follows from others."""
+    """Twice the scale, for an operand whose scale follows from others."""
     quantization, is_bound = operand.tensor.quantization, operand.slot.is_bias or operand.slot.quantization
     if not (is_bound and quantization.scale):
         return None
@@ -119,7 +119,7 @@ def _candidates(test: TestCase) -> Iterator[_Candidate]:
 
 
 def _swapped(test: TestCase, old: Tensor, new: Tensor) -> TestCase:
-    """The values fit the new tensor, so that only the operator has cause to refuse it."""
+    """The test with one tensor replaced. Its values are made to fit, so that only the operator can refuse it."""
 
     def fitting(values: Array | None, shape: Shape) -> Array | None:
         if values is None:

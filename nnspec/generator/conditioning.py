@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from nnspec.generator.choices import Chooser
 from nnspec.generator.sketch import Sketch
 from nnspec.judge.agreement import harness_tolerance
 from nnspec.model.dtypes import Array
@@ -21,15 +22,17 @@ from nnspec.operators.registry import Trait
 Variants: TypeAlias = Sequence[Array]
 
 _VARIANTS = 3
+_APPROXIMATION = 3
+"""The units in the last place that a library's float32 function may be off by. Only later operations make it matter."""
 _STEPWISE_MARGIN = 1.5
 """A compiler may keep some steps of a float16 sum in float32, which gives other errors of about the same size."""
 
 
 def rounding_variants(
-    sketch: Sketch, results: Sequence[Value], known: Mapping[Tensor, Variants], random: np.random.Generator
+    sketch: Sketch, results: Sequence[Value], known: Mapping[Tensor, Variants], draw: Chooser
 ) -> dict[Tensor, Variants] | None:
     """The variants of an operation's results, given those of its operands. None if one is past the tolerance."""
-    declaration, operation = sketch.declaration, sketch.operation
+    declaration, operation, random = sketch.declaration, sketch.operation, draw.random
     floats = [value for value in results if value.dtype.is_float]
     is_exact = known.keys().isdisjoint(operation.inputs)
     if any(np.isnan(value.data).any() for value in floats):
@@ -53,6 +56,9 @@ def rounding_variants(
             if not all(np.array_equal(each, value.data) for each in found):
                 return None
             continue
+        if draw.demand.in_network and value.dtype.bits == 32 and errors[number].any():
+            floor = np.spacing(np.float32(min(np.abs(value.data).max(), 1)))
+            errors[number] = _APPROXIMATION * np.maximum(errors[number], floor)
         exact, signs = value.data.astype(np.float64), (1, -1, random.choice([-1, 1], value.shape))
         moved = [each + sign * errors[number] for each, sign in zip(found, signs, strict=True)]
         if not (np.abs(np.array(moved) - exact) <= tolerance.absolute + tolerance.relative * np.abs(exact)).all():

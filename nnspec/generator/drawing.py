@@ -89,7 +89,7 @@ def _best_numbers(
         try:
             full = filled(sketch, draw, ill_conditioned)
             results = _results(full)
-            variants = rounding_variants(full, results, known, draw.random)
+            variants = rounding_variants(full, results, known, draw)
         except LimitError:
             raise
         except (InvalidError, UnsupportedError):

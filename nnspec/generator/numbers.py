@@ -153,12 +153,12 @@ def _fit_results(sketch: Sketch, numbers: list[int], draw: Chooser) -> None:
     reals = real_results(sketch.declaration, sketch.operation, sketch.inputs)
     for number in numbers:
         out, real = sketch.results[number], reals[number]
-        main, snug = sketch.operands[sketch.main].tensor if sketch.main else out, fitted(out.dtype, real)
+        main, finest = sketch.operands[sketch.main].tensor if sketch.main else out, fitted(out.dtype, real)
         margin = draw.choice("margin", (1, 1.5, 0.6, None) if main.dtype is out.dtype else (1, 1.5, 0.6))
         if margin is None:
             sketch.quantize_result(number, main.quantization)
             continue
-        zero_point, (low, high) = scales.zero_point(out, draw, snug.zero_point), out.dtype.range
+        zero_point, (low, high) = scales.zero_point(out, draw, finest.zero_point), out.dtype.range
         sides = (real.max() / (high - zero_point or math.inf), real.min() / (low - zero_point or -math.inf))
         require(max(sides) > 0 and np.isfinite(sides).all(), "the zero point leaves no room for the results")
         sketch.quantize_result(number, Quantization(scales.styled(margin * max(sides), draw, True), zero_point))

@@ -19,9 +19,9 @@ from nnspec.operators.nnapi.types import PER_CHANNEL
 from nnspec.operators.registry import Trait
 
 _EXPONENTS = (None, -24, 1, -1, -21, 0, -18, 3, -2, -27, -23, 2, -4, -14)
-"""Of the multipliers in tests of numbers. None is the one that suits values from all over their types' ranges."""
+"""The binary exponents of the multipliers that small tests aim at. None is the one that suits the operands."""
 _EDGE_OFFSETS = (0, -1, 0, -1, 1, -2)
-"""From the first accumulator that rounds up. Two roundings put it one below an exact tie."""
+"""How far an aimed accumulator lies from the first that rounds up. Two roundings move that one down."""
 _CANDIDATE_PAIRS = 1 << 13
 
 
@@ -37,21 +37,21 @@ def aim_layer(sketch: Sketch, bias: str, draw: Chooser) -> None:
     low, high = (bound - finishing.zero_point for bound in finishing.bounds)
     require(high - low >= 16, "the activation leaves the results no room")
 
-    def snug() -> float:
+    def fitting_multiplier() -> float:
         if not has_bias:
             return (high - low) / 4 / max(math.sqrt(np.mean(np.square(sums, dtype=np.float64))), 0.25)
         return (high - low) / 4 / max(float(np.std(sums - sums.mean(axis=0) * (len(sums) > 1))), 0.25)
 
     exponent = None if draw.demand.long_axis or not has_bias else draw.choice("multiplier's exponent", _EXPONENTS)
-    multiplier = snug() if exponent is None else 2.0**exponent * random.uniform(1, 2)
+    multiplier = fitting_multiplier() if exponent is None else 2.0**exponent * random.uniform(1, 2)
     for _ in range(4):
-        if snug() < multiplier / 1.5:
+        if fitting_multiplier() < multiplier / 1.5:
             own = [role for role in (sketch.main, weights) if role not in sketch.existing]
-            _narrow(sketch, own, (snug() / multiplier) ** (1 / len(own)), random)
+            _narrow(sketch, own, (fitting_multiplier() / multiplier) ** (1 / len(own)), random)
             sums, _ = _sums(sketch)
     if exponent is not None:
         draw.aims.append(f"a multiplier near 2^{exponent}" + (", with huge biases" if exponent < -17 else ""))
-    spread = 3 if multiplier < snug() / 64 else 0.5
+    spread = 3 if multiplier < fitting_multiplier() / 64 else 0.5
     _set_multipliers(
         sketch, weights, bias, multiplier * 2 ** random.uniform(-2 * spread, spread, channels) / 2**0.5, draw
     )
@@ -75,7 +75,7 @@ def _choose_output(sketch: Sketch, draw: Chooser) -> None:
 def _set_multipliers(
     sketch: Sketch, weights: str, bias: str, multipliers: Array, draw: Chooser, provisional: bool = False
 ) -> None:
-    """Through the scales of the weights. Without scales by channel, the multipliers' geometric mean counts."""
+    """Give the weights the scales that make these multipliers. With one scale, their geometric mean counts."""
     assert sketch.main
     tensor = sketch.operands[weights].tensor
     wanted = multipliers * sketch.results[0].scale / sketch.operands[sketch.main].scale
@@ -108,7 +108,7 @@ def _narrow(sketch: Sketch, roles: list[str], factor: float, random: np.random.G
 
 
 def _aimed_biases(sums: Array, finishing: Requantizer, low: int, high: int, random: np.random.Generator) -> Array:
-    """What the sums leave empty of the results' range, from `low` to `high`, the biases spread the channels over."""
+    """Biases that spread the channels over the results from `low` to `high`, and put one sum of each on an edge."""
     channels = np.arange(sums.shape[1])
     scale = np.broadcast_to(finishing.scale, channels.shape)
     # Half of a sum's products may be added before any of the other sign, and the accumulator must still not overflow.

@@ -11,11 +11,11 @@ import numpy as np
 from nnspec.model.dtypes import Array, Shape
 
 Pattern: TypeAlias = Callable[[np.random.Generator, Shape, int], Array]
-"""Numbers from 0 up to 1, for a tensor of which an operator reads so many values for one result."""
+"""Draws shares: numbers from 0 up to 1. Its last argument is how many of them the operator reads for one result."""
 
 
 def _even(random: np.random.Generator, shape: Shape, terms: int) -> Array:
-    """One from each of as many equal parts as there are values, so 256 or more hold every 8-bit value."""
+    """Evenly spread values in a random order. 256 or more of them hold every 8-bit value."""
     size = math.prod(shape)
     parts = min(size, 256)
     return random.permutation((np.arange(size) % parts + random.random(size)) / parts).reshape(shape)
@@ -26,7 +26,7 @@ def _extremes(random: np.random.Generator, shape: Shape, terms: int) -> Array:
 
 
 def _levels(random: np.random.Generator, shape: Shape, terms: int) -> Array:
-    """Each row and channel has a level of its own, which no average evens out."""
+    """Values whose rows and channels each have a level of their own, which no average evens out."""
     levels = [
         random.random(size).reshape(-1, *[1] * axis) for axis, size in enumerate(reversed(shape)) if 1 < size <= 5
     ]
@@ -35,7 +35,7 @@ def _levels(random: np.random.Generator, shape: Shape, terms: int) -> Array:
 
 
 def _rare_highs(random: np.random.Generator, shape: Shape, terms: int) -> Array:
-    """The greatest of `terms` of them is as likely to be low as high."""
+    """Mostly low values, so that the greatest of `terms` of them is as likely to be low as high."""
     return np.asarray(random.random(shape) ** max(terms, 2))
 
 
@@ -62,7 +62,7 @@ def integers(shares: Array, low: int, high: int) -> Array:
 
 
 def reals(shares: Array, low: float, high: float) -> Array:
-    """Four digits are easy to read, and already more than half precision holds."""
+    """Real numbers of four digits, which are easy to read, and already more than float16 holds."""
     return np.asarray(np.round(low + shares * (high - low), 3 - math.floor(math.log10(high - low))))
 
 

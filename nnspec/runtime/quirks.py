@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -23,18 +22,20 @@ from nnspec.runtime.interpreter import execute
 def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> list[str]:
     """What the executor would do instead, for a test that has all its inputs, and these results or expected values.
 
-    It runs as much of the test as that takes, which for most is none.
+    Only the operations that may meet a quirk are run, so most tests are not run at all.
     """
     graph = test.graph
     if graph.operator_set is not OperatorSet.NNAPI or test.expect_failure or test.arithmetic.is_litert:
         return []
     known = [operation for each in graph.walk() for operation in each.operations if operation.operator in OPERATORS]
-    foreseen = {operation: _foreseen(operation, test) for operation in known if _own_quirks(operation.operator)}
-    suspects = [operation for operation, quirks in foreseen.items() if quirks != []]
+    static = {
+        operation: _known_without_running(operation, test) for operation in known if _own_quirks(operation.operator)
+    }
+    suspects = [operation for operation, quirks in static.items() if quirks != []]
     if any(OVERFLOW in OPERATORS[operation.operator].quirks for operation in known) and _overflows(graph, outputs):
         suspects = known
-    elif not (suspects and graph.subgraphs) and None not in foreseen.values():  # a subgraph need not run
-        return [_note(operation, quirk) for operation in suspects for quirk in foreseen[operation] or ()]
+    elif not (suspects and graph.subgraphs) and None not in static.values():  # a subgraph need not run
+        return [_note(operation, quirk) for operation in suspects for quirk in static[operation] or ()]
     if not graph.subgraphs:
         wanted = tuple(tensor for operation in suspects for tensor in operation.outputs)
         graph = pruned(replace(graph, outputs=wanted, declared=()))
@@ -48,7 +49,6 @@ def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> lis
     return list(found)
 
 
-@cache
 def _own_quirks(operator: str) -> list[Quirk]:
     return [quirk for quirk in OPERATORS[operator].quirks if quirk is not OVERFLOW]
 
@@ -57,7 +57,7 @@ def _note(operation: Operation, quirk: Quirk) -> str:
     return f'{operation.operator} "{operation.outputs[0].name}": Android\'s CPU executor {quirk.behaviour}'
 
 
-def _foreseen(operation: Operation, test: TestCase) -> list[Quirk] | None:
+def _known_without_running(operation: Operation, test: TestCase) -> list[Quirk] | None:
     """The quirks other than overflow that apply, or None if constants and the test's inputs do not tell."""
     declaration, quirks = OPERATORS[operation.operator], _own_quirks(operation.operator)
     if any("result" in parameters(quirk.applies) for quirk in quirks):
