@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,7 +44,7 @@ class FolderResults(DeviceResults):
     def of_test(cls, results: Path, name: str, alone: bool) -> FolderResults:
         """`results` has a folder for each test. For a test that is compared `alone` it may be that folder itself."""
         folder = results / files.safe_name(name)
-        if folder.is_dir():
+        if os.path.isdir(folder):  # noqa: PTH112 - Path's raises on a name that is too long
             return cls(folder)
         if alone and any(results.glob("result-*")):
             return cls(results)
@@ -92,4 +93,6 @@ def _conformed(values: Array, like: Value) -> Array:
     storage = like.dtype.storage
     if values.dtype == f"i{storage.itemsize}" and storage.kind == "u":
         values = values.view(storage)  # a TOSA device gives unsigned values as the same bytes
-    return arrays.conform(values, replace(like.tensor, shape=like.shape))
+    conformed = arrays.conform(values, replace(like.tensor, shape=like.shape))
+    arrays.require_unrounded(values, conformed, like.tensor)  # rounding is the device's job
+    return conformed

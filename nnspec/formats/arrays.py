@@ -82,16 +82,20 @@ def read(source: Path | Member, tensor: Tensor, exactly: bool = False) -> Array:
         is_raw = path.suffix in _RAW_SUFFIXES and not content.startswith(np.lib.format.MAGIC_PREFIX)
         given = from_raw(content, tensor) if is_raw else _parse(content, path)
         values = conform(given, tensor)
-        if (
-            exactly
-            and content.startswith(np.lib.format.MAGIC_PREFIX)
-            and tensor.dtype.is_float
-            and given.dtype.kind == "f"
-        ):
-            inexact = given[(values.reshape(given.shape) != given) & ~np.isnan(given)]
-            if inexact.size:
-                raise InvalidError(f"{tensor.dtype} cannot hold {inexact[0]} exactly; save the array in that type")
+        if exactly and content.startswith(np.lib.format.MAGIC_PREFIX) and given.dtype.kind == "f":
+            require_unrounded(given, values, tensor)
         return values
+
+
+def require_unrounded(given: Array, conformed: Array, tensor: Tensor) -> None:
+    """Refuse values that `conform` had to round. Bits that only stand for a float's are not compared."""
+    if not tensor.dtype.is_float or given.dtype in (conformed.dtype, _RAW_TYPES.get(tensor.dtype, conformed.dtype)):
+        return
+    wide = conformed.reshape(given.shape).astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        rounded = given[((wide != given) | (wide.astype(given.dtype) != given)) & (given == given)]
+    if rounded.size:
+        raise InvalidError(f"{tensor.dtype} cannot hold {rounded[0]} exactly; save the array in that type")
 
 
 def load(path: Path) -> Array:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from nnspec.judge.differences import Differences
+from nnspec.judge.differences import Differences, as_meant
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import require
 from nnspec.model.graph import OperatorSet, Tensor
@@ -22,6 +23,18 @@ _TELLING = 0.1
 """A value that may be off by more than this share of itself tells little."""
 
 
+class Steps(NamedTuple):
+    """How far a device's integers may be off."""
+
+    count: int = 0
+    only_quantized: bool = False
+    """Indices and other integers without a scale must still be equal."""
+
+    def allowed_for(self, tensor: Tensor) -> int:
+        is_plain = self.only_quantized and not (tensor.quantization.scale or tensor.quantization.channel_scales)
+        return self.count if tensor.dtype.is_integer and not is_plain else 0
+
+
 @dataclass(frozen=True)
 class Judge:
     """Judges the values of one test's tensors."""
@@ -31,6 +44,8 @@ class Judge:
     """Allow no difference at all."""
     exact_integers: bool = False
     """Do not let the integers of an NNAPI test be one off, as its harness does. TOSA's never may be."""
+    steps: Steps | None = None
+    """The tolerance for integers that the user or the device states, in place of the test's own."""
 
     def differences(self, tensor: Tensor, actual: Array, expected: Array) -> Differences:
         wrong = ~self.acceptable(tensor, actual, expected)
@@ -42,6 +57,9 @@ class Judge:
         """For each element, whether it is near enough. Both arrays have one type and shape."""
         with np.errstate(all="ignore"):
             same = np.asarray((actual == expected) | ((actual != actual) & (expected != expected)))
+            if self.steps and (steps := self.steps.allowed_for(tensor)):
+                lower, upper = (f(as_meant(tensor, actual), as_meant(tensor, expected)) for f in (np.minimum, np.maximum))
+                return np.asarray(upper.astype(np.uint64) - lower.astype(np.uint64) <= steps)  # exact for int64 too
             if self.exact or same.all():
                 return same
             actual, expected = actual.astype(np.float64), expected.astype(np.float64)
