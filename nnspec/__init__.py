@@ -17,6 +17,7 @@ from nnspec.model.limits import applied as limited
 
 if TYPE_CHECKING:
     from nnspec.conversion.converting import convert
+    from nnspec.device.backend import Backend
     from nnspec.device.layers import layers
     from nnspec.device.reducing import reduce
     from nnspec.device.testing import test
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from nnspec.model.testcase import TestCase
 
 __all__ = [
+    "Backend",
     "Error",
     "Graph",
     "InvalidError",
@@ -62,6 +64,7 @@ __all__ = [
 
 _LAZY_EXPORTS = {
     "conversion.converting": ("convert",),
+    "device.backend": ("Backend",),
     "device.layers": ("layers",),
     "device.reducing": ("reduce",),
     "device.testing": ("test",),

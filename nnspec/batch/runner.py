@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol, TypeAlias
 
 from nnspec.batch import pool
 from nnspec.batch.pool import Item
@@ -21,6 +21,8 @@ from nnspec.judge.outcome import Outcome, passed
 from nnspec.model import limits
 from nnspec.model.errors import Error, RefusedGraphError, SourceWarning, unforeseen
 from nnspec.model.testcase import TestCase
+
+Publisher: TypeAlias = Callable[[Piece], list[Outcome]]
 
 _FEW_FOR_EACH = 4  # with fewer sources for each worker, some workers would wait long for the others
 
@@ -40,11 +42,11 @@ class _Drafted(NamedTuple):
     warnings: list[SourceWarning]
 
 
-def gather(paths: Sequence[Path], out: Path | None, modules: tuple[Path, ...] = ()) -> list[Source]:
-    """Every source below these paths, once."""
+def gather(paths: Sequence[Path], skip: Path | None, modules: tuple[Path, ...] = ()) -> list[Source]:
+    """Every source below these paths, once. A search leaves out the folder `skip`."""
     found: dict[str, Source] = {}
     for path in paths:
-        for source in sources.find(path, out, modules):
+        for source in sources.find(path, skip, modules):
             found.setdefault(os.path.abspath(source.path), source)  # noqa: PTH100 - no file is touched
     return list(found.values())
 
@@ -52,12 +54,12 @@ def gather(paths: Sequence[Path], out: Path | None, modules: tuple[Path, ...] = 
 def process(
     job: Job, chosen: Sequence[Source], selection: Selection, destination: Destination, processes: int
 ) -> Generator[Finished]:
-    work = _Work(job, selection, destination.workspace, limits.current())
+    work, publish = _Work(job, selection, destination.workspace, limits.current()), job.publisher(destination)
     if job.is_divisible and len(chosen) < _FEW_FOR_EACH * processes:
         found = [(source, work.read(source)) for source in chosen]
         parts = [(source, [test]) for source, (tests, _) in found for test in tests]
         for _, (_, drafted) in found:
-            yield Finished(_published(drafted, destination), drafted.warnings, 0, "tests")
+            yield Finished(_published(drafted, publish), drafted.warnings, 0, "tests")
         unit, blamed = "tests", [passed(test) for _, [test] in parts]
         results = _each(_Parts(work, parts), range(len(parts)), [1] * len(parts), processes)
     else:
@@ -67,7 +69,7 @@ def process(
         for outcome, result in zip(blamed, results, strict=True):
             if isinstance(result, pool.Died):
                 result = _Drafted([Piece([outcome.failed(Error(f"the worker process died ({result.cause})"))])], [])
-            yield Finished(_published(result, destination), result.warnings, len(blamed), unit)
+            yield Finished(_published(result, publish), result.warnings, len(blamed), unit)
     job.finish(destination)
 
 
@@ -77,8 +79,8 @@ def _each(
     return pool.in_order(work, items, weights, processes) if len(items) > 1 else (work(item) for item in items)
 
 
-def _published(drafted: _Drafted, destination: Destination) -> list[Outcome]:
-    return [outcome for piece in drafted.pieces for outcome in destination.publish(piece)]
+def _published(drafted: _Drafted, publish: Publisher) -> list[Outcome]:
+    return [outcome for piece in drafted.pieces for outcome in publish(piece)]
 
 
 def _size(source: Source) -> int:
@@ -143,11 +145,22 @@ class _Parts:
 
 class Job(Protocol):
     is_divisible: ClassVar[bool] = False
-    """Its tests are slow and stand alone, so those of one source may go to several workers."""
+    """Its tests are slow and stand alone, so the tests of one source may go to several workers."""
 
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
         """Runs in a worker."""
 
+    def publisher(self, destination: Destination) -> Publisher:
+        """What moves each piece into place, in the main process."""
+        return destination.publish
+
     def finish(self, destination: Destination) -> None:
         """Runs in the main process, after the last source."""
         return
+
+
+class ListTests(Job):
+    """Gives an outcome for each chosen test, and does nothing else."""
+
+    def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
+        yield Piece([Outcome(test.name, source.path) for test in tests])

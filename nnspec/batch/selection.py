@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nnspec.formats.inputs import with_inputs
 from nnspec.judge.outcome import Outcome, passed
-from nnspec.model.errors import Error, InvalidError
+from nnspec.model.errors import Error, InvalidError, UnsupportedError
 from nnspec.model.graph import Operation
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.inference import sized
@@ -36,6 +36,8 @@ class Selection:
     """If what specs leave out is to be found by a run: the seed of inputs that nothing supplies."""
 
     arithmetic: str | None = None
+    only: frozenset[tuple[Path, str]] | None = None
+    """Only these of the tests that the other fields choose, each by its source and name."""
 
     def of(self, tests: Iterable[TestCase]) -> Iterator[TestCase | Outcome]:
         """The chosen tests. An outcome stands for one that cannot be made."""
@@ -43,12 +45,12 @@ class Selection:
             try:
                 if self.layering and not test.expect_failure:
                     yield from self._layers(test, self.layering)
-                elif self._includes([test.name], test.graph.operations) and not (
+                elif self._includes(test, [test.name], test.graph.operations) and not (
                     self.layering and self.layering.tensors
                 ):
                     yield self._supplied(test)
             except Error as error:
-                if self._includes([test.name], test.graph.operations):
+                if self._includes(test, [test.name], test.graph.operations):
                     yield passed(test).failed(error)
 
     def require_some(self) -> None:
@@ -67,15 +69,19 @@ class Selection:
         from nnspec.device.layers import Cutter, layers_of
 
         cutter, test = None, sized(self._supplied(test))
-        for layer in layers_of(test):
+        if not (layers := layers_of(test)) and not layering.tensors:
+            raise UnsupportedError(f"{test.name} has no operations, and so no layers", test.location)
+        for layer in layers:
             is_named = not layering.tensors or any(map(layer.computes, layering.tensors))
-            if is_named and self._includes([test.name, layer.name], layer.operations):
+            if is_named and self._includes(test, [test.name, layer.name], layer.operations):
                 cutter = cutter or Cutter(test, layering.seed)
-                yield cutter.layer(layer)
+                yield cutter.part(layer.name, [layer])
 
-    def _includes(self, names: list[str], operations: Iterable[Operation]) -> bool:
+    def _includes(self, test: TestCase, names: list[str], operations: Iterable[Operation]) -> bool:
+        """`names` ends with the name of the test that would be made."""
         return (
-            (self.pattern is None or any(map(self.pattern.search, names)))
+            (self.only is None or (test.source, names[-1]) in self.only)
+            and (self.pattern is None or any(map(self.pattern.search, names)))
             and (self.names is None or not self.names.isdisjoint(names))
             and (not self.operators or any(map(self._has_operator, operations)))
         )

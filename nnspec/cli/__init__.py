@@ -16,6 +16,7 @@ _COMMANDS = {
     "compare": "Compare a device's results with the reference.",
     "convert": "Write tests in another format.",
     "coverage": "Show what a suite has of each operator, and what it lacks.",
+    "devices": "List the devices that `test` and `reduce` know by name.",
     "example-generator": "Stand in for AOSP's example_generator.py.",
     "explain": "Show the arithmetic behind one value.",
     "generate": "Write new tests that aim at accelerators' faults.",

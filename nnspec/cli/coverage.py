@@ -10,9 +10,10 @@ import click
 from nnspec.batch.runner import Job
 from nnspec.cli import findings, options
 from nnspec.cli.driver import drive
-from nnspec.cli.tally import Tally, counted
+from nnspec.cli.tally import Tally
 from nnspec.conversion.outputs import Piece, Workspace
 from nnspec.conversion.preparing import prepared
+from nnspec.diagnose.wording import counted
 from nnspec.formats.sources import Source
 from nnspec.judge.outcome import Outcome, passed
 from nnspec.model.errors import Error

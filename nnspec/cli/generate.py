@@ -54,7 +54,7 @@ def generate(
     """
     started, tally, outcomes = time.perf_counter(), Tally(), []
     tests = new_tests(count, operators, types, seed, invalid, operations, "nnapi")
-    with Destination(out, []) as destination, progress.bar(ticks=False) as bar:
+    with Destination(out, []) as destination, progress.bar() as bar:
         check_places(report, [], destination)
         for test in tests:
             outcomes += written(test, seed, destination)

@@ -15,6 +15,7 @@ from nnspec.conversion.outputs import Piece, Workspace
 from nnspec.diagnose import summary
 from nnspec.diagnose.summary import Inspection, OperationSummary, TensorSummary
 from nnspec.formats.sources import Source
+from nnspec.judge.differences import short_name
 from nnspec.judge.outcome import Outcome, passed
 from nnspec.model.testcase import TestCase
 
@@ -45,7 +46,7 @@ def _tensor_row(tensor: TensorSummary) -> tables.Row:
 
 
 def _operation_row(operation: OperationSummary, tensors: Mapping[str, TensorSummary]) -> tables.Row:
-    outputs = ", ".join(f"{name} {tensors[name].shape_text}".rstrip() for name in operation.outputs)
+    outputs = ", ".join(f"{short_name(name)} {tensors[name].shape_text}".rstrip() for name in operation.outputs)
     return operation.number, operation.line or "", outputs, " ".join([operation.operator, *operation.phrases])
 
 

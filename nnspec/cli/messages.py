@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+import shutil
+import sys
+import textwrap
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,6 +14,7 @@ import click
 from nnspec.model.errors import Error, Location
 
 _LINE_WIDTH = 100
+_WIDTH_OF_A_LOG = 120
 _MESSAGE_WIDTH = 1500
 _SHOWN_CALLS = 6
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -19,6 +23,19 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """Users' text without what a terminal would obey."""
     return _CONTROL_CHARACTERS.sub(" ", text)
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    """Printable text in lines that fit the terminal. No word is broken, so a path can be copied."""
+    width = shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else _WIDTH_OF_A_LOG
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def show(error: Error, label: str = "", afterword: str = "") -> None:

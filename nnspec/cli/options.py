@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
+OUT = Path("out")
 _LIMIT_NAMES = [field.name.replace("_", "-") for field in dataclasses.fields(limits.Limits)]
 
 
-def _pattern(context: click.Context, option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
+def regex(context: click.Context, option: click.Parameter, text: str | None) -> re.Pattern[str] | None:
     try:
         return None if text is None else re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
@@ -91,8 +92,13 @@ def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-out = click.option("-o", "out", type=PATH, default="out", show_default=True, metavar="DIR", help="Output folder.")
-pattern = click.option("-k", "pattern", metavar="REGEX", callback=_pattern, help="Only tests whose name matches.")
+def out_below(name: str) -> Callable[[Command], Command]:
+    """`-o` for a command that has a folder of its own below the usual one. It is None unless the user gives it."""
+    return click.option("-o", "out", type=PATH, metavar="DIR", help=f"Output folder [default: {OUT / name}].")
+
+
+out = click.option("-o", "out", type=PATH, default=OUT, show_default=True, metavar="DIR", help="Output folder.")
+pattern = click.option("-k", "pattern", metavar="REGEX", callback=regex, help="Only tests whose name matches.")
 inputs = click.option(
     "--input",
     "inputs",
@@ -116,7 +122,7 @@ seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of inputs that nothing supplies."
 )
 exact = click.option("--exact", is_flag=True, help="Allow no tolerance.")
-exact_floats = click.option("--exact", is_flag=True, help="Allow floats no tolerance. Integers never have any.")
+exact_floats = click.option("--exact", is_flag=True, help="Allow floats no tolerance.")
 layers = combined(
     click.option("--per-layer", is_flag=True, help="Make a test of each layer, fed with the reference's values."),
     click.option("--layer", multiple=True, metavar="TENSOR", help="The same, for only the layer that computes this."),

@@ -1,48 +1,83 @@
-"""The progress bar, which only a terminal gets."""
+"""Progress: a bar on a terminal, and otherwise a line now and then."""
 
 from __future__ import annotations
 
+import os
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
-
-from nnspec.cli.messages import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain, repeat
 
 _SECONDS_BETWEEN_DRAWINGS = 0.1
+_SECONDS_BETWEEN_LINES = (10.0, 20.0, 30.0)
+"""The last one repeats."""
+
+_drawing = threading.Lock()
+"""A process that is forked in the middle of a drawing would inherit the locks of standard error."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_drawing.acquire, after_in_parent=_drawing.release, after_in_child=_drawing.release)
 
 
+@dataclass
 class Bar:
-    def __init__(self, shown: Progress | None = None) -> None:
-        self._shown, self._drawn_at = shown, 0.0
+    """How far the work is. A thread shows it, so it moves on during a long step too."""
+
+    description: str = "working"
+    total: int = 0
+    done: int = 0
 
     def update(self, description: str, total: int, advance: int = 1) -> None:
-        if self._shown:
-            self._shown.update(
-                self._shown.task_ids[0], description=printable(description), total=total, advance=advance
-            )
-            if time.perf_counter() - self._drawn_at > _SECONDS_BETWEEN_DRAWINGS:
-                self._shown.refresh()
-                self._drawn_at = time.perf_counter()
+        self.description, self.total = description, total
+        self.done += advance
 
 
 @contextmanager
-def bar(ticks: bool) -> Iterator[Bar]:
-    """A bar that `ticks` has a thread to draw it, which could be holding a lock just when a worker is forked."""
+def bar(description: str = "working") -> Iterator[Bar]:
+    state, started = Bar(description), time.monotonic()
     if not sys.stderr.isatty():
-        yield Bar()
+        with _calling(lambda: _print_line(state, started), *_SECONDS_BETWEEN_LINES):
+            yield state
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     console = Console(stderr=True, soft_wrap=True)
-    with Progress(
-        *columns, console=console, transient=True, auto_refresh=ticks, redirect_stdout=sys.stdout.isatty()
-    ) as shown:
-        shown.add_task("", total=None)
-        yield Bar(shown)
+    shown = Progress(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=sys.stdout.isatty())
+
+    def draw() -> None:
+        shown.update(task, description=state.description, total=state.total or None, completed=state.done, refresh=True)
+
+    with shown:
+        task = shown.add_task(description, total=None)
+        with _calling(draw, _SECONDS_BETWEEN_DRAWINGS):
+            yield state
+        draw()
+
+
+def _print_line(state: Bar, started: float) -> None:
+    count = f"{state.done:,} of {state.total:,} " if state.total else ""
+    print(f"after {time.monotonic() - started:.0f} s: {count}{state.description}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _calling(show: Callable[[], None], *intervals: float) -> Iterator[None]:
+    finished = threading.Event()
+
+    def tick() -> None:
+        for seconds in chain(intervals, repeat(intervals[-1])):
+            if finished.wait(seconds):
+                return
+            with _drawing, suppress(OSError):
+                show()
+
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        ticker.join()

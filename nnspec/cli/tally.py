@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import click
 
 from nnspec.cli import findings, messages, tables
 from nnspec.diagnose.summary import RunSummary
+from nnspec.diagnose.wording import counted
 from nnspec.judge.outcome import Outcome, Status
 from nnspec.model.errors import Error
 
@@ -24,10 +26,8 @@ _EXIT_STATUS = {
 _SHOWN_ROWS = 20
 _SHOWN_NOTES = 10
 _SHOWN_NAMES = 3
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+_SHOWN_REASONS = 20
+_NUMBER = re.compile(r"\b[0-9]+\b")
 
 
 @dataclass
@@ -49,15 +49,17 @@ class Tally:
         self._count_against(outcomes)
         for outcome in outcomes:
             if outcome.error and outcome.status is Status.UNSUPPORTED:
-                self._unsupported.setdefault(outcome.reason, outcome.error)
-                self._unsupported_counts[outcome.reason] += 1
+                kind = _NUMBER.sub("", outcome.reason)
+                self._unsupported.setdefault(kind, outcome.error)
+                self._unsupported_counts[kind] += 1
             if outcome.status is Status.REJECTED:
                 self._rejection = outcome.error
             results = outcome.details.results if isinstance(outcome.details, RunSummary) else []
             self._rows += [findings.result_row(outcome.name, each) for each in results[: _SHOWN_ROWS - len(self._rows)]]
             self._row_count += len(results)
-            self._notes += [f"{outcome.name}: {note}" for note in outcome.notes[: _SHOWN_NOTES - len(self._notes)]]
-            self._note_count += len(outcome.notes)
+            notes = self._notes_of(outcome)
+            self._notes += [f"{outcome.name}: {note}" for note in notes[: _SHOWN_NOTES - len(self._notes)]]
+            self._note_count += len(notes)
 
     def conclude(self, ending: str) -> None:
         if self._rows:
@@ -65,13 +67,15 @@ class Tally:
         if more := self._row_count - len(self._rows):
             click.echo(f"and {counted(more, 'more result')}")
         for note in self._notes:
-            click.echo(f"note: {messages.printable(note)}", err=True)
+            click.echo(messages.wrapped(f"note: {note}"), err=True)
         if more := self._note_count - len(self._notes):
             click.echo(f"and {counted(more, 'more note')}; --report lists them all", err=True)
         if self._rejection and self.statuses[Status.REJECTED] == 1:
             messages.show(self._rejection, "rejected as expected")
-        for reason, count in self._unsupported_counts.most_common():
+        for reason, count in self._unsupported_counts.most_common(_SHOWN_REASONS):
             messages.show(self._unsupported[reason], "unsupported", f" ({count:,} tests)" if count > 1 else "")
+        if (more := len(self._unsupported) - _SHOWN_REASONS) > 0:
+            click.echo(f"and {counted(more, 'more reason')} for unsupported tests; --report lists them all", err=True)
         self._summarize()
         counts = ", ".join(f"{self.statuses[status]:,} {status}" for status in Status if self.statuses[status])
         click.echo(f"{counted(self.statuses.total(), 'test')}{counts and ': '}{counts}{ending}", err=True)
@@ -84,12 +88,15 @@ class Tally:
         self._against.update(outcome.status for outcome in outcomes)
         _show_failures([outcome for outcome in outcomes if not outcome and outcome.status is not Status.UNSUPPORTED])
 
+    def _notes_of(self, outcome: Outcome) -> Sequence[str]:
+        return outcome.notes
+
     def _summarize(self) -> None:
         """Print what a command has to say of all its tests together."""
 
 
 def _show_failures(failures: Sequence[Outcome]) -> None:
-    """A spec's variations share their faults, so each place speaks once, and names the tests that it hit."""
+    """A spec's variations share their errors, so each place speaks once, and names the tests that it hit."""
     by_place: dict[object, list[Outcome]] = {}
     for outcome in failures:
         if outcome.error:

@@ -3,126 +3,140 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from nnspec.batch.runner import Job
-from nnspec.cli import findings, options
-from nnspec.cli.devices import device_options, kept_failure, tester_from
-from nnspec.cli.driver import Document, drive
-from nnspec.cli.messages import printable
-from nnspec.cli.tally import Tally, counted
-from nnspec.conversion.outputs import Piece, Workspace
-from nnspec.device.devices import Command
-from nnspec.device.groups import Fault, faults
-from nnspec.device.testing import EVIDENCE, REPEAT, DeviceRun, Tester, Trial
+from nnspec.batch.runner import Job, Publisher
+from nnspec.cli import options
+from nnspec.cli.device_options import FAILURES, REDUCED, device_options, keeper_from
+from nnspec.cli.device_tally import DeviceTally
+from nnspec.cli.driver import Batch, check_places, opened
+from nnspec.conversion.outputs import Destination, Piece, Workspace
+from nnspec.device import known, refusals
+from nnspec.device.groups import groups
+from nnspec.device.keeping import Keeper, KeptFolders, restored
+from nnspec.device.verdicts import Trial, is_failure, reached_device, run_of, with_run
+from nnspec.formats import files, kinds
 from nnspec.formats.sources import Source
-from nnspec.judge.outcome import Outcome, Status
+from nnspec.judge.outcome import Outcome
+from nnspec.model.choices import MOST_RUNS
 from nnspec.model.testcase import TestCase
+from nnspec.report import json_report
 from nnspec.report import junit as junit_report
+from nnspec.report.device_summary import DeviceSummary
 
 
 @dataclass(frozen=True)
 class TestDevice(Job):
-    tester: Tester
-    known_failures: frozenset[str]
-    for_page: bool = False
+    keeper: Keeper
+    for_page: bool
+    has_layers: bool
     is_divisible = True
 
     def __call__(self, source: Source, tests: Sequence[TestCase], workspace: Workspace) -> Iterator[Piece]:
-        trials = self.tester.trials(tests, workspace.scratch)
+        tests = list(map(restored, tests))
+        trials = self.keeper.tester.trials(tests, workspace.scratch)
         return (self._piece(test, trial, workspace) for test, trial in zip(tests, trials, strict=True))
 
+    def publisher(self, destination: Destination) -> Publisher:
+        return KeptFolders(self.keeper, destination).publish
+
     def _piece(self, test: TestCase, trial: Trial, workspace: Workspace) -> Piece:
-        if trial.run is None:
-            return Piece([trial.outcome])
-        if self.for_page:
+        if self.for_page and reached_device(trial.outcome):
             from nnspec.report.device_page import with_view
 
-            trial = with_view(test, trial, self.tester.exact)
-        assert trial.run is not None
-        run = replace(trial.run, known=test.name in self.known_failures or None)
-        if trial.outcome:
-            outcome = replace(trial.outcome, details=replace(run, results={}, reference={}, messages=""))
-            return Piece([outcome], workspace.withdrawal(test.name, EVIDENCE, marker=REPEAT))
-        return kept_failure(trial._replace(outcome=replace(trial.outcome, details=run)), self.tester, workspace)
-
-
-_SHOWN_FAILURES = 10
-
-
-_DIAGNOSED_FAULTS = 3
-
-
-@dataclass
-class DeviceTally(Tally):
-    _failures: list[Outcome] = field(default_factory=list)
-    _known_count: int = 0
-    _mended: list[str] = field(default_factory=list)
-
-    def _count_against(self, outcomes: Sequence[Outcome]) -> None:
-        shown = []
-        for outcome in outcomes:
-            if not isinstance(run := outcome.details, DeviceRun):
-                shown.append(outcome)
-            elif run.known and outcome:
-                self._mended.append(outcome.name)
-            elif run.known:
-                self._known_count += 1
-            elif not outcome:
-                self._failures.append(outcome)
-                self._against.add(outcome.status)
-                if len(self._failures) <= _SHOWN_FAILURES:
-                    shown.append(outcome)
-        super()._count_against(shown)
-
-    def _summarize(self) -> None:
-        found = faults(self._failures)
-        if (more := len(self._failures) - _SHOWN_FAILURES) > 0:
-            click.echo(f"and {counted(more, 'more failure')}; --report lists them all\n", err=True)
-        for fault in found[:_DIAGNOSED_FAULTS]:
-            outcome, run = fault.smallest
-            if outcome.status is Status.MISMATCH:
-                findings.show_diagnosis(outcome)
-            if run.command:
-                click.echo(printable(f"to repeat {outcome.name}: {run.command}\n"))
-        if found:
-            findings.heading(f"{counted(len(self._failures), 'failure')}, by cause")
-            findings.table(("tests", "cause", "operators", "smallest test"), map(_row, found))
-        if self._known_count:
-            click.echo(f"{counted(self._known_count, 'known failure')} did not count", err=True)
-        for name in self._mended:
-            click.echo(f"a known failure now passes: {printable(name)}", err=True)
-
-
-def _row(fault: Fault) -> tuple[str, ...]:
-    return f"{len(fault.failures):,}", fault.cause, fault.places, fault.smallest.outcome.name
+            trial = trial._replace(outcome=with_view(test, trial, self.keeper.tester, self.has_layers))
+        return self.keeper.drafted(trial, workspace) if is_failure(trial.outcome) else Piece([trial.outcome])
 
 
 @click.command()
 @device_options
+@options.out_below(FAILURES)
 @options.layers
+@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Only N of the tests, chosen by --seed.")
+@click.option("--reduce", "reduces", is_flag=True, help="Reduce the smallest test of each group of failures.")
 @click.option("--junit", type=options.PATH, metavar="FILE", help="Write JUnit XML.")
 @click.option("--html", type=options.PATH, metavar="FILE", help="Write the run as a page.")
-@options.name_list("--known-failures", "Tests that may fail, a name on each line.")
+@options.name_list("--known-failures", "Tests that may fail, each as a line [SOURCE::]TEST [mismatch|crashed].")
+@click.option("--list-failures", type=options.PATH, metavar="FILE", help="Write the failures as such a list.")
 @options.batch
-def test(junit: Path | None, html: Path | None, known_failures: frozenset[str] | None, **batch: Any) -> int:
+def test(
+    out: Path | None,
+    sample: int | None,
+    reduces: bool,
+    report: Path | None,
+    junit: Path | None,
+    html: Path | None,
+    known_failures: frozenset[str] | None,
+    list_failures: Path | None,
+    skip_unsupported: bool,
+    **arguments: Any,
+) -> int:
     """Run tests on a device, and judge its results.
 
-    The device writes the files that desc.json's ofm_file names into {out}, as .npy or raw .bin, and exits with 0.
-    Each test that fails is kept in DIR/<test>/.
+    A command writes the files that desc.json's ofm_file names into {out}, as .npy or raw .bin, and exits with 0; or
+    with 77 if it does not support the test. Each test that fails is kept in DIR/<test>/.
     """
-    title, documents = f"Tests of {Path(Command.split(batch['device'])[0]).name}", list[Document]()
-    tester = tester_from(batch)
-    if junit:
-        documents.append((junit, partial(junit_report.render, skip_unsupported=batch["skip_unsupported"])))
-    if html:
-        from nnspec.report import device_page
+    arguments |= {"out": out or options.OUT / FAILURES, "unsearched": out or options.OUT}
+    with (
+        keeper_from("test", arguments) as keeper,
+        opened(seed=keeper.tester.options.seed, **arguments) as whole,
+    ):
+        tester, documents = keeper.tester, [(junit, kinds.JUNIT), (html, kinds.RUN_PAGE)]
+        check_places(report, [*documents, (list_failures, kinds.KNOWN_FAILURES)], whole.destination)
+        batch = whole.sampled(sample, tester.options.seed) if sample else whole
+        job = TestDevice(keeper, for_page=bool(html), has_layers=bool(batch.selection.layering))
+        listed = known.applied(known_failures or (), _tested(job, batch))
+        outcomes = (
+            _reduced(listed.outcomes, keeper, batch, (out or options.OUT) / REDUCED) if reduces else listed.outcomes
+        )
+        is_spare_shard = not outcomes and batch.has_tests_in_any_shard()
+        summary = DeviceSummary(tester, arguments["paths"], replace(listed, outcomes=outcomes), is_spare_shard)
+        if report:
+            files.write(report, json_report.render(outcomes, device=asdict(tester.device.info)))
+        if junit:
+            files.write(junit, junit_report.render(outcomes, tester.device.info, skip_unsupported, summary.problem))
+        if html:
+            from nnspec.report import device_page
 
-        documents.append((html, partial(device_page.render, title=title, per_layer=batch["per_layer"])))
-    job = TestDevice(tester, known_failures or frozenset(), for_page=bool(html))
-    return drive(job, seed=tester.options.seed, tally=DeviceTally(), documents=documents, **batch)
+            files.write(html, device_page.render(summary))
+        if list_failures:
+            files.write(list_failures, known.render(outcomes))
+        batch.check_selection()
+    tally = DeviceTally(summary=summary)
+    tally.add(outcomes)
+    batch.conclude(tally)
+    return tally.exit_status(skip_unsupported)
+
+
+def _tested(job: TestDevice, batch: Batch) -> list[Outcome]:
+    outcomes = [outcome for own in batch.outcomes(job) for outcome in own]
+    outcomes = refusals.confirmed(outcomes, job.keeper.tester, batch.destination.workspace.scratch)
+    job.keeper.tester.device.close()
+    earlier = KeptFolders(job.keeper, batch.destination)
+    for outcome in outcomes:
+        if outcome and reached_device(outcome):
+            earlier.withdraw(outcome)
+    return outcomes
+
+
+def _reduced(outcomes: list[Outcome], keeper: Keeper, batch: Batch, out: Path) -> list[Outcome]:
+    """The outcomes, in which the smallest test of each group has the folder of its reduced test."""
+    from nnspec.cli.reduce import Reduce
+
+    job = Reduce(replace(keeper, written_by="reduce"), MOST_RUNS, reduces_each=True)
+    with Destination(out, batch.sources) as destination:
+        smallest = replace(batch.narrowed(group.smallest for group in groups(outcomes)), destination=destination)
+        found = {(each.source, each.name): each for own in smallest.outcomes(job, "reducing") for each in own}
+
+    def with_reduction(outcome: Outcome) -> Outcome:
+        if (reduction := found.get((outcome.source, outcome.name))) is None:
+            return outcome
+        if folder := run_of(reduction).folder:
+            return with_run(outcome, reduced=folder)
+        return outcome.noting(f"it is not reduced: {'; '.join(reduction.notes) or reduction.reason or 'it passed'}")
+
+    return list(map(with_reduction, outcomes))

@@ -14,9 +14,13 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from nnspec.formats import files
+from nnspec.formats.kinds import kind_of, require_kind
 from nnspec.formats.sources import Source
 from nnspec.judge.outcome import Outcome
 from nnspec.model.errors import Error, Location, OutputError
+
+REPEAT = "repeat.sh"
+"""The file that marks a folder as one that `test` or `reduce` has kept. No other command writes into such a folder."""
 
 _draft_numbers = itertools.count()
 
@@ -35,8 +39,6 @@ class Withdrawal(NamedTuple):
 
     target: Path
     own_files: str
-    marker: str = ""
-    """A file without which the folder is not this command's."""
 
 
 class Piece(NamedTuple):
@@ -77,8 +79,8 @@ class Workspace:
                 names.append(member)
         return draft._replace(members=tuple(names), own_files=own_files)
 
-    def withdrawal(self, name: str, own_files: str, marker: str = "") -> Withdrawal:
-        return Withdrawal(self.place_of(name), own_files, marker)
+    def withdrawal(self, name: str, own_files: str) -> Withdrawal:
+        return Withdrawal(self.place_of(name), own_files)
 
     def scratch(self) -> Path:
         """A path that nothing else uses, for a folder that is never published."""
@@ -139,11 +141,19 @@ class Destination:
                 self._merge(draft)
             else:
                 self.require_expendable(draft.target)
+                require_kind(draft.target, kind_of(draft.hidden))
                 draft.target.parent.mkdir(parents=True, exist_ok=True)
                 draft.hidden.replace(draft.target)
         self._writers[key] = writer
 
+    def discard(self, draft: PendingOutput) -> None:
+        """Free the space of a folder's draft that is not to be published."""
+        shutil.rmtree(draft.hidden, ignore_errors=True)
+
     def _merge(self, draft: PendingOutput) -> None:
+        if os.path.lexists(draft.target / REPEAT):
+            problem = "it holds a failure that `test` or `reduce` kept; choose another folder with -o"
+            raise OutputError(problem, Location(draft.target))
         for member in draft.members:
             self.require_expendable(draft.target / member)
         for last in draft.members[-1:]:
@@ -154,7 +164,8 @@ class Destination:
             (draft.hidden / member).replace(draft.target / member)
 
     def _withdraw(self, earlier: Withdrawal) -> None:
-        if os.path.normcase(earlier.target) not in self._writers and os.path.lexists(earlier.target / earlier.marker):
+        is_own = os.path.lexists(earlier.target) and not os.path.lexists(earlier.target / REPEAT)
+        if is_own and os.path.normcase(earlier.target) not in self._writers:
             with files.writing(earlier.target):
                 self._remove(earlier.target, earlier.own_files)
             with suppress(OSError):  # the user keeps something there
@@ -165,7 +176,7 @@ class Destination:
         for name in files.names_in(folder):
             path = folder / name
             if path.is_symlink() or not path.is_dir():
-                if re.fullmatch(own_files, below + name) and not self._is_protected(path):
+                if re.fullmatch(own_files, below + name) and not self.is_protected(path):
                     path.unlink()
             elif not below and f"{name}/" in own_files:
                 self._remove(path, own_files, f"{name}/")
@@ -173,10 +184,10 @@ class Destination:
                     path.rmdir()
 
     def require_expendable(self, path: Path) -> None:
-        if os.path.lexists(path) and self._is_protected(path):
+        if os.path.lexists(path) and self.is_protected(path):
             raise OutputError("writing it would overwrite a source; choose another place", Location(path))
 
-    def _is_protected(self, path: Path) -> bool:
+    def is_protected(self, path: Path) -> bool:
         return not self._protected.isdisjoint((path.resolve(), path.parent.resolve()))
 
     @cached_property

@@ -1,1 +1,1 @@
-"""Testing a device: running tests on it, grouping its failures, and reducing them."""
+"""Testing a device: running tests on it, judging and grouping its failures, keeping them, and reducing them."""

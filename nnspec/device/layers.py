@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from nnspec.graph import flow
-from nnspec.graph.rewriting import graph_of, substituted
+from nnspec.graph.rewriting import extracted, substituted
+from nnspec.judge.differences import short_name
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import located
 from nnspec.model.graph import Graph, Operation, Tensor, Value
-from nnspec.model.testcase import TestCase, TosaTest
+from nnspec.model.testcase import TestCase
 from nnspec.operators.registry import Trait, find
 from nnspec.runtime.cost import RetainedBytes
 from nnspec.runtime.interpreter import execute
@@ -32,8 +33,14 @@ class Layer(NamedTuple):
     def operator(self) -> str:
         return self.operations[0].operator
 
+    @property
+    def results(self) -> list[Tensor]:
+        return [tensor for tensor in flow.producers(self.operations[-1:]) if not tensor.omitted]
+
     def computes(self, name: str) -> bool:
-        return any(tensor.name == name for operation in self.operations for tensor in operation.outputs)
+        return any(
+            name in (out.name, short_name(out.name)) for operation in self.operations for out in operation.outputs
+        )
 
 
 def layers_of(test: TestCase) -> list[Layer]:
@@ -63,8 +70,10 @@ def layers_of(test: TestCase) -> list[Layer]:
     ]
 
 
-def model_of(layer_name: str) -> str:
-    return re.sub(r"_layer\d+_\w+$", "", layer_name)
+def place_of(layer_name: str) -> tuple[str, int] | None:
+    """The model and the layer's number that a layer's name holds."""
+    match = re.fullmatch(r"(?s)(.*)_layer([0-9]{1,9})_\w+", layer_name)
+    return (match[1], int(match[2])) if match else None
 
 
 class Cutter:
@@ -72,46 +81,42 @@ class Cutter:
 
     def __init__(self, test: TestCase, seed: int = 0) -> None:
         self.test, self._seed = with_seeded_inputs(test, seed), seed
-        self._users = flow.users(test.graph.operations)
-        self._outputs = {tensor: index for index, tensor in enumerate(test.graph.outputs)}
+        self._outputs = {tensor: index for index, tensor in enumerate(self.test.graph.outputs)}
 
-    def layer(self, layer: Layer) -> TestCase:
-        return self.part(layer.name, [layer])
+    def part(self, name: str, layers: Sequence[Layer]) -> TestCase:
+        """A test of these layers. Its outputs are the results that the rest of the model needs."""
+        return self._test_of(name, self._extracted(layers))
 
-    def part(self, name: str, layers: Sequence[Layer], exposed: bool = False) -> TestCase:
-        """A test of these layers. If they are `exposed`, a result that only they read is an output too."""
+    def exposed(self, layers: Sequence[Layer]) -> tuple[TestCase, dict[int, int]]:
+        """A test of these layers with each one's results as outputs; and for the whole test's outputs among those,
+        their positions in the whole test."""
+        outputs = tuple(tensor for layer in layers for tensor in layer.results)
+        numbers = {at: self._outputs[tensor] for at, tensor in enumerate(outputs) if tensor in self._outputs}
+        return self._test_of(self.test.name, replace(self._extracted(layers), outputs=outputs)), numbers
+
+    def _extracted(self, layers: Sequence[Layer]) -> Graph:
+        return extracted(self.test.graph, [operation for layer in layers for operation in layer.operations])
+
+    def _test_of(self, name: str, graph: Graph) -> TestCase:
         test, values = self.test, self._values
-        operations = [operation for layer in layers for operation in layer.operations]
-        chosen = set(operations)
-        outputs = [
-            tensor
-            for layer in layers
-            for tensor in flow.producers(layer.operations[-1:])
-            if exposed or tensor in self._outputs or not chosen.issuperset(self._users.get(tensor, [None]))
-        ]
-        graph = graph_of(test.graph.operator_set, operations, outputs, test.graph.name)
-        graph = replace(graph, relaxed=test.graph.relaxed, location=test.graph.location)
         # A part starts with fresh variables, so what it gives is not what it gave in the whole.
         has_state = any(tensor.variable for each in graph.walk() for tensor in each.tensors)
         is_sampled = any(self._outputs.get(tensor) == 0 for tensor in graph.outputs)
         return replace(
-            test,
+            test.with_tolerance(test.tolerance),
             name=name,
             graph=substituted(graph, self._with_known_shapes(graph)),
             inputs=tuple(values[tensor] for tensor in graph.inputs),
             expected=tuple(None if has_state or tensor.omitted else values[tensor] for tensor in graph.outputs),
             ignored=frozenset(at for at, out in enumerate(graph.outputs) if self._outputs.get(out) in test.ignored),
             nnapi=test.nnapi if is_sampled else test.nnapi._replace(distribution_tolerance=0),
-            tosa=TosaTest(tolerance=test.tolerance),
+            original=None,
         )
 
     def _with_known_shapes(self, graph: Graph) -> dict[Tensor, Tensor]:
-        shapes = {tensor: self._values[tensor].shape for tensor in (*graph.inputs, *graph.outputs)}
-        return {
-            tensor: replace(tensor, shape=shape)
-            for tensor, shape in shapes.items()
-            if shape != tensor.shape and not tensor.omitted
-        }
+        edges = [tensor for tensor in (*graph.inputs, *graph.outputs) if not tensor.omitted]
+        shapes = {tensor: self._values[tensor].shape for tensor in edges}
+        return {tensor: replace(tensor, shape=shape) for tensor, shape in shapes.items() if shape != tensor.shape}
 
     @cached_property
     def _values(self) -> dict[Tensor, Array]:
@@ -130,4 +135,4 @@ class Cutter:
 def layers(test: TestCase, *, seed: int = 0) -> list[TestCase]:
     """A test for each layer, in the order in which they run, with the reference's values as inputs and answers."""
     cutter = Cutter(test, seed)
-    return [cutter.layer(layer) for layer in layers_of(cutter.test)]
+    return [cutter.part(layer.name, [layer]) for layer in layers_of(cutter.test)]

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-import tempfile
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
-from nnspec.conversion.preparing import prepared
-from nnspec.conversion.targets import TARGETS, FileTarget
+from nnspec.conversion import device_formats
+from nnspec.device import refusals
+from nnspec.device.choosing import GivenDevice
 from nnspec.device.reduction import shrink
 from nnspec.device.reduction.editing import given_values
-from nnspec.device.reduction.search import Search, Symptom, WrongValue
-from nnspec.device.testing import REDUCED_SPEC, DeviceChoices, DeviceRun, GivenDevice, Tester, Trial
+from nnspec.device.reduction.search import Failing, Search, Symptom, WrongValue
+from nnspec.device.tester import Tester, source_results
+from nnspec.device.testing import DeviceChoices, tester_of
+from nnspec.device.verdicts import DeviceRun, Trial, is_failure, reached_device
 from nnspec.diagnose.explain import Explanation, Place, explain
-from nnspec.formats.files import Content
 from nnspec.judge.outcome import UNREPORTED, Outcome, passed, raising
 from nnspec.model.choices import MOST_RUNS
-from nnspec.model.errors import Error, InvalidError, require
-from nnspec.model.graph import OperatorSet
-from nnspec.model.options import Options
+from nnspec.model.errors import Error, InvalidError, require, unforeseen
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.completing import completed
 
@@ -60,17 +60,22 @@ class Reducer:
     scratch: Callable[[], Path]
     """Gives a new path for each run's folder."""
     most_runs: int = MOST_RUNS
-    announce: Callable[[Progress], None] = lambda progress: None
+    match: re.Pattern[str] | None = None
+    """What the device's messages, or the failure's reason, must go on holding."""
+    announce: Callable[[Progress], None] | None = None
     _runs: int = 0
-    _trials: dict[TestCase, Trial] = field(default_factory=dict)
+    _other_failure: Outcome | None = None
 
     def reduced(self, test: TestCase) -> Trial:
         """The trial of the smallest failing test, with a `Reduction`; or the test's own, if the device passes."""
         if test.expect_failure:
             trial = self.tester.trial(test, self.scratch())
-            note = ["a test that must be refused is kept as it is"] if trial.has_failed else []
-            return trial._replace(outcome=trial.outcome.noting(*note))
-        search, stopped = Search(self._observe, self._announce, self.tester.options.seed), None
+            [outcome] = refusals.confirmed([trial.outcome], self.tester, self.scratch)
+            note = ["a test that must be refused is kept as it is"] if is_failure(outcome) else []
+            return trial._replace(outcome=outcome.noting(*note))
+        test = self.tester.in_own_arithmetic(test)
+        search = Search(self._observe, self._announce, self.tester.options.seed, self._matches if self.match else None)
+        stopped = None
         try:
             shrink(test, search)
         except _OutOfRunsError:
@@ -79,60 +84,72 @@ class Reducer:
             if not search.best:
                 raise
             stopped = INTERRUPTED
-        except Error as error:
-            return Trial(passed(test).failed(error))
+        except Exception as exception:  # the best test so far is worth more than the rest of the search
+            error = exception if isinstance(exception, Error) else unforeseen(exception)
+            if not search.best:
+                return Trial(passed(test).failed(error))
+            stopped = error.message
         if search.best:
-            return self._concluded(*search.best, stopped)
+            return self._concluded(search.best, stopped)
         if stopped:
             return Trial(passed(test).failed(InvalidError(f"{self.most_runs:,} runs were too few to find a failure")))
+        if self._other_failure is not None and self.match:
+            problem = f'the device fails, but not with "{self.match.pattern}": {self._other_failure.reason}'
+            return Trial(passed(test).failed(InvalidError(problem)))
         return Trial(passed(test))
 
     def _observe(self, test: TestCase) -> Symptom | None:
         if self._runs >= self.most_runs:
             raise _OutOfRunsError
         trial = self.tester.trial(test, self.scratch())
-        if (run := trial.run) is None:
+        self._runs += isinstance(trial.outcome.details, DeviceRun)
+        if not reached_device(trial.outcome):
             raise trial.outcome.error or InvalidError("it cannot be given to the device")
-        self._runs += 1
         if trial.outcome:
             return None
-        self._trials[test] = trial
-        return Symptom(run.crash or run.problem, frozenset(run.conventions or ()), _wrong_value(trial, run))
+        if self._other_failure is None:
+            self._other_failure = trial.outcome
+        return Symptom(trial.run.signature or "", frozenset(trial.run.conventions or ()), _wrong_value(trial), trial)
+
+    def _matches(self, symptom: Symptom) -> bool:
+        outcome = symptom.trial.outcome
+        texts = symptom.trial.messages, outcome.reason.removeprefix(f"{outcome.name}: ")
+        return bool(self.match and any(map(self.match.search, texts)))
 
     def _announce(self, step: str, test: TestCase) -> None:
-        self._trials = {test: self._trials[test]}
-        self.announce(Progress(self._runs, step, _size(test)))
+        if self.announce:
+            self.announce(Progress(self._runs, step, _size(test)))
 
-    def _concluded(self, test: TestCase, symptom: Symptom, stopped: str | None) -> Trial:
-        trial, seed, explanation = self._trials[test], self.tester.options.seed, None
+    def _concluded(self, best: Failing, stopped: str | None) -> Trial:
+        (test, symptom), seed, explanation = best, self.tester.options.seed, None
         if symptom.wrong:
             with suppress(Error):
                 explanation = explain(test, Place(f"result-{symptom.wrong.output}", symptom.wrong.at), seed)
         found = Reduction(
-            **vars(trial.run),
+            **vars(symptom.trial.run),
             runs=self._runs,
             values_left=_size(test),
             stopped=stopped,
             explanation=explanation,
             test=completed(test, seed, recompute=True),
         )
-        return trial._replace(outcome=replace(trial.outcome, details=found))
+        return symptom.trial._replace(outcome=replace(symptom.trial.outcome, details=found))
 
 
-def spec_file(test: TestCase) -> Iterator[tuple[str, Content]]:
+def spec_file(test: TestCase, tester: Tester) -> device_formats.Files:
     """The reduced test as a spec, if it came from one or from a model."""
-    options, target = Options("spec"), TARGETS["spec"]
-    if test.graph.operator_set is OperatorSet.NNAPI and isinstance(target, FileTarget):
-        written, outcome = prepared(test, OperatorSet.NNAPI, options)
-        raising(outcome)
-        yield REDUCED_SPEC, [*target.render([written or test], test.source.name, options)]
+    spec = device_formats.SPEC
+    if not spec.has_operators_of(test):
+        return {}
+    written, outcome = spec.prepared(test, replace(tester.options, capabilities=None))
+    raising(outcome)
+    return {"reduced.mod.py": spec.files(written or test, tester.options)[spec.graph_file]}
 
 
-def _wrong_value(trial: Trial, run: DeviceRun) -> WrongValue | None:
-    numbers = trial.ran.output_numbers if trial.ran else None
-    for position, differences in zip(run.results, run.outputs, strict=False):
+def _wrong_value(trial: Trial) -> WrongValue | None:
+    for number, differences in zip(source_results(trial), trial.run.outputs, strict=False):
         if differences.count:
-            return WrongValue(numbers[position] if numbers else position, tuple(differences.index))
+            return WrongValue(number, tuple(differences.index))
     return None
 
 
@@ -141,14 +158,21 @@ def _size(test: TestCase) -> int:
 
 
 def reduce(
-    test: TestCase, device: GivenDevice, *, most_runs: int = MOST_RUNS, **choices: Unpack[DeviceChoices]
+    test: TestCase,
+    device: GivenDevice,
+    *,
+    most_runs: int = MOST_RUNS,
+    match: str | re.Pattern[str] | None = None,
+    **choices: Unpack[DeviceChoices],
 ) -> Outcome:
     """Shrink a test for as long as the device fails on it in the same way. The other arguments are those of `test`.
 
     If the device fails, the outcome is false and its `details.test` is the smallest test, also after Ctrl-C.
     """
     require(most_runs > 0, f"{most_runs=}, expected at least 1")
-    with tempfile.TemporaryDirectory(prefix="nnspec-") as folder:
-        return raising(
-            Reducer(Tester.of(device, **choices), lambda: Path(folder, "run"), most_runs).reduced(test).outcome
-        )
+    try:
+        pattern = None if match is None else re.compile(match)
+    except re.error as error:
+        raise InvalidError(f"match is not a regular expression: {error}") from None
+    with tester_of(device, **choices) as (tester, scratch):
+        return raising(Reducer(tester, scratch, most_runs, pattern).reduced(test).outcome)

@@ -12,7 +12,7 @@ from nnspec.diagnose import conventions
 from nnspec.diagnose.conventions import Convention, Replay
 from nnspec.diagnose.results import DeviceResults
 from nnspec.diagnose.trace import FOLDER, Labels
-from nnspec.judge.agreement import Judge
+from nnspec.judge.agreement import Judge, Steps
 from nnspec.judge.differences import Differences
 from nnspec.judge.outcome import Findings, Outcome, mismatched, passed
 from nnspec.model.arithmetic import Arithmetic
@@ -64,6 +64,8 @@ class Comparison:
     seed: int = 0
     source: TestCase | None = None
     """What the test was translated from, if anything. Outputs go by its names."""
+    steps: Steps | None = None
+    """How far integers may be off."""
     _suspect: _Suspect | None = None
     _loaded: dict[str, Array | None] = field(default_factory=dict)
 
@@ -73,6 +75,10 @@ class Comparison:
         outcome = outcome.noting(*self._judge.cautions(reference))
         strangers = self._labels().strangers(labels)
         return outcome.noting(*(f"{label} is not compared: no tensor has a file of that name" for label in strangers))
+
+    def without_steps(self) -> Comparison:
+        """A new comparison of the same results, in which integers must be equal."""
+        return replace(self, steps=None, _suspect=None)
 
     @property
     def diverging(self) -> Operation | None:
@@ -107,8 +113,9 @@ class Comparison:
         everywhere = conventions.matching(self._explains_everything)
         named = everywhere or _explaining(self._suspect, self.test.arithmetic)
         details = Diagnosis(outputs, divergences, [convention.name for convention in named])
+        is_lone = len((self.source or self.test).graph.operations) == 1
         place = _whole(self._suspect.operation).location
-        return mismatched(self.test, _verdict(divergences[0], named, bool(everywhere)), details, place)
+        return mismatched(self.test, _verdict(divergences[0], named, bool(everywhere), is_lone), details, place)
 
     def _labels(self) -> Labels:
         return Labels(self.test.graph, self.test.output_numbers)
@@ -137,7 +144,7 @@ class Comparison:
 
     @cached_property
     def _judge(self) -> Judge:
-        return Judge(self.test, self.exact, exact_integers=True)
+        return Judge(self.test, self.exact, exact_integers=True, steps=self.steps)
 
     def _divergences(self) -> list[Divergence]:
         """Run each operation on the device's own inputs, where it gave them, so that errors do not pile up."""
@@ -175,13 +182,13 @@ class Comparison:
 
     def _fits(self, arithmetic: Arithmetic) -> bool:
         """Whether a whole run in this arithmetic gives all that the device gave."""
-        labels = self._labels()
+        labels, judge = self._labels(), replace(self._judge, steps=None) if self.steps else self._judge
 
         def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
             for value in outputs:
                 given = self._loaded.get(labels.next(value.tensor))
                 if given is not None and not (
-                    given.shape == value.shape and self._judge.acceptable(value.tensor, given, value.data).all()
+                    given.shape == value.shape and judge.acceptable(value.tensor, given, value.data).all()
                 ):
                     raise _MismatchError
 
@@ -206,8 +213,9 @@ def _divergence(operation: Operation, differences: Differences, certain: bool) -
     return Divergence(**vars(differences), operator=whole.operator, location=place, certain=certain, part=part)
 
 
-def _verdict(first: Divergence, named: Sequence[Convention], everywhere: bool) -> str:
+def _verdict(first: Divergence, named: Sequence[Convention], everywhere: bool, is_lone: bool) -> str:
     where = "is the first operation to diverge" if first.certain else "or an operation before it diverges"
+    where = "diverges" if is_lone else where
     *others, last = [f"{each.name} ({each.used_by})" for each in named] or ["no known convention"]
     subject = f"each of {', '.join(others)} and {last}" if others else last
     values = "the device's values" if everywhere or not named else "the device's values for this operation"

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from nnspec.diagnose import summary
+from nnspec.diagnose import channels, summary
 from nnspec.diagnose.summary import GraphSummary, OperationSummary, TensorSummary
-from nnspec.formats.html import Card, Diagram, Part, Row
+from nnspec.formats.html import Card, Diagram, Listing, Part, Row
 from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
 
@@ -21,9 +21,10 @@ Parts = Mapping[Operation | None, Sequence[Part]]
 
 def diagrams(test: TestCase, translated: TestCase | None = None) -> list[Diagram]:
     parts = _parts(translated) if translated else {}
+    listings = channels.listings(test)
     title = f"{test.graph.operator_set} graph{', and what it becomes in TOSA' if translated else ''}"
     return [
-        Diagram(described.role or title, list(_cards(graph, described, parts, graph is test.graph)))
+        Diagram(described.role or title, list(_cards(graph, described, parts, listings, graph is test.graph)))
         for graph, described in zip(test.graph.walk(), summary.of_test(test).graphs, strict=True)
     ]
 
@@ -34,19 +35,25 @@ def _parts(translated: TestCase) -> Parts:
         tensors = {tensor.name: tensor for tensor in described.tensors}
         for operation, own in zip(graph.operations, described.operations, strict=True):
             result = ", ".join(f"{_short(name)} {_kind(tensors[name])}" for name in own.outputs)
-            operands = [f"{operand.role}={_short(operand.name)}" for operand in own.operands]
-            parts[operation.origin].append(Part(own.operator, operands + own.settings, result))
+            operands = [f"{each.role}={_value_or_name(tensors.get(each.name), each.name)}" for each in own.operands]
+            listings = channels.constants(operation, own)
+            parts[operation.origin].append(Part(own.operator, operands + own.settings, result, listings))
     return dict(parts)
 
 
-def _cards(graph: Graph, described: GraphSummary, parts: Parts, is_entry: bool) -> Iterator[Card]:
+def _value_or_name(tensor: TensorSummary | None, name: str) -> str:
+    return f"[{tensor.values}]" if tensor and tensor.values else _short(name)
+
+
+def _cards(
+    graph: Graph, described: GraphSummary, parts: Parts, listings: Mapping[Operation, list[Listing]], is_entry: bool
+) -> Iterator[Card]:
     tensors = {tensor.name: tensor for tensor in described.tensors}
     if inputs := [_row("writes", "", tensors[tensor.name]) for tensor in graph.inputs]:
         yield Card("inputs", inputs, became=parts.get(None, ()) if is_entry else ())
     for operation, own in zip(graph.operations, described.operations, strict=True):
-        yield Card(
-            own.operator, list(_rows(own, tensors)), own.settings, own.number, own.line, parts.get(operation, ())
-        )
+        rows, listed = list(_rows(own, tensors)), [*listings.get(operation, ()), *channels.constants(operation, own)]
+        yield Card(own.operator, rows, own.settings, own.number, own.line, parts.get(operation, ()), listed)
     yield Card("outputs", [_row("reads", "", tensors[tensor.name]) for tensor in graph.outputs])
 
 

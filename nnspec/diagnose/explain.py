@@ -11,7 +11,7 @@ from nnspec.diagnose import steps
 from nnspec.diagnose.conventions import Replay
 from nnspec.diagnose.summary import quantization_text
 from nnspec.diagnose.trace import FOLDER, Labels
-from nnspec.judge.differences import as_meant, plain
+from nnspec.judge.differences import as_meant, plain, short_name
 from nnspec.judge.outcome import Findings
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import InvalidError, located, require, suggestion
@@ -108,7 +108,7 @@ def _find(test: TestCase, name: str | None, seed: int) -> _FoundError:
     def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         for value in outputs:
             label = labels.next(value.tensor)
-            if label == wanted or name in (value.name, label.removeprefix(f"{FOLDER}/")):
+            if label == wanted or name in (value.name, short_name(value.name), label.removeprefix(f"{FOLDER}/")):
                 raise _FoundError(graph, operation, inputs, value)
             seen.append(value.name)
 

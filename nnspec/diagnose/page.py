@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator
 
 from nnspec.diagnose.diagrams import diagrams
-from nnspec.formats.html import Entry, Values
+from nnspec.formats.html import Entry, Values, View, view
 from nnspec.judge import check
 from nnspec.judge.agreement import Judge
 from nnspec.judge.differences import as_meant
@@ -25,7 +25,7 @@ def entries(tests: Iterable[TestCase], seed: int) -> Iterator[Entry]:
 
 
 def _entry(test: TestCase, seed: int) -> Entry:
-    results: list[Values] = []
+    results: list[View] = []
     is_judged = False
 
     def run() -> Outcome:
@@ -33,7 +33,7 @@ def _entry(test: TestCase, seed: int) -> Entry:
         test = with_seeded_inputs(test, seed)
         outputs = execute(test, seed)
         judge = Judge(test)
-        results.extend(_result(judge, index, actual) for index, actual in enumerate(outputs))
+        results.extend(view(_result(judge, index, actual)) for index, actual in enumerate(outputs))
         expected = (check.expected_values(test, *output) for output in enumerate(outputs))
         is_judged = bool(test.distribution_tolerance) or any(values is not None for values in expected)
         return check.verdict(test, outputs) if is_judged else passed(test)
@@ -69,8 +69,8 @@ def _result(judge: Judge, index: int, actual: Array) -> Values:
 
 def as_written(
     tensors: Iterable[Tensor], arrays: Iterable[Array | None], ignored: Container[int] = ()
-) -> Iterator[Values]:
+) -> Iterator[View]:
     for index, (tensor, values) in enumerate(zip(tensors, arrays, strict=True)):
         if values is not None and not tensor.omitted:
             shaped = values.reshape(tensor.shape) if values.size == tensor.size else values
-            yield Values(tensor.name, tensor.dtype.name, as_meant(tensor, shaped), is_ignored=index in ignored)
+            yield view(Values(tensor.name, tensor.dtype.name, as_meant(tensor, shaped), is_ignored=index in ignored))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.judge.differences import short_name
 from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model.arithmetic import Arithmetic, Averaging, Precision, Rounding
@@ -100,9 +101,9 @@ def _rescaling(element: _Element, rescaling: Rescaling, finishing: Requantizer) 
             divisor, shift = finishing.ratio.divisor if finishing.ratio else 1, terms.first.shift
             formula = f"{terms.common_scale:.9g} / (2^{shift} * {divisor / 2**shift:.9g})"
         case Total(name, 1):
-            yield Step("accumulator", accumulator, f'"{name}" less its zero point')
+            yield Step("accumulator", accumulator, f'"{short_name(name)}" less its zero point')
         case Total(name, count):
-            yield Step("accumulator", accumulator, f'of {count} values of "{name}", less their zero point')
+            yield Step("accumulator", accumulator, f'of {count} values of "{short_name(name)}", less their zero point')
     scale = element.of_channel(finishing.scale)
     yield Step("real multiplier", repr(scale), formula)
     multiplier = Multiplier(*(np.array(element.of_channel(part)) for part in finishing.multiplier))

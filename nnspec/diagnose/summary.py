@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nnspec.diagnose import wording
-from nnspec.judge.differences import plain
+from nnspec.judge.differences import plain, short_name
 from nnspec.judge.outcome import UNREPORTED, Findings
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import Error
@@ -19,7 +19,7 @@ from nnspec.model.testcase import TestCase
 from nnspec.operators.registry import Argument
 from nnspec.runtime.inference import inferred, sized
 
-_SHOWN_VALUES = 8
+SHOWN_VALUES = 8
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class OperationSummary:
 
     @property
     def phrases(self) -> list[str]:
-        return [*(f"{operand.role}={operand.name}" for operand in self.operands), *self.settings]
+        return [*(f"{operand.role}={short_name(operand.name)}" for operand in self.operands), *self.settings]
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ def _of_tensor(tensor: Tensor, roles: Mapping[Tensor, str], shape: Shape | None,
         type=tensor.dtype.name,
         shape=list(tensor.shape),
         quantization=quantization_text(tensor),
-        values=", ".join(map(str, data.flat)) if data is not None and data.size <= _SHOWN_VALUES else "",
+        values=", ".join(map(str, data.flat)) if data is not None and data.size <= SHOWN_VALUES else "",
         inferred_shape=list(shape) if shape is not None and shape != tensor.shape and _is_open(tensor) else None,
         is_setting=is_setting,
     )

@@ -18,6 +18,10 @@ _BY_AXIS = ("stride", "dilation", "kernel")
 _SELF_EXPLAINING = {"activation": "{}", "nchw": "NCHW"}
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def arguments(operator_set: OperatorSet, operation: Operation) -> list[Argument]:
     """If the operator is unknown or they do not fit it, the inputs go by their positions."""
     try:

@@ -9,7 +9,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -136,6 +136,14 @@ def write_directly(path: Path | str, content: Content, written: int = 0) -> int:
                 raise limits.exceeded("output_size", "what is written")
             file.write(data)
     return written
+
+
+def write_folder(folder: Path, members: Mapping[str, Content]) -> None:
+    """Write a folder that nobody reads until it is complete."""
+    folder.mkdir(parents=True, exist_ok=True)
+    written = 0
+    for name, content in members.items():
+        written = write_directly(folder / name, content, written)
 
 
 def write(path: Path, content: Content) -> None:

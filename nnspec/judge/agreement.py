@@ -26,13 +26,13 @@ _TELLING = 0.1
 class Steps(NamedTuple):
     """How far a device's integers may be off."""
 
-    count: int = 0
+    most: int = 0
     only_quantized: bool = False
     """Indices and other integers without a scale must still be equal."""
 
     def allowed_for(self, tensor: Tensor) -> int:
         is_plain = self.only_quantized and not (tensor.quantization.scale or tensor.quantization.channel_scales)
-        return self.count if tensor.dtype.is_integer and not is_plain else 0
+        return self.most if tensor.dtype.is_integer and not is_plain else 0
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Judge:
         with np.errstate(all="ignore"):
             same = np.asarray((actual == expected) | ((actual != actual) & (expected != expected)))
             if self.steps and (steps := self.steps.allowed_for(tensor)):
-                lower, upper = (f(as_meant(tensor, actual), as_meant(tensor, expected)) for f in (np.minimum, np.maximum))
+                pair = as_meant(tensor, actual), as_meant(tensor, expected)
+                lower, upper = np.minimum(*pair), np.maximum(*pair)
                 return np.asarray(upper.astype(np.uint64) - lower.astype(np.uint64) <= steps)  # exact for int64 too
             if self.exact or same.all():
                 return same

@@ -9,6 +9,7 @@ import numpy as np
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor
 
+_LONGEST_NAME = 40
 _NEAR = 3
 """Integer differences up to this one are counted one by one."""
 
@@ -54,7 +55,14 @@ class Differences:
         return f"the worst is {self.device} at {self.index}, expected {self.reference}{within}"
 
     def __str__(self) -> str:
-        return f'{self.share} values of "{self.tensor}" differ; {self.worst}'
+        return f'{self.share} values of "{short_name(self.tensor)}" differ; {self.worst}'
+
+
+def short_name(name: str) -> str:
+    """A tensor's name for a line of text. Converters join the names of all that they fuse, to hundreds of letters."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[: _LONGEST_NAME // 4]}...{name[-_LONGEST_NAME * 3 // 4 + 3 :]}"
 
 
 def plain(value: np.generic) -> float:

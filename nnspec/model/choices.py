@@ -6,6 +6,7 @@ CHOICES = {
     "tosa_version": ("1.0", "1.1", "0.80", "0.60"),
     "rounding": ("double", "single"),
 }
+DEVICE_FORMATS = ("tosa", "mlir", "tflite")
 MOST_IN_TEXT = 32 << 20
 """The bytes of a TOSA binary up to which it is written as text too. That is about five times as large."""
 TIMEOUT = 600.0

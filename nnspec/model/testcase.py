@@ -123,6 +123,10 @@ class TestCase:
             return self
         return replace(self, arithmetic=Arithmetic(Kernels(name)))
 
+    def with_tolerance(self, tolerance: Tolerance | None) -> TestCase:
+        """The test with this float tolerance, and without what describes the folder or the spec that it came from."""
+        return replace(self, tosa=TosaTest(tolerance=tolerance))
+
     @property
     def input_arrays(self) -> list[Array | None]:
         """`inputs` in their tensors' own types and shapes."""

@@ -9,12 +9,14 @@ from typing import Any
 from nnspec.judge.outcome import Outcome
 
 
-def render(outcomes: Iterable[Outcome]) -> Iterator[str]:
-    """A line for each test, so that reports diff and grep well."""
+def render(outcomes: Iterable[Outcome], **about: object) -> Iterator[str]:
+    """A line for each test, so that reports diff and grep well. `about` holds what is true of the whole run."""
     yield '{"tests": ['
     for number, outcome in enumerate(outcomes):
         yield f"{',' if number else ''}\n{json.dumps(_entry(outcome))}"
-    yield "\n]}\n"
+    yield "\n]"
+    yield from (f",\n{json.dumps(name)}: {json.dumps(value)}" for name, value in about.items())
+    yield "}\n"
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:

@@ -1,18 +1,18 @@
 // The list of tests: which one is shown, the filter, and the keyboard.
 const [list, filter, summary] = ["tests", "filter", "summary"].map(id => document.getElementById(id));
-const stem = document.title.split(".")[0] + "_";
+const stem = summary ? "" : document.title.split(".")[0] + "_";
 const headings = new Map();
 const tests = [...document.querySelectorAll("template[data-name]")].map(template => {
-  const {name, status, group} = template.dataset;
+  const {key, name, status, group} = template.dataset;
   if (group && !headings.has(group)) {
-    headings.set(group, list.appendChild(Object.assign(document.createElement("li"), {className: "group", textContent: group})));
+    headings.set(group, list.appendChild(Object.assign(document.createElement("li"), {className: "group", textContent: group, title: group})));
   }
-  const link = Object.assign(document.createElement("a"), {href: "#" + encodeURIComponent(name), className: status, title: status, tabIndex: -1});
+  const link = Object.assign(document.createElement("a"), {href: "#" + encodeURIComponent(key), className: status, title: status, tabIndex: -1});
   // Without the part that all names share, and free to wrap after each word.
   const label = name.startsWith(stem) ? name.slice(stem.length) : name;
   link.append(...label.split(/(?<=_)/).flatMap(word => [word, document.createElement("wbr")]));
   list.appendChild(document.createElement("li")).append(link);
-  return {template, name, status, group, link};
+  return {template, key, name, status, group, link};
 });
 
 const counts = new Map();
@@ -23,13 +23,18 @@ document.getElementById("tally").textContent = [...counts].map(([status, count])
 function show() {
   const first = summary ? undefined : tests.find(test => ["mismatch", "invalid"].includes(test.status)) ?? tests[0];
   const named = unescaped(location.hash.slice(1));
-  const chosen = named ? tests.find(test => test.name === named) : first;
+  const chosen = named ? tests.find(test => test.key === named) : first;
   document.querySelector("[aria-current]")?.removeAttribute("aria-current");
   chosen?.link.setAttribute("aria-current", "page");
   chosen?.link.scrollIntoView({block: "nearest"});
   const missing = Object.assign(document.createElement("h2"), {textContent: `This page has no test called "${named}".`});
   display((chosen?.template ?? (named ? null : summary))?.content.cloneNode(true) ?? missing);
   main.focus({preventScroll: true});
+  // On a narrow screen the test lies below the list.
+  if (named && main.offsetTop > 0) {
+    main.scrollIntoView();
+    main.querySelector("[aria-selected]")?.scrollIntoView({block: "nearest", inline: "center"});
+  }
 }
 
 function unescaped(text) {
@@ -40,7 +45,7 @@ function narrow() {
   const words = filter.value.toLowerCase().split(/\s+/);
   const groups = new Set();
   for (const {name, status, group, link} of tests) {
-    link.parentNode.hidden = !words.every(word => `${name} ${status}`.toLowerCase().includes(word));
+    link.parentNode.hidden = !words.every(word => `${name} ${status} ${group}`.toLowerCase().includes(word));
     if (!link.parentNode.hidden) groups.add(group);
   }
   for (const [group, heading] of headings) heading.hidden = !groups.has(group);

@@ -38,26 +38,34 @@ function stops(figure) {
   return [...wrong.length ? wrong : figure.querySelectorAll("td[class]")].sort((a, b) => position(a) - position(b));
 }
 
-function goTo(figure, wanted) {
-  const cells = stops(figure);
-  const cell = cells.reduce((a, b) => Math.abs(position(b) - wanted) < Math.abs(position(a) - wanted) ? b : a);
-  for (const table of figure.querySelectorAll("table")) table.hidden = !table.contains(cell);
+// Show one value. The overview's square speaks for a value whose block the page does not hold.
+function goTo(figure, wanted, square) {
+  const cell = [...figure.querySelectorAll("td[class]")].find(cell => position(cell) === wanted);
+  for (const table of figure.querySelectorAll("table")) table.hidden = !table.contains(cell ?? null);
   figure.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
-  cell.setAttribute("aria-selected", "true");
-  let rest = position(cell);
+  figure.dataset.at = wanted;
+  let rest = wanted;
   const index = JSON.parse(figure.dataset.shape).reverse().map(size => [rest % size, rest = Math.floor(rest / size)][0]);
-  const words = `${cells.indexOf(cell) + 1} of ${cells.length}: [${index.reverse().join(", ")}]`;
-  figure.querySelector("output")?.replaceChildren(`${words} is ${cell.firstChild.data}, expected ${cell.querySelector("small").textContent}`);
+  const [value, expected] = cell ? [cell.firstChild.data, cell.querySelector("small").textContent] : [square.is, square.expected];
+  const cells = stops(figure);
+  const count = cells.includes(cell) ? `${cells.indexOf(cell) + 1} of ${cells.length}: ` : "";
+  const lack = cell ? "" : ". The page lacks the values around it.";
+  figure.querySelector("output")?.replaceChildren(`${count}[${index.reverse().join(", ")}] is ${value}, expected ${expected}${lack}`);
+  if (!cell) return;
+  cell.setAttribute("aria-selected", "true");
+  const blocks = figure.querySelector(".blocks");
+  const [inner, outer] = [cell, blocks].map(each => each.getBoundingClientRect());
+  blocks.scrollLeft += inner.left + inner.width / 2 - outer.left - outer.width * 0.6;
 }
 
 main.addEventListener("click", ({target}) => {
   const {go, step} = target.dataset;
   const figure = target.closest("figure");
-  if (go) goTo(figure, Number(go));
+  if (go) goTo(figure, Number(go), target.dataset);
   if (step) {
-    const cells = stops(figure);
-    const next = cells.findIndex(cell => cell.ariaSelected) + Number(step);
-    goTo(figure, position(cells.at(next % cells.length)));
+    const places = stops(figure).map(position);
+    if (step < 0) places.reverse();
+    goTo(figure, places.find(place => (place - figure.dataset.at) * step > 0) ?? places[0]);
   }
 });
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 EDGES, BLUR = ROOT / "examples" / "edges.mod.py", ROOT / "examples" / "blur.json5"
+STROKES = ROOT / "examples" / "strokes.tflite"
 COMMAND = [sys.executable, "-m", "nnspec"]
 
 RELU = """\

@@ -8,6 +8,8 @@ import sys
 import time
 from pathlib import Path
 
+FAULTS = ("none", "hang", "abort", "forget", "spoil", "spoil-convolutions", "accept")
+
 
 def command(fault):
     from tests.support.arm import BIN
@@ -16,6 +18,16 @@ def command(fault):
     if fault == "none":
         return f"{model} --test_desc {{desc}} --output_dir {{out}}"
     return f"{shlex.quote(sys.executable)} -S {shlex.quote(__file__)} {model} {fault} {{desc}} {{out}}"
+
+
+def has_ended(pid):
+    deadline = time.monotonic() + 20
+    while time.monotonic() < deadline:
+        state = subprocess.run(["ps", "-o", "stat=", "-p", pid.strip()], capture_output=True, text=True).stdout
+        if state.strip()[:1] in ("", "Z"):
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def spoil(result):

@@ -14,7 +14,6 @@ def shrink(test: TestCase, search: Search) -> None:
     """Whenever this ends or is interrupted, `search.best` is the smallest test on which the device has failed."""
     if not locate(test, search):
         return
-    search.hold_to_convention()
     while remove_operations(search) | crop_dimensions(search) | simplify_settings(search):
         continue
     simplify_values(search)

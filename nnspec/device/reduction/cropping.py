@@ -15,6 +15,7 @@ import numpy as np
 
 from nnspec.device.reduction.editing import Setting, compensated, given_values, settings, settled, with_values
 from nnspec.device.reduction.search import Search, WrongValue
+from nnspec.judge.differences import short_name
 from nnspec.model.graph import Value
 from nnspec.model.testcase import TestCase
 
@@ -113,6 +114,8 @@ def _windows_of_wrong_value(search: Search, dimension: _Dimension, axis: int) ->
         return
     (output, index), length = symptom.wrong, dimension.length(test)
     result = np.asarray(whole.expected[output])
+    if axis >= result.ndim or not result.shape[axis]:  # another cut has changed its rank
+        return
     wanted, step = result.take([index[axis]], axis), -(-length // result.shape[axis])
     near = index[axis] * length // result.shape[axis]
     for size in range(1, min(length, _LONGEST_WINDOW)):
@@ -120,7 +123,8 @@ def _windows_of_wrong_value(search: Search, dimension: _Dimension, axis: int) ->
         for start in sorted(starts, key=lambda start: abs(start + size // 2 - near)):
             if part := dimension.cropped(test, range(start, start + size), search.seed):
                 found = np.asarray(part.expected[output])
-                if any(np.array_equal(found.take([at], axis), wanted) for at in range(found.shape[axis])):
+                places = range(found.shape[axis] if found.ndim == result.ndim else 0)  # a squeeze may drop the axis
+                if any(np.array_equal(found.take([at], axis), wanted) for at in places):
                     yield range(start, start + size)
                     break
 
@@ -139,7 +143,7 @@ def _trim_ends(search: Search, dimension: _Dimension) -> None:
 def _keeps(search: Search, dimension: _Dimension, kept: range) -> bool:
     test = search.failing.test
     candidate = compensated(dimension.cropped(test, kept, search.seed), search.failing, search.seed)
-    name = given_values(test)[dimension.first.value].name
+    name = short_name(given_values(test)[dimension.first.value].name)
     return search.keeps(candidate, f'axis {dimension.first.axis} of "{name}": {dimension.length(test)} to {len(kept)}')
 
 

@@ -106,7 +106,9 @@ def compensated(candidate: TestCase | None, failing: Failing, seed: int) -> Test
     if not (candidate and (wrong := failing.symptom.wrong)):
         return candidate
     before, after = (_biased_sums(test, wrong.output, seed) for test in (failing.test, candidate))
-    if not (before and after and np.all(np.greater_equal(after.accumulators.shape, before.accumulators.shape))):
+    if not (before and after and before.accumulators.ndim == after.accumulators.ndim):
+        return candidate
+    if np.any(np.less(after.accumulators.shape, before.accumulators.shape)):
         return candidate
     bias = after.bias.data.astype(np.int64)
     bias[wrong.at[after.channel_axis]] += before.accumulators[wrong.at] - after.accumulators[wrong.at]

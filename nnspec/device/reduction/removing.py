@@ -9,9 +9,10 @@ from nnspec.device.reduction.editing import settled
 from nnspec.device.reduction.search import Search
 from nnspec.graph import flow
 from nnspec.graph.rewriting import graph_of, with_tensors
+from nnspec.judge.differences import short_name
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Operation, Tensor
-from nnspec.model.testcase import TestCase, TosaTest
+from nnspec.model.testcase import TestCase
 from nnspec.runtime.interpreter import execute
 
 
@@ -38,8 +39,9 @@ def _smaller(test: TestCase, seed: int) -> Iterator[tuple[TestCase | None, str]]
 
     for output in graph.outputs:
         others = [each for each in graph.outputs if each is not output]
-        yield rebuilt(flow.needed(operations, others), others), f'without output "{output.name}" and what leads to it'
-        yield rebuilt(operations, others), f'without output "{output.name}"'
+        name = short_name(output.name)
+        yield rebuilt(flow.needed(operations, others), others), f'without output "{name}" and what leads to it'
+        yield rebuilt(operations, others), f'without output "{name}"'
     for operation in reversed(operations):
         rest = [each for each in operations if each is not operation]
         loose = [tensor for tensor in flow.reads(operation) if tensor not in flow.users(rest)]
@@ -73,4 +75,4 @@ def _rebuilt(
         return None
     graph = replace(graph, relaxed=test.graph.relaxed, location=test.graph.location)
     inputs = tuple(values.get(tensor) for tensor in graph.inputs)
-    return settled(replace(test, graph=graph, inputs=inputs, tosa=TosaTest(tolerance=test.tolerance)), seed)
+    return settled(replace(test.with_tolerance(test.tolerance), graph=graph, inputs=inputs), seed)

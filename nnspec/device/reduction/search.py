@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from nnspec.device.verdicts import Trial
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import Error
 from nnspec.model.testcase import TestCase
@@ -20,11 +21,16 @@ class WrongValue(NamedTuple):
 class Symptom(NamedTuple):
     """How a device fails on one test."""
 
-    kind: str
-    """Equal for failures of one kind, such as wrong values or one exit status."""
+    signature: str
+    """What tells crashes apart. It is empty for wrong values."""
     conventions: frozenset[str]
     wrong: WrongValue | None
     """The worst value of the first output that differs."""
+    trial: Trial
+
+    @property
+    def is_unexplained(self) -> bool:
+        return not (self.signature or self.conventions)
 
 
 class Failing(NamedTuple):
@@ -35,12 +41,15 @@ class Failing(NamedTuple):
 @dataclass
 class Search:
     observe: Callable[[TestCase], Symptom | None]
-    """Runs the device. It raises an `Error` for a test that the device cannot be given."""
+    """Runs the device. It raises an `Error` for a test that the device cannot be given, or does not support."""
     announce: Callable[[str, TestCase], None]
     """Hears of each step that was kept."""
     seed: int = 0
+    is_wanted: Callable[[Symptom], bool] | None = None
+    """The user's own description of the failure, in place of the signature of the first one."""
     best: Failing | None = None
     _conventions: frozenset[str] = frozenset()
+    """The conventions that explain every failure that was kept."""
     _tried: set[bytes] = field(default_factory=set)
 
     @property
@@ -48,30 +57,37 @@ class Search:
         assert self.best, "nothing has failed yet"
         return self.best
 
-    def hold_to_convention(self) -> None:
-        """If a convention explains the failure, accept from now on only tests that it explains too."""
-        self._conventions = self.failing.symptom.conventions
-
     def keeps(self, candidate: TestCase | None, step: str) -> bool:
         """Make the candidate the best test, if the device fails on it in the same way."""
-        try:
-            return candidate is not None and self.keeps_runnable(candidate, step)
-        except Error:
+        symptom = self.symptom_of(candidate) if candidate else None
+        if not (candidate and symptom and self.is_same_failure(symptom)):
             return False
-
-    def keeps_runnable(self, candidate: TestCase, step: str) -> bool:
-        """As `keeps`, but a test that the device cannot be given is an error."""
-        if (fingerprint := _fingerprint(candidate)) in self._tried:
-            return False
-        self._tried.add(fingerprint)
-        symptom = self.observe(candidate)
-        if symptom is None or (self.best and symptom.kind != self.best.symptom.kind):
-            return False
-        if self._conventions and self._conventions.isdisjoint(symptom.conventions):
-            return False
-        self.best = Failing(candidate, symptom)
-        self.announce(step, candidate)
+        self.keep(Failing(candidate, symptom), step)
         return True
+
+    def symptom_of(self, candidate: TestCase) -> Symptom | None:
+        """None if the device passes the candidate, cannot be given it, or has had it before."""
+        if (fingerprint := _fingerprint(candidate)) in self._tried:
+            return None
+        self._tried.add(fingerprint)
+        try:
+            return self.observe(candidate)
+        except Error:
+            return None
+
+    def is_same_failure(self, symptom: Symptom) -> bool:
+        """A crash keeps its signature. Wrong values keep their convention, or stay without one."""
+        if self.is_wanted:
+            return self.is_wanted(symptom)
+        if not self.best:
+            return True
+        fits = bool(self._conventions & symptom.conventions) if self._conventions else not symptom.conventions
+        return fits and symptom.signature == self.best.symptom.signature
+
+    def keep(self, failing: Failing, step: str) -> None:
+        self._conventions = self._conventions & failing.symptom.conventions or failing.symptom.conventions
+        self.best = failing
+        self.announce(step, failing.test)
 
 
 def _fingerprint(test: TestCase) -> bytes:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnspec.device.reduction.editing import compensated, given_values, settings, settled, with_values
 from nnspec.device.reduction.search import Search
+from nnspec.judge.differences import short_name
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Value
 
@@ -54,4 +55,4 @@ def _try_zeros(search: Search, position: int, places: Array) -> None:
     if candidate and not np.array_equal(given_values(candidate)[position].data, data):
         candidate = zeroed  # it is the bias itself
     if places.size:
-        search.keeps(candidate, f'{places.size:,} of "{value.name}" to zero')
+        search.keeps(candidate, f'{places.size:,} of "{short_name(value.name)}" to zero')

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -21,12 +21,20 @@ class Row(NamedTuple):
     """What is shown of the name, where the whole of it stands in another row."""
 
 
+class Listing(NamedTuple):
+    """Numbers of which there is one for each channel, such as scales or shifts."""
+
+    title: str
+    columns: Mapping[str, Sequence[str]]
+
+
 class Part(NamedTuple):
     """One operation of a translation."""
 
     operator: str
     phrases: Sequence[str]
     result: str
+    listings: Sequence[Listing] = ()
 
 
 class Card(NamedTuple):
@@ -37,6 +45,7 @@ class Card(NamedTuple):
     """0 for the card of the inputs or the outputs."""
     line: int = 0
     became: Sequence[Part] = ()
+    listings: Sequence[Listing] = ()
 
 
 class Diagram(NamedTuple):

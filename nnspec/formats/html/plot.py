@@ -8,15 +8,25 @@ from typing import NamedTuple
 
 
 class Bar(NamedTuple):
+    number: int
+    """The layer's place in its model."""
+    key: str
     test: str
     status: str
     error: float
     """The greatest difference, as a share of the span of the reference's values. Infinite where there is no result."""
 
+    @property
+    def error_text(self) -> str:
+        if self.status not in ("ok", "mismatch"):
+            return "no result"
+        return f"{100 * self.error:.3g}%" if math.isfinite(self.error) else "an error beyond any scale"
+
 
 class Plot(NamedTuple):
     model: str
     bars: Sequence[Bar]
+    failing: Sequence[Bar]
 
 
 class Layout(NamedTuple):

@@ -48,7 +48,23 @@ class Block(NamedTuple):
     lines: list[Line]
 
 
+class Square(NamedTuple):
+    """A run of a large tensor's values in its overview, with the worst of them."""
+
+    position: int
+    cell: Cell
+
+
 class View(NamedTuple):
+    """All that the page shows of a tensor. It is small whatever the tensor's size."""
+
+    name: str
+    type: str
+    shape: list[int]
+    size: int
+    is_ignored: bool
+    is_compared: bool
+    range: tuple[str, str]
     blocks: list[Block]
     worst: int | None
     """The position of the worst value, if any differs."""
@@ -58,8 +74,8 @@ class View(NamedTuple):
     """Whether one block holds it all."""
     reachable: int
     """How many of the wrong values the blocks hold."""
-    overview: list[tuple[int, int]]
-    """Of a large tensor with differences: all of it, in runs, each with its heat and the position of its worst."""
+    overview: list[Square]
+    """Of a large tensor with differences."""
 
 
 class _Grid(NamedTuple):
@@ -98,8 +114,16 @@ class _Grid(NamedTuple):
 
 def view(values: Values) -> View:
     actual = values.actual.ravel()
+    about = (
+        values.name,
+        values.type,
+        list(values.actual.shape),
+        actual.size,
+        values.is_ignored,
+        values.expected is not None,
+    )
     if not actual.size:
-        return View([], None, 0, 0, True, 0, [])
+        return View(*about, ("", ""), [], None, 0, 0, True, 0, [])
     expected, grid = actual if values.expected is None else values.expected.ravel(), _Grid.of(values.actual)
     heat = _heat(actual, expected, values.wrong)
 
@@ -115,14 +139,18 @@ def view(values: Values) -> View:
 
     blocks = list(map(block, _chosen(grid, heat)))
     is_whole = grid.length == grid.columns and actual.size <= grid.rows * grid.columns
+    with np.errstate(invalid="ignore"):
+        bounds = _text(actual.min()), _text(actual.max())
     return View(
+        *about,
+        range=bounds,
         blocks=blocks,
         worst=int(heat.argmax()) if heat.any() else None,
         differing=int(np.count_nonzero(heat)),
         wrong=int(np.count_nonzero(heat >= _WRONG)),
         is_whole=is_whole,
         reachable=sum(each.heat >= _WRONG for block in blocks for line in block.lines for each in line.cells),
-        overview=_overview(heat) if heat.any() and not is_whole else [],
+        overview=[Square(at, cell(at)) for at in _worst_of_each_run(heat)] if heat.any() and not is_whole else [],
     )
 
 
@@ -149,12 +177,10 @@ def _chosen(grid: _Grid, heat: Array) -> list[int]:
     return corners.tolist() or [0]
 
 
-def _overview(heat: Array) -> list[tuple[int, int]]:
+def _worst_of_each_run(heat: Array) -> list[int]:
     length = -(-heat.size // _MOST_BINS)
     runs = np.pad(heat, (0, -heat.size % length)).reshape(-1, length)
-    return list(
-        zip(runs.max(axis=1).tolist(), (runs.argmax(axis=1) + length * np.arange(len(runs))).tolist(), strict=True)
-    )
+    return [int(at) for at in runs.argmax(axis=1) + length * np.arange(len(runs))]
 
 
 def _text(value: np.generic) -> str:

@@ -48,7 +48,8 @@ class Block(NamedTuple):
     results: Sequence[SsaValue]
 
 
-def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
+def render(test: TestCase, version: str = "1.0", portable: bool = False) -> Iterator[str]:
+    """`portable` leaves out a target that has no extensions, since the LLVM in IREE 3.14 cannot parse an empty list."""
     graph = in_file_form(test, version).graph
     variables = dict.fromkeys(tensor for each in graph.walk() for tensor in each.tensors if tensor.variable)
     names = unique_names([*graph.inputs, *graph.outputs])
@@ -56,6 +57,7 @@ def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
         name=test.name,
         version=f"{version}.draft" if version == DRAFT else version,
         notes=test.notes,
+        portable=portable,
         needs=requirements(graph),
         variables=map(_variable, variables),
         main=_block(graph, itertools.count()),

@@ -26,7 +26,7 @@ _BOUND_SIZE = 8  # Arm's tools read CLAMP's bounds as vectors of this many bytes
 
 def unique_names(things: Iterable[Named], reserved: Iterable[str] = ()) -> dict[Named, str]:
     """A different name for each tensor, or each graph. The first to want a name has it."""
-    wanted = {thing: thing.name or "unnamed" for thing in things}
+    wanted = {thing: thing.name.encode(errors="backslashreplace").decode() or "unnamed" for thing in things}
     unavailable, taken, counts = set(wanted.values()), set(reserved), dict[str, int]()
     if len(unavailable) == len(wanted) and not taken:
         return wanted

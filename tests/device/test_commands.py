@@ -1,4 +1,4 @@
-"""`nnspec test`, `reduce` and `coverage`, with Arm's model as the device."""
+"""`nnspec test` and `coverage`, with a command or a function as the device."""
 
 import json
 import os
@@ -11,43 +11,16 @@ import numpy as np
 import pytest
 
 import nnspec
-from nnspec.judge.translation import to_tosa
-from nnspec.model.arithmetic import Arithmetic, Rounding
-from nnspec.runtime.interpreter import execute
-from tests.support import arm, command, device
+from nnspec.device.groups import groups
+from tests.support import arm, command, device, functions
 from tests.support import tosa_graphs as g
-from tests.support.command import BLUR, EDGES, ROOT, relu, statuses
-
-STROKES = ROOT / "examples" / "strokes.tflite"
-
-
-@pytest.fixture
-def on(tmp_path):
-    """Run a command on a device with a fault, and give how it ended and each test's entry in the report."""
-
-    def run(fault, *arguments, name="test", **options):
-        common = ("--device", device.command(fault), "-o", tmp_path / "out", "--report", tmp_path / "report.json")
-        ended = command.nnspec(name, *arguments, *common, **options)
-        return ended, json.loads((tmp_path / "report.json").read_text())["tests"]
-
-    return run
+from tests.support.command import BLUR, EDGES, STROKES, relu, statuses
 
 
 def test_a_sound_device_passes_every_kind_of_source_and_nothing_is_kept(on, tmp_path):
     ended, entries = on("none", EDGES, BLUR, STROKES)
     assert (ended.status, [entry["status"] for entry in entries]) == (0, ["ok"] * 3)
     assert not (tmp_path / "out").exists()
-
-
-def test_a_failure_is_kept_with_a_command_that_repeats_it_until_it_passes(on, tmp_path):
-    ended, [entry] = on("spoil", BLUR)
-    folder = tmp_path / "out" / "blur"
-    assert (ended.status, entry["status"], entry["outputs"][0]["count"]) == (1, "mismatch", 1)
-    subprocess.run(["sh", folder / "repeat.sh"], check=False)
-    assert np.count_nonzero(np.load(folder / "result-0.npy") != np.load(folder / "expected-0.npy")) == 1
-    assert (folder / "again").is_dir()
-    on("none", BLUR)
-    assert not (folder / "desc.json").exists()
 
 
 @pytest.mark.parametrize(("fault", "words"), [("abort", "died of a signal"), ("forget", "left no usable result")])
@@ -59,8 +32,7 @@ def test_a_device_that_gives_no_result_has_crashed(fault, words, on):
 def test_a_timeout_ends_all_that_the_device_started(on, tmp_path):
     _, [entry] = on("hang", BLUR, "--timeout", 1.5, env={**os.environ, "PID_FILE": str(tmp_path / "pid")})
     assert "timeout" in entry["reason"]
-    state = subprocess.run(["ps", "-o", "stat=", "-p", (tmp_path / "pid").read_text()], capture_output=True, text=True)
-    assert state.stdout.strip()[:1] in ("", "Z")
+    assert device.has_ended((tmp_path / "pid").read_text())
 
 
 def test_the_next_test_is_prepared_while_the_device_runs_and_each_keeps_its_own_results(tmp_path):
@@ -84,13 +56,13 @@ def test_among_tests_that_overlap_only_the_wrong_one_fails():
     ]
 
 
-@pytest.mark.parametrize("fault", [nnspec.InvalidError("a bad file"), OSError("a lost disk")])
-def test_a_fault_in_getting_the_next_test_is_raised(fault):
+@pytest.mark.parametrize("error", [nnspec.InvalidError("a bad file"), OSError("a lost disk")])
+def test_an_error_in_getting_the_next_test_is_raised(error):
     def tests():
         yield from nnspec.load(BLUR)
-        raise fault
+        raise error
 
-    with pytest.raises(type(fault), match=str(fault)):
+    with pytest.raises(type(error), match=str(error)):
         nnspec.test(tests(), device.command("none"))
 
 
@@ -125,7 +97,7 @@ def test_junit_and_known_failures(on, tmp_path):
     assert [[child.tag for child in case][:1] for case in cases] == [["failure"], [], []]
     ended, _ = on("spoil-convolutions", *run, "--known-failures", tmp_path / "known.txt")
     assert ended.status == 0 and "now passes: edges_layer3_softmax" in ended.err
-    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("skipped") == "1"
+    assert ElementTree.parse(tmp_path / "junit.xml").find("testsuite").get("skipped") == "1"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +105,7 @@ def test_junit_and_known_failures(on, tmp_path):
 )
 def test_only_what_the_device_has_is_run(has, lack, on):
     ended, [entry] = on("abort", BLUR, *has, "--skip-unsupported")
-    assert (ended.status, entry["status"], entry["reason"]) == (0, "unsupported", f"needs {lack}")
+    assert (ended.status, entry["status"], entry["reason"]) == (1, "unsupported", f"needs {lack}")
 
 
 def test_layers_are_chosen_by_tensor_or_operator_and_hold_the_references_values(tmp_path):
@@ -150,16 +122,10 @@ def test_a_tosa_layer_keeps_its_rescale():
     assert [each.operator for each in layer.graph.operations] == ["CONV2D", "RESCALE"]
 
 
-def rounding_once(test):
-    return execute(test, arithmetic=Arithmetic(rounding=Rounding.SINGLE))
-
-
-def test_many_failures_of_one_convention_are_one_fault():
-    from nnspec.device.groups import faults
-
-    outcomes = nnspec.test(nnspec.generate(30, op="CONV_2D,FULLY_CONNECTED", type="quant8"), rounding_once)
-    [fault] = faults(outcomes)
-    assert len(fault.failures) > 10 and "single rounding" in fault.cause
+def test_many_failures_of_one_convention_are_one_group():
+    outcomes = nnspec.test(nnspec.generate(30, op="CONV_2D,FULLY_CONNECTED", type="quant8"), functions.rounding_once)
+    [group] = groups(outcomes)
+    assert len(group.failures) > 10 and "single rounding" in group.cause
 
 
 @pytest.mark.parametrize("given_as", [np.int8, np.uint8, np.int32])
@@ -182,41 +148,67 @@ def test_a_function_that_raises_or_returns_rubbish_has_crashed():
     assert nnspec.test(test, nnspec.run)[0] and nnspec.test(test, nnspec.run, tosa=True)[0]
 
 
-def losing_the_second_channel(test):
-    def spoil(graph, operation, inputs, outputs):
-        if operation.operator == "CONV_2D" and outputs[0].shape[-1] > 1:
-            outputs[0].data = outputs[0].data.copy()
-            outputs[0].data[..., 1] ^= 1
-
-    return execute(test, observer=spoil)
-
-
-def test_reduce_finds_the_layer_and_crops_it_while_it_still_fails():
-    outcome = nnspec.reduce(nnspec.load(STROKES)[0], losing_the_second_channel)
-    small = outcome.details.test
-    assert not outcome and outcome.details.runs < 100
-    assert [each.operator for each in small.graph.operations] == ["CONV_2D"]
-    assert small.graph.outputs[0].shape == (1, 1, 1, 2)
-    assert not nnspec.test(small, losing_the_second_channel)[0]
-    assert nnspec.reduce(nnspec.load(STROKES)[0], nnspec.run)
-
-
-def test_reduce_keeps_its_best_at_its_budget():
-    outcome = nnspec.reduce(nnspec.load(STROKES)[0], losing_the_second_channel, most_runs=4)
-    assert (outcome.details.runs, outcome.details.stopped) == (4, "out of runs")
-    assert not nnspec.test(outcome.details.test, losing_the_second_channel)[0]
-
-
-def test_reduce_writes_a_tosa_test_and_the_same_as_a_spec(on, tmp_path):
-    ended, _ = on("spoil-convolutions", EDGES, name="reduce")
-    [folder] = (tmp_path / "out").iterdir()
-    [spec] = nnspec.load(folder / "reduced.mod.py")
-    assert ended.status == 1 and nnspec.check(spec, exact=True)
-    assert arm.results(folder)[0].tobytes() == to_tosa(spec).expected[0].tobytes() == spec.expected[0].tobytes()
-
-
 def test_coverage_says_what_a_suite_has_and_lacks():
     printed = command.nnspec("coverage", EDGES).out
     rows = [line.split() for line in printed[printed.index("CONV_2D") :].splitlines()]
     assert any(row[:1] == ["stride"] and "1" in " ".join(row) and "2" in " ".join(row) for row in rows)
     assert "FLOAT16" in printed and "DEPTHWISE_CONV_2D" in printed
+
+
+def test_a_child_of_the_device_ends_with_it(tmp_path):
+    nnspec.test(nnspec.load(BLUR), f"""sh -c 'sleep 60 & echo $! > "$0"' {tmp_path / "pid"}""")
+    assert device.has_ended((tmp_path / "pid").read_text())
+
+
+def test_endless_messages_keep_their_first_error_and_take_little_room(on, tmp_path):
+    ended, [entry] = on("sh -c 'echo error: no tiles; yes | head -c 20000000; echo the end; exit 1'", BLUR)
+    kept = (tmp_path / "out" / "blur" / "messages.txt").read_text()
+    assert entry["message"] == "error: no tiles" and "error: no tiles" in ended.out
+    assert kept.endswith("the end\n") and len(kept) < 1 << 20
+
+
+def test_a_command_says_that_it_does_not_support_a_test(on):
+    ended, [entry] = on("sh -c 'echo no int8 here; exit 77'", BLUR, "--skip-unsupported")
+    assert entry["status"] == "unsupported" and "no int8 here" in entry["reason"]
+    assert ended.status == 1 and "ran no test" in ended.err
+
+
+@pytest.mark.parametrize("format", ["tosa", "mlir"])
+def test_a_source_in_the_devices_format_reaches_it_as_its_own_bytes(format, tmp_path):
+    nnspec.convert(nnspec.load(BLUR), format, tmp_path)
+    source = tmp_path / "blur" / f"test.{format}"
+    source.write_bytes(source.read_bytes() + (b"\0" * 8 if format == "tosa" else b"// mine\r\n"))
+    [test], same = nnspec.load(source), f"cmp {source} {{graph}}"
+    assert nnspec.test(test, same, format=format, compile_only=True)[0]
+    assert not nnspec.test(nnspec.layers(test), same, format=format, compile_only=True)[0]
+    assert not nnspec.test(test, same, format=format, compile_only=True, tosa_version="1.1")[0]
+
+
+def test_raw_inputs_are_the_values_with_no_header(tmp_path):
+    [test] = nnspec.load(EDGES)
+    copying = f"""sh -c 'cp "$(dirname "$0")"/* {tmp_path}' {{desc}}"""
+    assert nnspec.test(test, copying, raw_inputs=True, compile_only=True)[0]
+    assert json.loads((tmp_path / "desc.json").read_text())["ifm_file"] == ["input-0.bin"]
+    assert (tmp_path / "input-0.bin").read_bytes() == test.input_arrays[0].tobytes()
+
+
+def test_what_a_device_is_given_counts_against_the_output_size(on):
+    ended, [entry] = on("none", EDGES, "--limit", "output-size=1000")
+    assert ended.status == 2 and "output-size" in entry["reason"]
+
+
+def test_a_sample_is_the_same_in_shards_and_changes_with_the_seed(on, tmp_path):
+    specs = [relu(tmp_path / f"t{number}.mod.py") for number in range(8)]
+
+    def names(*more):
+        return {entry["name"] for entry in on("true", *specs, "--compile-only", "--sample", 3, *more)[1]}
+
+    whole = names()
+    assert len(whole) == 3 and whole == names("--shard", "1/2") | names("--shard", "2/2") != names("--seed", 1)
+
+
+def test_a_system_without_process_groups_gets_a_clear_refusal(monkeypatch):
+    monkeypatch.delattr(os, "killpg")
+    with pytest.raises(nnspec.InvalidError, match="on Windows, use WSL"):
+        nnspec.test(nnspec.load(BLUR), "true")
+    assert nnspec.test(nnspec.load(BLUR), nnspec.run)[0]

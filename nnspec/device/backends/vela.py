@@ -1,0 +1,52 @@
+"""Vela, Arm's compiler for Ethos-U accelerators. Its output cannot run here."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+import shlex
+from collections.abc import Mapping
+
+from nnspec.device.backend import Backend, Option, Request, Run
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import require
+
+_ON_THE_CPU = re.compile(r"(?m)^\s*CPU: (\w+)")
+
+
+def _start(options: Mapping[str, str]) -> Run:
+    from ethosu.vela import vela
+    from ethosu.vela.architecture_features import Accelerator
+
+    known = Accelerator.member_list()
+    require(options["accelerator"] in known, f"the accelerator must be one of {', '.join(known)}")
+    flags = ["--accelerator-config", options["accelerator"], "--show-cpu-operations", *shlex.split(options["flags"])]
+
+    def run(request: Request) -> list[Array]:
+        report = io.StringIO()
+        try:
+            with contextlib.redirect_stdout(report):
+                status = vela.main([str(request.written()), "--output-dir", str(request.folder), *flags])
+        finally:
+            print(report.getvalue(), end="")
+        if status:
+            raise RuntimeError(f"Vela ended with status {status}")
+        request.fallback += _ON_THE_CPU.findall(report.getvalue())
+        return []
+
+    return run
+
+
+VELA = Backend(
+    summary="Arm's compiler for Ethos-U",
+    formats=("tosa", "tflite"),
+    start=_start,
+    packages=("ethos-u-vela",),
+    extra="vela",
+    options={
+        "accelerator": Option("ethos-u85-256", "the accelerator that it compiles for"),
+        "flags": Option("", "further arguments of vela"),
+    },
+    compiles_only=True,
+)
