@@ -24,7 +24,7 @@ from nnspec.judge.outcome import Outcome, Status, attempt, passed
 from nnspec.model.graph import Value
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.seeding import with_seeded_inputs
+from nnspec.runtime.seeding import runnable
 
 _RESULTS = rf"(result-[0-9]+|{FOLDER}/.+)\.npy"
 
@@ -43,7 +43,7 @@ class Run(Job):
 
         def action() -> Outcome:
             nonlocal draft
-            seeded = with_seeded_inputs(test, self.seed)
+            seeded = runnable(test, self.seed)
             trace = Trace(seeded.graph) if self.trace else None
             results = list(zip(seeded.graph.outputs, execute(seeded, self.seed, trace), strict=True))
             values = {label: value for label, value in trace.values.items() if "/" in label} if trace else {}

@@ -10,13 +10,13 @@ from nnspec.conversion import saturation
 from nnspec.judge.agreement import Judge
 from nnspec.judge.check import checked, quirk_notes
 from nnspec.judge.outcome import Outcome, Status, passed
-from nnspec.judge.translation import from_litert, to_nnapi, to_tosa
+from nnspec.judge.translation import from_litert, has_litert_rules, to_litert, to_nnapi, to_tosa
 from nnspec.model.errors import Error
 from nnspec.model.graph import OperatorSet, Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.completing import completed
-from nnspec.runtime.seeding import with_seeded_inputs
+from nnspec.runtime.seeding import runnable, with_seeded_inputs
 
 
 class Prepared(NamedTuple):
@@ -28,7 +28,8 @@ class Prepared(NamedTuple):
 
 def prepared_each(tests: Sequence[TestCase], operator_set: OperatorSet | None, options: Options) -> Iterator[Prepared]:
     """A relaxed test takes the translation or the rejection of its strict twin: only their tolerances differ."""
-    is_shared = operator_set is OperatorSet.TOSA and options.rounding == "double"  # or the notes may differ too
+    # With single rounding, the notes may differ too.
+    is_shared = options.to == "tflite" or (operator_set is OperatorSet.TOSA and options.rounding == "double")
     wanted = {_likeness(test) for test in tests if is_shared and test.graph.relaxed}
     strict: dict[Hashable, Prepared] = {}
     for test in tests:
@@ -37,6 +38,7 @@ def prepared_each(tests: Sequence[TestCase], operator_set: OperatorSet | None, o
             twin, outcome = strict.pop(likeness)
             if twin:
                 twin = replace(twin, name=test.name, tosa=twin.tosa._replace(tolerance=Judge(test).tolerance))
+                twin = replace(twin, graph=replace(twin.graph, relaxed=True)) if options.to == "tflite" else twin
             yield Prepared(twin, replace(outcome, name=test.name))
             continue
         yield (ready := prepared(test, operator_set, options))
@@ -80,7 +82,7 @@ def _shown(test: TestCase, options: Options) -> Prepared:
 
 def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
     """A negative test has no meaning in the other operator set. A spec's own passes through unjudged, as in AOSP."""
-    is_native = operator_set is test.graph.operator_set
+    is_native = operator_set is test.graph.operator_set and options.to != "tflite"
     if is_native and operator_set is OperatorSet.NNAPI:
         return _ready(with_seeded_inputs(test, options.seed))
     outcome = checked(test, exact=False, seed=options.seed)
@@ -89,10 +91,11 @@ def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
 
 
 def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
-    if operator_set is OperatorSet.NNAPI and (
-        test.arithmetic.is_litert or any(each.litert for each in test.graph.operations)
-    ):
-        written = _for_android(with_seeded_inputs(test, options.seed), options)
+    if options.to == "tflite":
+        seeded = runnable(test, options.seed)
+        written = to_litert(to_nnapi(seeded) if test.graph.operator_set is OperatorSet.TOSA else seeded)
+    elif operator_set is OperatorSet.NNAPI and (test.arithmetic.is_litert or has_litert_rules(test)):
+        written = _for_android(runnable(test, options.seed), options)
     elif operator_set is test.graph.operator_set:
         written = completed(test, options.seed, options.recompute)
     else:
@@ -103,7 +106,7 @@ def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
         written = replace(written, notes=(*written.notes, *non_finite_notes(written)))
     notes = quirk_notes(written, written.expected, options.seed)
     if any(values is None and not out.omitted for out, values in zip(test.graph.outputs, test.expected, strict=True)):
-        notes += saturation.notes(with_seeded_inputs(test, options.seed), options.seed)
+        notes += saturation.notes(runnable(test, options.seed), options.seed)
     return Prepared(written, passed(written).noting(*notes))
 
 
@@ -117,7 +120,7 @@ def _for_android(test: TestCase, options: Options) -> TestCase:
 
 
 def _translated(test: TestCase, options: Options) -> TestCase:
-    seeded = with_seeded_inputs(test, options.seed)
+    seeded = runnable(test, options.seed)
     if test.graph.operator_set is OperatorSet.TOSA:
         return to_nnapi(seeded)
     has_both = options.tosa_version < "1.0" or (options.capabilities and len(options.capabilities.profiles) > 1)

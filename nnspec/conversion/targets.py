@@ -93,6 +93,12 @@ def _mlir(test: TestCase, options: Options) -> Members:
     return [("test.mlir", writer.render(test, options.tosa_version))]
 
 
+def _tflite(test: TestCase, options: Options) -> Members:
+    from nnspec.formats.tflite import folder
+
+    return folder.members(test)
+
+
 TARGETS: dict[str, FileTarget | FolderTarget] = {
     "vts": FileTarget(OperatorSet.NNAPI, ".example.cpp", _vts),
     "tosa": FolderTarget(
@@ -104,5 +110,8 @@ TARGETS: dict[str, FileTarget | FolderTarget] = {
     "mlir": FolderTarget(_mlir, holds_negative_tests=False),
     "gtest": FileTarget(OperatorSet.TOSA, ".test.cpp", _gtest, _gtest_support),
     "spec": FileTarget(OperatorSet.NNAPI, ".mod.py", _spec),
+    "tflite": FolderTarget(
+        _tflite, holds_negative_tests=False, own_files=r"(input|expected)-[0-9]+\.npy", operator_set=OperatorSet.NNAPI
+    ),
     "html": FileTarget(None, ".html", _html),
 }

@@ -44,11 +44,17 @@ class Layer(NamedTuple):
 
 
 def layers_of(test: TestCase) -> list[Layer]:
-    """The layers of a test's entry graph, in the order in which they run."""
+    """The layers of a test's entry graph, in the order in which they run.
+
+    A model's operations on resource variables make none, as they cannot run alone. Nor do those that only unpack its
+    weights, which go with the layers that read them.
+    """
     graph = test.graph
     with located(test.location):
         operations = [step.operation for step in validate(graph).steps]
+    unpacking = _unpacking(graph)
     users, outputs = flow.users(operations), set(graph.outputs)
+    operations = [each for each in operations if each not in unpacking and not flow.uses_resource(each)]
     groups: list[list[Operation]] = []
     unfinished: dict[Tensor, list[Operation]] = {}
     for operation in operations:
@@ -68,6 +74,17 @@ def layers_of(test: TestCase) -> list[Layer]:
         Layer(f"{test.name}_layer{number:0{width}}_{group[0].operator.lower()}", tuple(group))
         for number, group in enumerate(groups, 1)
     ]
+
+
+def _unpacking(graph: Graph) -> set[Operation]:
+    """A model's operations that compute a constant for others, such as DEQUANTIZE of float16 weights."""
+    found, constants = set(), set[Tensor]()
+    for operation in (each for each in graph.operations if each.litert and not flow.uses_resource(each)):
+        is_fixed = all(tensor in constants or flow.stands_alone(tensor) for tensor in operation.inputs)
+        if is_fixed and len(operation.outputs) == 1 and operation.outputs[0] not in graph.outputs:
+            found.add(operation)
+            constants.update(operation.outputs)
+    return found
 
 
 def place_of(layer_name: str) -> tuple[str, int] | None:
@@ -95,7 +112,14 @@ class Cutter:
         return self._test_of(self.test.name, replace(self._extracted(layers), outputs=outputs)), numbers
 
     def _extracted(self, layers: Sequence[Layer]) -> Graph:
-        return extracted(self.test.graph, [operation for layer in layers for operation in layer.operations])
+        operations = [operation for layer in layers for operation in layer.operations]
+        read = (tensor for operation in operations for tensor in operation.inputs)
+        return extracted(self.test.graph, [*flow.needed(self._unpacking, read), *operations])
+
+    @cached_property
+    def _unpacking(self) -> list[Operation]:
+        found = _unpacking(self.test.graph)
+        return [operation for operation in self.test.graph.operations if operation in found]
 
     def _test_of(self, name: str, graph: Graph) -> TestCase:
         test, values = self.test, self._values

@@ -1,7 +1,7 @@
 """A flatbuffer to a tree of tables. The flatbuffers library trusts its offsets, so this follows them itself.
 
-A field's kind is a scalar (`int32`, `bool`...), `string`, `bytes`, an enum's or a table's name, or `[kind]` for a
-vector. A `union` is the table that the field before it names.
+A field's kind is a scalar (`int32`, `bool`...), `string`, `text` (a string that need not be UTF-8), `bytes`, an
+enum's or a table's name, or `[kind]` for a vector. A `union` is the table that the field before it names.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ SCALARS = {
     "int8": "b",
     "uint8": "B",
     "int16": "h",
+    "uint16": "H",
     "int32": "i",
     "uint32": "I",
     "int64": "q",
@@ -29,7 +30,13 @@ SCALARS = {
 }
 """Their codes in the `struct` module."""
 
-_EMPTY: dict[str, Any] = dict.fromkeys(SCALARS, 0) | {"bool": False, "float32": 0.0, "string": "", "bytes": b""}
+_EMPTY: dict[str, Any] = dict.fromkeys(SCALARS, 0) | {
+    "bool": False,
+    "float32": 0.0,
+    "string": "",
+    "text": "",
+    "bytes": b"",
+}
 _EXPANSION = 64  # parts may be shared, but a file that unfolds to more than this many times its size is a trap
 _TABLE_COST = 128  # about the bytes that one takes in memory
 _VTABLE = 256  # bytes; far more than any table needs
@@ -55,6 +62,9 @@ class Schema:
     tables: Mapping[str, Mapping[str, str]]
     """The kinds of the fields, in slot order."""
 
+    identifier: ClassVar[bytes]
+    data_alignment: ClassVar[int] = 8
+    """What the place of each field of `bytes` is a multiple of."""
     given_defaults: ClassVar[Mapping[str, Any]] = {}
     """By a field's name, its default where that is not empty or zero."""
 
@@ -147,6 +157,9 @@ class Decoder:
             except UnicodeDecodeError:
                 raise InvalidError("a name is not UTF-8") from None
         return self._strings[target]
+
+    def text(self, at: int, kind: str, path: str) -> str:
+        return self.data(at).decode(errors="replace")
 
     def strings(self, at: int, kind: str, path: str) -> tuple[str, ...]:
         return tuple(map(self.string, self.places(at)))

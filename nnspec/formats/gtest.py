@@ -11,9 +11,10 @@ import jinja2
 import numpy as np
 
 from nnspec.formats import cpp, files
+from nnspec.formats.flatbuffer_encoder import encode
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa import versions
-from nnspec.formats.tosa.writing import encoder, tree
+from nnspec.formats.tosa.writing import tree
 from nnspec.formats.tosa.writing.file_form import in_file_form
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.graph import Tensor
@@ -66,7 +67,7 @@ def _case(allowed_errors: AllowedErrors, version: str, identifier: str, test: Te
     for index, allowed in enumerate(allowed_errors(test)):
         if allowed is not None and allowed.any():
             outputs[index] = outputs[index]._replace(allowed=allowed)
-    return Case(identifier, test, encoder.encode(root, schema), inputs, outputs)
+    return Case(identifier, test, encode(root, "TosaGraph", schema), inputs, outputs)
 
 
 def _data(names: Sequence[str], tensors: Sequence[Tensor], arrays: Sequence[Array | None]) -> list[Data]:

@@ -18,7 +18,7 @@ from nnspec.model.graph import DYNAMIC, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.inference import sized
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.seeding import with_seeded_inputs
+from nnspec.runtime.seeding import runnable, with_seeded_inputs
 
 Values: TypeAlias = ArrayLike | Path | arrays.Member | None
 """Values, a file of them, or None to keep the test's."""
@@ -105,12 +105,16 @@ Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]
 def run(test: TestCase, inputs: Inputs | None = None, *, seed: int = 0) -> list[Array]:
     """The test's outputs, for its own inputs or for these. Inputs that nothing supplies are random from `seed`."""
     # Copies, because a result may be a view of an input or a constant.
-    return [np.array(result) for result in execute(supplied(test, inputs, seed), seed)]
+    return [np.array(result) for result in execute(runnable(_given(test, inputs), seed), seed)]
 
 
 def supplied(test: TestCase, inputs: Inputs | None, seed: int) -> TestCase:
+    return with_seeded_inputs(_given(test, inputs), seed)
+
+
+def _given(test: TestCase, inputs: Inputs | None) -> TestCase:
     if isinstance(inputs, np.ndarray):
         raise InvalidError("inputs must be a list of arrays or a dict by name, not one array", test.location)
     if inputs is not None:
         test = with_inputs(test, inputs.items() if isinstance(inputs, Mapping) else [(None, each) for each in inputs])
-    return with_seeded_inputs(test, seed)
+    return test

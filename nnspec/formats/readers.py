@@ -19,6 +19,7 @@ _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _OPENING_BYTES = 1 << 16
 _JSON5_START = re.compile(r"\s*(\{|//|/\*)")
 _DESCRIPTION_KEY = re.compile(r'[{,]\s*"(tosa_file|ifm_name|ofm_name)"\s*:')
+_LITERT_KEY = re.compile(r'[{,]\s*"tflite_file"\s*:')
 _SPEC_WORD = re.compile(rb"Model|Example|import|Input|Output|Parameter")
 
 
@@ -128,13 +129,24 @@ def _tosa_test(sample: Sample) -> list[TestCase]:
 
 
 def _tflite(sample: Sample) -> list[TestCase]:
-    from nnspec.formats import tflite
+    from nnspec.formats.tflite import reader
 
-    return [tflite.read(sample.content, sample.path)]
+    return reader.read(sample.content, sample.path)
+
+
+def _is_litert_test(sample: Sample) -> bool:
+    return bool(_JSON5_START.match(sample.opening) and _LITERT_KEY.search(sample.opening))
+
+
+def _litert_test(sample: Sample) -> list[TestCase]:
+    from nnspec.formats.tflite import folder
+
+    return [folder.read(sample.path, sample.reach.root)]
 
 
 READERS = (
     Reader("LiteRT model", lambda sample: sample.identifier == b"TFL3", _tflite, ending=".tflite"),
+    Reader("LiteRT test", _is_litert_test, _litert_test, searched=DESCRIPTION),
     Reader("TOSA test", _is_tosa_test, _tosa_test, searched=DESCRIPTION),
     Reader("module of MLIR", _is_mlir, _mlir, ending=".mlir"),
     Reader("TOSA graph", _is_tosa_graph, _tosa_graph),

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
+from nnspec.model.dtypes import LiteRtType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Graph, Operation, Tensor
 
@@ -67,7 +68,18 @@ def captured(graph: Graph) -> list[Tensor]:
 
 def writes_variable(operation: Operation) -> bool:
     written = (each.outputs for graph in operation.subgraphs for below in graph.walk() for each in below.operations)
-    return any(tensor.variable for tensors in (operation.outputs, *written) for tensor in tensors)
+    return any(
+        tensor.variable or tensor.dtype is LiteRtType.RESOURCE
+        for tensors in (operation.outputs, *written)
+        for tensor in tensors
+    )
+
+
+def uses_resource(operation: Operation) -> bool:
+    """Whether an operation of a model, or a graph that it calls, has the handle of a variable."""
+    called = (below.tensors for graph in operation.subgraphs for below in graph.walk())
+    groups = (operation.inputs, operation.outputs, *called)
+    return any(tensor.dtype is LiteRtType.RESOURCE for tensors in groups for tensor in tensors)
 
 
 def needed(operations: Sequence[Operation], outputs: Iterable[Tensor]) -> list[Operation]:

@@ -46,6 +46,8 @@ class Judge:
     """Do not let the integers of an NNAPI test be one off, as its harness does. TOSA's never may be."""
     steps: Steps | None = None
     """The tolerance for integers that the user or the device states, in place of the test's own."""
+    share_of_largest: float = 0
+    """If not 0, it replaces the float tolerance: any value may be off by this share of its tensor's largest."""
 
     def differences(self, tensor: Tensor, actual: Array, expected: Array) -> Differences:
         wrong = ~self.acceptable(tensor, actual, expected)
@@ -73,6 +75,8 @@ class Judge:
     def allowed_error(self, tensor: Tensor, expected: Array) -> Array:
         """How far from `expected`, which is float64, each value of a float tensor may be."""
         sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
+        if self.share_of_largest:
+            return np.full(expected.shape, self.share_of_largest * sizes.max(initial=0))
         if self.tolerance:
             return np.asarray(self.tolerance.absolute + self.tolerance.relative * sizes)
         if tensor in self._outputs:

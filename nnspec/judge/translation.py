@@ -1,8 +1,12 @@
-"""Translations that are proved on the test's own data. One that does not compute what its source does is refused."""
+"""Translations that are checked on the test's own data.
+
+A spec's is refused if its results are past NNAPI's tolerance. A model has no tolerance, so it gets a note.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -18,22 +22,42 @@ from nnspec.translate.auditing import refused_as
 _ROUNDING_OF_A_MODEL = 1e-4
 
 
+def has_litert_rules(test: TestCase) -> bool:
+    return any(operation.litert for graph in test.graph.walk() for operation in graph.operations)
+
+
 def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True) -> TestCase:
     from nnspec.translate import nnapi_to_tosa
 
+    own = None
+    if has_litert_rules(test):
+        from nnspec.translate.litert_to_nnapi import in_nnapi_forms
+
+        test, own = in_nnapi_forms(test)
     translate = partial(nnapi_to_tosa.translate, test, double_round=double_round, one_profile=one_profile)
     if test.arithmetic.is_litert:  # whose models are too deep for the tolerance of NNAPI's single operations
-        return translate(partial(_differences_from_litert, test, _ROUNDING_OF_A_MODEL))
+        judge = Judge(test, exact_integers=True, share_of_largest=_ROUNDING_OF_A_MODEL)
+        with refused_as("TOSA cannot hold it") if own else nullcontext():
+            return translate(
+                lambda at, values, source: _differences(judge, "LiteRT's", at, values, own[at] if own else source)
+            )
     judge = Judge(test)
-    translated = translate(partial(_deviations, judge, strict=double_round))
+    translated = translate(partial(_audited, judge, strict=double_round))
     return replace(translated, tosa=translated.tosa._replace(tolerance=judge.tolerance))
+
+
+def to_litert(test: TestCase) -> TestCase:
+    """A test of NNAPI's operator set as a model, with the results of LiteRT's reference kernels."""
+    from nnspec.translate import nnapi_to_litert
+
+    return nnapi_to_litert.translate(test, partial(_audited, Judge(test)))
 
 
 def to_nnapi(test: TestCase) -> TestCase:
     from nnspec.judge.compliance import needed_version
     from nnspec.translate import tosa_to_nnapi
 
-    translated = tosa_to_nnapi.translate(test, lambda translated: partial(_deviations, Judge(translated)))
+    translated = tosa_to_nnapi.translate(test, lambda translated: partial(_audited, Judge(translated)))
     notes = (*translated.notes, *_fragile_sums(test, translated))
     return replace(translated, notes=notes, nnapi=NnapiTest(needed_version(translated.graph).version))
 
@@ -43,34 +67,16 @@ def from_litert(test: TestCase) -> TestCase:
     from nnspec.judge.compliance import needed_version
     from nnspec.translate import litert_to_nnapi
 
-    translated, own = litert_to_nnapi.translate(test)
+    formed, own = litert_to_nnapi.in_nnapi_forms(test) if has_litert_rules(test) else (test, execute(test))
+    translated = litert_to_nnapi.translate(formed, Judge(formed).acceptable)
     with refused_as("NNAPI does not define the result"):
         results = execute(translated)
-    notes, judge = list(translated.notes), Judge(translated)
+    notes, judge = list(translated.notes), Judge(translated, exact_integers=True)
     for number, (tensor, values, source) in enumerate(zip(translated.graph.outputs, results, own, strict=True)):
-        if not tensor.dtype.is_float:
-            notes += _differences_from_litert(test, 0, number, values, source)
-        elif not judge.acceptable(tensor, values, source).all():
-            [difference] = _differences_from_litert(test, 0, number, values, source)
-            notes.append(f"{difference}, which is past NNAPI's tolerance, so a correct driver may fail")
+        past = ", which is past NNAPI's tolerance, so a correct driver may fail" * tensor.dtype.is_float
+        notes += [note + past for note in _differences(judge, "LiteRT's", number, values, source)]
     version = NnapiTest(needed_version(translated.graph).version)
     return replace(translated, expected=tuple(results), notes=tuple(notes), nnapi=version)
-
-
-def _differences_from_litert(test: TestCase, slack: float, number: int, values: Array, source: Array) -> list[str]:
-    """`slack` is the share of their largest value by which floats may differ without a note."""
-    tensor = test.graph.outputs[number]
-    with np.errstate(invalid="ignore"):
-        distances = np.where(
-            (values == source) | ((values != values) & (source != source)),
-            0,
-            np.abs(values.astype(np.float64) - source),
-        )
-    allowed = slack * np.abs(source[np.isfinite(source)]).max(initial=0) if tensor.dtype.is_float else 0
-    if count := np.count_nonzero(~(distances <= allowed)):
-        amount = f"{count:,} of {values.size:,} values, by at most {distances.max():.3g}"
-        return [f'output "{tensor.name}" differs from LiteRT\'s in {amount}']
-    return []
 
 
 def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:
@@ -92,17 +98,28 @@ def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:
                 )
 
 
-def _deviations(judge: Judge, number: int, values: Array, source: Array, strict: bool = True) -> list[str]:
+def _audited(judge: Judge, number: int, values: Array, source: Array, strict: bool = True) -> list[str]:
     """A note if an output's integers are not the source's to the bit. Past NNAPI's tolerance, `strict` refuses."""
     tensor = judge.test.graph.outputs[number]
-    within = judge.acceptable(tensor, values, source).all()
-    if within and (tensor.dtype.is_float or np.array_equal(values, source)):
+    if strict and (wrong := ~judge.acceptable(tensor, values, source)).any():
+        off = f'output "{tensor.name}" would be off by {_largest_distance(values[wrong], source[wrong]):.3g}'
+        raise UnsupportedError(f"translated, {off}, which is past NNAPI's tolerance", tensor.location)
+    if strict and tensor.dtype.is_float:
         return []
+    return _differences(replace(judge, exact_integers=True), "the source's", number, values, source)
+
+
+def _differences(judge: Judge, whose: str, number: int, values: Array, source: Array) -> list[str]:
+    """A note if the judge finds values of an output that are not the source's."""
+    tensor = judge.test.graph.outputs[number]
+    if not (wrong := ~judge.acceptable(tensor, values, source)).any():
+        return []
+    amount = (
+        f"{wrong.sum():,} of {values.size:,} values, by at most {_largest_distance(values[wrong], source[wrong]):.3g}"
+    )
+    return [f'output "{tensor.name}" differs from {whose} in {amount}']
+
+
+def _largest_distance(values: Array, source: Array) -> float:
     with np.errstate(invalid="ignore"):
-        distance = np.abs(values.astype(np.float64) - source)
-    worst = np.where(values == source, 0, distance).max()
-    if strict and not within:
-        problem = f'translated, output "{tensor.name}" would be off by {worst:.3g}, which is past NNAPI\'s tolerance'
-        raise UnsupportedError(problem, tensor.location)
-    count = f"{np.count_nonzero(values != source):,} of {values.size:,} values"
-    return [f'output "{tensor.name}" differs from the source\'s in {count}, by at most {worst:g}']
+        return float(np.abs(values.astype(np.float64) - source).max())

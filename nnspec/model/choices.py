@@ -1,7 +1,7 @@
 """The values that options may take, and those that they have unless the user says otherwise."""
 
 CHOICES = {
-    "to": ("vts", "tosa", "mlir", "gtest", "spec", "html"),
+    "to": ("vts", "tosa", "mlir", "gtest", "spec", "tflite", "html"),
     "style": ("android13", "android12"),
     "tosa_version": ("1.0", "1.1", "0.80", "0.60"),
     "rounding": ("double", "single"),

@@ -135,9 +135,13 @@ class NnapiType(DType):
 
 
 class LiteRtType(DType):
-    """The type that LiteRT's models add to NNAPI's."""
+    """The types that LiteRT's models add to NNAPI's."""
 
     TENSOR_INT64 = (np.int64,)
+    TENSOR_QUANT8_ASYMM_PER_CHANNEL = (np.uint8,)
+    TENSOR_QUANT8_ASYMM_SIGNED_PER_CHANNEL = (np.int8,)
+    RESOURCE = (np.uint8,)
+    """The handle of a variable. Its values are the bytes of the variable's name."""
 
 
 class TosaType(DType):

@@ -33,6 +33,7 @@ class Quantization:
     zero_point: int = 0
     channel_scales: tuple[float, ...] = ()
     channel_axis: int | None = None
+    channel_zero_points: tuple[int, ...] = ()
 
 
 class NnapiOperand(NamedTuple):
@@ -46,6 +47,10 @@ class NnapiOperand(NamedTuple):
     """What a SUBGRAPH operand refers to."""
     is_added: bool = False
     """A constant that a variation added. Its name is only a serial number."""
+    is_int4: bool = False
+    """A model stores this 8-bit constant two values to a byte."""
+    sparsity: Mapping[str, Any] | None = None
+    """How a model stores this constant sparsely, in the terms of its schema. `data` is dense."""
 
 
 class TosaTensor(NamedTuple):
@@ -231,7 +236,8 @@ class Operation:
     outputs: tuple[Tensor, ...]
     attributes: Mapping[str, Any] = field(default_factory=Attributes)
     """TOSA 1.0's, by the schema's field names. A vector is a tuple of ints, an enum is its name, `acc_type` is a
-    `TosaType`, `min_val` and `max_val` are Python numbers, and `*_graph` is a `Graph`."""
+    `TosaType`, `min_val` and `max_val` are Python numbers, and `*_graph` is a `Graph`. In a model, the options that are
+    text."""
     location: Location | None = None
     upgrade: Upgrade | None = None
     draft: bool = False
@@ -239,7 +245,8 @@ class Operation:
     origin: Operation | None = field(default=None, repr=False)
     """In a translation, the source's operation of which this one is a part."""
     litert: bool = False
-    """NNAPI: only LiteRT has the operator, or has it for such operands, so only LiteRT's formula can apply."""
+    """NNAPI: it follows LiteRT's rules on operands, as each operation of a model does. Those allow further operators,
+    types and operands, scalars and empty tensors, and the declared shapes of its results are not binding."""
 
     def __post_init__(self) -> None:
         if type(self.attributes) is not Attributes:
@@ -270,6 +277,8 @@ class Graph:
     relaxed: bool = False
     """NNAPI: float32 may be computed with the range and precision of float16."""
     location: Location | None = None
+    is_unsized: bool = False
+    """The shapes of its computed tensors are as a model's file gives them. The true ones come from running it."""
 
     @remembered
     def tensors(self) -> tuple[Tensor, ...]:

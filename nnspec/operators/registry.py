@@ -46,8 +46,8 @@ class Trait(Flag):
     """A result says where the greatest or least values are, and the specification leaves ties open."""
     REPEATABLE = auto()
     """In LiteRT's arithmetic, its floats are LiteRT's to the last bit."""
-    AMPLIFIES = auto()
-    """It rounds floats on a scale that they set themselves, so that a last bit can change every later result."""
+    UNSCALED = auto()
+    """LiteRT also runs it on 8-bit and 16-bit integers that have no scale."""
     STEPWISE = auto()
     """It is elementwise, but devices reach its floats through other functions, and each step rounds."""
 

@@ -11,7 +11,12 @@ from nnspec.model.testcase import TestCase
 def completed(test: TestCase, seed: int = 0, recompute: bool = False) -> TestCase:
     """The test with values for every input and output. It runs only if some are missing, or to `recompute`."""
     pairs = zip(test.graph.inputs + test.graph.outputs, test.inputs + test.expected, strict=True)
-    if recompute or test.graph.is_dynamic or any(values is None and not tensor.omitted for tensor, values in pairs):
+    if (
+        recompute
+        or test.graph.is_dynamic
+        or test.graph.is_unsized
+        or any(values is None and not tensor.omitted for tensor, values in pairs)
+    ):
         return _computed(test, seed, recompute)
     return test
 

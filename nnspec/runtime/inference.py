@@ -8,37 +8,89 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nnspec.graph import flow
-from nnspec.graph.rewriting import with_tensors
+from nnspec.graph.rewriting import substituted, with_tensors
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, Shape, TosaType, frozen
+from nnspec.model.dtypes import Array, LiteRtType, Shape, TosaType, frozen
 from nnspec.model.errors import UnsupportedError, located, require
 from nnspec.model.graph import DYNAMIC, Graph, Operation, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.registry import Operator, Trait, find
-from nnspec.runtime.interpreter import Interpreter
+from nnspec.runtime.interpreter import Interpreter, execute
 
 _MOST_SIZES = 64  # an integer result of more values is data, not a shape
 _SIZE_TYPES = ("int32", "int64")
 
 
 def sized(test: TestCase) -> TestCase:
-    """The test with no dynamic shapes. An input's dynamic sizes are those of its values, or 1 where it has none."""
+    """The test with no dynamic shapes. An input's dynamic sizes are those of its values, or 1 where it has none.
+
+    A model's other shapes come from running it, so they are settled only once every input has values.
+    """
+    if test.graph.is_unsized:
+        test = with_sized_inputs(test)
+        return test if any(values is None for values in test.inputs) else with_run_shapes(test)[0]
     if not test.graph.is_dynamic:
         return test
-    inputs, notes = [], list(test.notes)
-    for tensor, values in zip(test.graph.inputs, test.inputs, strict=True):
-        with located(tensor.location or test.location, f'input "{tensor.name}"'):
-            if values is None and tensor.tosa.unranked:
-                raise UnsupportedError("has no rank; give its values with --input")
-            fixed = tensor.sized_by(values.shape) if values is not None else _of_least_size(tensor)
-            inputs.append(_placeholder(fixed) if values is None else Value(fixed, fixed.fit(values)))
-        if values is None and fixed is not tensor:
-            notes.append(f'input "{tensor.name}" has a dynamic shape, which is taken to be {list(fixed.shape)}')
+    inputs, notes = _sized_inputs(test)
     with located(test.location):
         graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
     for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
         raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
-    return replace(test, graph=graph, notes=tuple(notes))
+    return replace(test, graph=graph, notes=notes)
+
+
+def with_sized_inputs(test: TestCase) -> TestCase:
+    """The test as far as it must be sized in order to run: of a model, only the inputs."""
+    if not test.graph.is_unsized:
+        return sized(test)
+    if not any(tensor.is_dynamic for tensor in test.graph.inputs):
+        return test
+    inputs, notes = _sized_inputs(test)
+    fixed = {old: new.tensor for old, new in zip(test.graph.inputs, inputs, strict=True)}
+    return replace(test, graph=substituted(test.graph, fixed), notes=notes)
+
+
+def with_run_shapes(test: TestCase) -> tuple[TestCase, list[Array]]:
+    """A test that has all its inputs, with the shapes that its tensors first have when it runs; and its results."""
+    shapes: dict[Tensor, Shape] = {}
+
+    def observe(_: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
+        for value in (*inputs, *outputs):
+            shapes.setdefault(value.tensor, value.data.shape)
+
+    results = execute(test, observer=observe)
+    changed = {
+        tensor: replace(tensor, shape=shape, tosa=tensor.tosa._replace(unranked=False))
+        for tensor, shape in shapes.items()
+        if shape != tensor.shape and not (flow.stands_alone(tensor) or tensor.dtype is LiteRtType.RESOURCE)
+    }
+    graph = substituted(test.graph, changed)
+    return _with_graph(test, replace(graph, is_unsized=False) if graph.is_unsized else graph), results
+
+
+def _with_graph(test: TestCase, graph: Graph) -> TestCase:
+    """The test with its graph in other shapes. Its file still stands for it if the inputs have theirs."""
+    original = test.original
+    if original and original.graph is test.graph and graph.inputs == test.graph.inputs:
+        original = original._replace(graph=graph)
+    return replace(test, graph=graph, original=original)
+
+
+def _sized_inputs(test: TestCase) -> tuple[list[Value], tuple[str, ...]]:
+    """The inputs with fixed shapes, and the test's notes with one more for each size that is made up."""
+    inputs, notes = [], list(test.notes)
+    for tensor, values in zip(test.graph.inputs, test.inputs, strict=True):
+        with located(tensor.location or test.location, f'input "{tensor.name}"'):
+            if values is not None:
+                fixed = tensor.sized_by(values.shape)
+            elif tensor.tosa.unranked and not test.graph.is_unsized:
+                raise UnsupportedError("has no rank; give its values with --input")
+            else:  # LiteRT takes an input of no rank for a scalar
+                fixed = tensor.sized_by(() if tensor.tosa.unranked else tuple(map(abs, tensor.shape)))
+            inputs.append(_placeholder(fixed) if values is None else Value(fixed, fixed.fit(values)))
+        if values is None and fixed is not tensor:
+            notes.append(f'input "{tensor.name}" has a dynamic shape, which is taken to be {list(fixed.shape)}')
+    return inputs, tuple(notes)
 
 
 def inferred(
@@ -51,10 +103,6 @@ def inferred(
     """
     given = [_placeholder(tensor) for tensor in graph.inputs] if inputs is None else inputs
     return _Inference(afresh, wildcards).graph(graph, given, ChainMap())
-
-
-def _of_least_size(tensor: Tensor) -> Tensor:
-    return tensor.sized_by(tuple(map(abs, tensor.shape))) if tensor.is_dynamic else tensor
 
 
 def _placeholder(tensor: Tensor) -> Value:

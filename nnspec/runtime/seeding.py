@@ -9,11 +9,11 @@ import numpy as np
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, TosaType
 from nnspec.model.errors import Error, InvalidError, LimitError
-from nnspec.model.graph import Graph, Tensor
+from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.registry import Span, operators
 from nnspec.runtime import cost
-from nnspec.runtime.inference import sized
+from nnspec.runtime.inference import sized, with_sized_inputs
 from nnspec.runtime.interpreter import execute
 
 # Each pair is (integers, floats). A later one is tried when the graph refuses the values of the one before.
@@ -27,8 +27,16 @@ _ATTEMPTS = [
 
 
 def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
-    """The test with a value for every input. The widest values that the graph accepts are the ones kept."""
-    test = sized(test)
+    """The test with a value for every input, and with the true shape of every tensor."""
+    return sized(runnable(test, seed))
+
+
+def runnable(test: TestCase, seed: int) -> TestCase:
+    """The test with a value for every input. The widest values that the graph accepts are the ones kept.
+
+    A model's computed tensors keep the shapes of its file, since it takes a run to know better.
+    """
+    test = with_sized_inputs(test)
     missing = {
         position: tensor
         for position, (tensor, values) in enumerate(zip(test.graph.inputs, test.inputs, strict=True))
@@ -38,7 +46,7 @@ def with_seeded_inputs(test: TestCase, seed: int) -> TestCase:
         return test
     _require_room(list(missing.values()))
     notes = (*test.notes, *(f'input "{tensor.name}" is random, from seed {seed}' for tensor in missing.values()))
-    needs = _needs(test.graph, set(missing.values()))
+    needs = _needs(test, set(missing.values()))
 
     def attempt(integers: Span, floats: Span) -> TestCase:
         inputs = list(test.inputs)
@@ -62,14 +70,16 @@ def _require_room(tensors: list[Tensor]) -> None:
     limits.check("memory", sum(map(cost.size_in_bytes, tensors)), "the size of the inputs", tensors[0].location)
 
 
-def _needs(graph: Graph, tensors: set[Tensor]) -> dict[Tensor, Span]:
+def _needs(test: TestCase, tensors: set[Tensor]) -> dict[Tensor, Span]:
+    graph = test.graph
     known = operators(graph.operator_set)
     return {
         operation.inputs[position]: span
         for operation in graph.operations
         if operation.operator in known
         for position, span in known[operation.operator].domains(operation).items()
-        if operation.inputs[position] in tensors and not operation.inputs[position].scale
+        if operation.inputs[position] in tensors
+        if not operation.inputs[position].scale or test.arithmetic.is_litert
     }
 
 

@@ -1,5 +1,1 @@
-"""LiteRT's `.tflite` models, read into NNAPI's operator set."""
-
-from nnspec.formats.tflite.reader import read
-
-__all__ = ["read"]
+"""LiteRT's `.tflite` models. Each of a model's operators is one operation, as `nnspec.operators.litert` maps them."""

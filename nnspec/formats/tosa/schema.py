@@ -24,6 +24,7 @@ class Schema(flatbuffer.Schema):
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other names that a field has had."""
 
+    identifier: ClassVar = b"TOSA"
     given_defaults: ClassVar = {"_major": -1, "_minor": -1, "_patch": -1, "_micro": -1, "_draft": True}
 
     @property

@@ -11,6 +11,7 @@ from nnspec.operators.nnapi import (  # noqa: F401
     elementwise,
     extension,
     linear,
+    litert_layers,
     lstm,
     normalization,
     pooling,

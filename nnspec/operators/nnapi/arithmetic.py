@@ -1,20 +1,22 @@
 """Elementwise operators on two tensors, which broadcast."""
 
+import math
 from collections.abc import Callable
-from typing import Annotated, NamedTuple, Unpack
+from typing import Annotated, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.kernels.fixed_functions import Q31, bit_length
+from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.requantize import ScaleRatio
 from nnspec.model.arithmetic import Arithmetic, Precision
-from nnspec.model.dtypes import Array
-from nnspec.model.errors import InvalidError, require
+from nnspec.model.dtypes import Array, Shape
+from nnspec.model.errors import InvalidError, UnsupportedError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Addend, Addends, Product
 from nnspec.operators.nnapi.declaration import Facts, operator
-from nnspec.operators.nnapi.operands import Data, MaybeEmpty4, Slot
+from nnspec.operators.nnapi.operands import Data, LiteRtFlag, MaybeEmpty4, Repeated, Slot
 from nnspec.operators.nnapi.quantization import (
     OVERFLOW,
     Activation,
@@ -31,6 +33,7 @@ from nnspec.operators.nnapi.quantization import (
 )
 from nnspec.operators.nnapi.shapes import (
     broadcast_shape,
+    enforce,
     require_shape,
 )
 from nnspec.operators.nnapi.types import (
@@ -46,6 +49,7 @@ from nnspec.operators.nnapi.types import (
     QUANT8,
     SYMM16,
     UINT8,
+    WHOLE,
     Types,
     only,
 )
@@ -84,25 +88,47 @@ class SumScales(NamedTuple):
 
 
 _INT32_CAME_LATER = {"V1_3": lambda a: a.dtype in INT32}
+_ARITHMETIC = Trait.ELEMENTWISE | Trait.REPEATABLE | Trait.UNSCALED
 
 
 def _sum(name: str, combine: np.ufunc, **facts: Unpack[Facts]) -> None:
     @operator(
         name,
         NUMERIC,
-        **Facts(traits=Trait.ELEMENTWISE | Trait.REPEATABLE, quirks=[OVERFLOW], litert=SYMM16 | INT64) | facts,
+        **Facts(traits=_ARITHMETIC, quirks=[OVERFLOW], litert=SYMM16 | INT64) | facts,
     )
     def evaluate(
-        a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor, arithmetic: Arithmetic
+        a: MaybeEmpty4,
+        b: MaybeEmpty4,
+        activation: Fused,
+        shifts_int16: LiteRtFlag = False,
+        *,
+        out: Tensor,
+        arithmetic: Arithmetic,
     ) -> Array | Accumulation:
-        if a.dtype not in ACTIVATIONS:
-            return _plain(combine, a, b, activation)
+        if not _is_quantized(a, b, out):
+            require(name == "ADD" or a.dtype not in SYMM16, "LiteRT does not define it on int16 without scales")
+            return _plain(combine, a, b, activation, arithmetic)
         broadcast_shape(a, b)
+        if shifts_int16 and a.dtype in SYMM16 and _are_unequal_powers_of_two(a.scale, b.scale, out.scale):
+            raise UnsupportedError("it is of LiteRT's old int16 kind, which shifts its inputs")
         scales = SumScales.of(a.tensor, b.tensor, out)
         finishing = requantizer(scales.out, out, activation)
         # Whether SUB negates `b` before or after it is rounded decides the way that its ties go.
         terms = scales.addends(a, b, "" if name == "ADD" else "after" if arithmetic.is_litert else "before")
         return tabulated(lambda x, y: terms.first.of(x) + terms.second.of(y), (a, b), finishing, terms)
+
+
+def _are_unequal_powers_of_two(*scales: float) -> bool:
+    exponents = np.log2(scales)
+    return bool((np.abs(exponents - exponents.round()) < 1e-3).all() and np.ptp(exponents.round()))
+
+
+def _is_quantized(a: Value, b: Value, out: Tensor) -> bool:
+    if a.dtype not in ACTIVATIONS or (a.dtype in SYMM16 and not (a.scale or b.scale or out.scale)):
+        return False
+    require(a.scale and b.scale and out.scale, "an operand has no scale, and LiteRT does not define the result then")
+    return True
 
 
 _sum("ADD", np.add, since="V1_0", later=_INT32_CAME_LATER)
@@ -112,7 +138,7 @@ _sum("SUB", np.subtract, since="V1_1", later={"V1_2": lambda a: a.dtype in UINT8
 @operator(
     "MUL",
     NUMERIC,
-    traits=Trait.ELEMENTWISE | Trait.REPEATABLE,
+    traits=_ARITHMETIC,
     since="V1_0",
     later=_INT32_CAME_LATER,
     quirks=[OVERFLOW],
@@ -121,8 +147,8 @@ _sum("SUB", np.subtract, since="V1_1", later={"V1_2": lambda a: a.dtype in UINT8
 def mul(
     a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor, arithmetic: Arithmetic
 ) -> Array | Accumulation:
-    if a.dtype not in ACTIVATIONS:
-        return _plain(np.multiply, a, b, activation)
+    if not _is_quantized(a, b, out):
+        return _plain(np.multiply, a, b, activation, arithmetic)
     broadcast_shape(a, b)
     ratio = scale_ratio(a.tensor, b.tensor, out, arithmetic)
     if ratio.value >= 1 and not arithmetic.is_litert:
@@ -154,34 +180,82 @@ def squared_difference(a: Data, b: Data, *, out: Tensor) -> Array:
     since="V1_1",
     later=_INT32_CAME_LATER,
     quirks=[OVERFLOW],
+    litert=ACTIVATIONS,
 )
-def div(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, arithmetic: Arithmetic) -> Array:
+def div(a: MaybeEmpty4, b: MaybeEmpty4, activation: Fused, *, out: Tensor, arithmetic: Arithmetic) -> Array:
     """NNAPI rounds integers down, and gives 0 for a divisor of 0, as numpy does. LiteRT cuts them toward zero."""
     if a.dtype.is_float or not arithmetic.is_litert:
-        return _plain(np.divide if a.dtype.is_float else np.floor_divide, a, b, activation)
-    _require_divisor(b)
-    return np.asarray(np.trunc(_plain(np.divide, a, b, activation)))
+        return _plain(np.divide if a.dtype.is_float else np.floor_divide, a, b, activation, arithmetic)
+    _require_divisor(a, b)
+    if a.dtype in ACTIVATIONS:
+        return np.clip(_quantized_quotient(a, b, out), *activation.stored_bounds(out))
+    return np.asarray(np.trunc(_plain(np.divide, a, b, activation, arithmetic)), np.int64)
 
 
-@operator("FLOOR_DIV", NONE, traits=Trait.ELEMENTWISE, spans={"b": lambda b: positive(b)}, litert=FLOAT | INT32)
+def _quantized_quotient(a: Value, b: Value, out: Tensor) -> Array:
+    """LiteRT multiplies the dividend, shifted left as far as it goes, by a fixed-point reciprocal."""
+    dividend, divisor = np.broadcast_arrays(centred(a) * np.sign(centred(b)), np.abs(centred(b)))
+    length, headroom = bit_length(divisor), 31 - bit_length(np.where(dividend < 0, ~dividend, dividend))
+    quotient = Q31.multiply(dividend << headroom, Q31.one_over_one_plus((divisor << (32 - length)) - (1 << 31)))
+    value, shift = Multiplier.of(np.float32(a.scale) / (np.float32(b.scale) * np.float32(out.scale)))
+    dropped = shift - 31 + length - 1 + headroom
+    if not ((dropped >= 0) & (dropped < 32) | (dividend == 0)).all():
+        raise UnsupportedError("at these scales LiteRT's shift overflows, so its result is undefined")
+    return np.asarray(shift_right(Q31.multiply(quotient, value), np.clip(dropped, 0, 31)) + out.zero_point)
+
+
+_FLOORING = Facts(traits=Trait.ELEMENTWISE | Trait.UNSCALED, spans={"b": lambda b: positive(b)})
+
+
+@operator("FLOOR_DIV", NONE, **_FLOORING | Facts(litert=FLOAT | INT32 | INT8 | SYMM16))
 def floor_div(a: Data, b: Data) -> Array:
-    _require_divisor(b)
-    return np.asarray(np.floor(_plain(np.divide, a, b, Activation.NONE)))
+    """Scales play no part."""
+    _require_divisor(a, b, stored=True)
+    return np.asarray(np.floor(wide(a) / wide(b)) if a.dtype.is_float else wide(a) // wide(b))
 
 
-def _require_divisor(b: Value) -> None:
-    require(b.data.all(), f'the divisor "{b.name}" holds 0, which LiteRT refuses')
-
-
-def _plain(combine: np.ufunc, a: Value, b: Value, activation: Activation) -> Array:
+@operator("FLOOR_MOD", NONE, **_FLOORING | Facts(litert=FLOAT | WHOLE | INT8 | SYMM16))
+def floor_mod(a: Data, b: Data) -> Array:
+    """The remainder has the divisor's sign. Scales play no part."""
     broadcast_shape(a, b)
     if not a.dtype.is_float:
-        require(activation is Activation.NONE, f"activation is {activation.name}, expected NONE for {a.dtype}")
-    return activation(combine(wide(a), wide(b)))
+        _require_divisor(a, b, stored=True)
+    return np.asarray(np.mod(a.data, b.data))
 
 
-@operator("PRELU", FLOAT | QUANT8, traits=Trait.ELEMENTWISE | Trait.REPEATABLE)
-def prelu(x: Data, alpha: Data, *, out: Tensor, arithmetic: Arithmetic) -> Array:
+def _require_divisor(a: Value, b: Value, stored: bool = False) -> None:
+    is_empty = 0 in broadcast_shape(a, b)
+    zero = 0 if stored else b.zero_point
+    enforce(is_empty or (wide(b) != zero).all(), f'the divisor "{b.name}" holds 0, which LiteRT refuses')
+
+
+def _plain(combine: np.ufunc, a: Value, b: Value, activation: Activation, arithmetic: Arithmetic) -> Array:
+    broadcast_shape(a, b)
+    result = np.asarray(combine(wide(a), wide(b)))
+    if a.dtype.is_float:
+        return activation.fused(result, a.tensor, arithmetic)
+    if activation is Activation.NONE:
+        return result
+    require(arithmetic.is_litert, f"activation is {activation.name}, expected NONE for {a.dtype}")
+    low, high = (bound if np.isinf(bound) else int(bound) for bound in activation.bounds)
+    return np.asarray(np.clip(result.astype(a.dtype.storage), low, min(high, a.dtype.range[1])))
+
+
+@operator("ADD_N", NONE, traits=Trait.ELEMENTWISE, litert=FLOAT | INT32)
+def add_n(inputs: Annotated[list[Value], Repeated(Slot(), least=2)]) -> Array:
+    for x in inputs:
+        require_shape("input", x, *inputs[0].shape)
+    return np.asarray(sum(x.data for x in inputs))
+
+
+@operator("PRELU", FLOAT | QUANT8, traits=Trait.ELEMENTWISE | Trait.REPEATABLE, litert=SYMM16)
+def prelu(
+    x: Data,
+    alpha: Annotated[Value, Slot(litert=lambda main: INT8 if main in SYMM16 else NONE)],
+    *,
+    out: Tensor,
+    arithmetic: Arithmetic,
+) -> Array:
     broadcast_shape(x, alpha)
     if x.dtype.is_float:
         return np.where(x.data >= 0, x.data, wide(x) * wide(alpha))
@@ -195,16 +269,34 @@ def prelu_multipliers(x: Tensor, alpha: Tensor, out: Tensor, arithmetic: Arithme
     return multiplier_of(x.scale, 1, out.scale, arithmetic), scale_ratio(x, alpha, out, arithmetic).multiplier
 
 
-@operator("SELECT", NUMERIC, main=1, traits=Trait.ELEMENTWISE, litert=LITERT_TENSORS)
-def select(
-    condition: Annotated[Value, Slot(only(BOOL))], a: Data, b: Data, *, out: Tensor, arithmetic: Arithmetic
-) -> Array:
-    if arithmetic.is_litert:
-        broadcast_shape(condition, Value.placeholder(a.tensor, broadcast_shape(a, b)))
-    else:
-        require_shape("first input", a, *condition.shape)
-        require_shape("second input", b, *condition.shape)
-    return np.where(condition.data, like_output(a, out, arithmetic), like_output(b, out, arithmetic))
+_CHOICE = Facts(main=1, traits=Trait.ELEMENTWISE | Trait.UNSCALED | Trait.REPEATABLE, litert=LITERT_TENSORS)
+Condition: TypeAlias = Annotated[Value, Slot(only(BOOL))]
+
+
+def _chosen_shape(condition: Value, a: Value, b: Value, out: Tensor, litert: bool) -> Shape:
+    """Where every tensor has one value, LiteRT keeps the shape that the model declares."""
+    if litert and condition.size == a.size == b.size == out.size == 1:
+        return out.shape
+    return a.shape
+
+
+@operator("SELECT", NUMERIC, **_CHOICE | Facts(shape=_chosen_shape))
+def select(condition: Condition, a: Data, b: Data, *, out: Tensor, litert: bool, arithmetic: Arithmetic) -> Array:
+    """In LiteRT, a condition may also be a scalar, or a vector that chooses along the first axis."""
+    chosen = condition.data
+    if litert and condition.rank <= 1 <= a.rank and condition.shape in ((), a.shape[:1]):
+        chosen = np.broadcast_to(chosen.reshape(-1, *[1] * (a.rank - 1)), a.shape)
+    if not (litert and chosen.size == a.size == b.size == 1):
+        require_shape("first input", a, *chosen.shape)
+        require_shape("second input", b, *chosen.shape)
+    result = np.where(chosen, like_output(a, out, arithmetic), like_output(b, out, arithmetic))
+    return result.reshape(_chosen_shape(condition, a, b, out, litert))
+
+
+@operator("SELECT_V2", NONE, **_CHOICE)
+def select_v2(condition: Condition, a: Data, b: Data, *, out: Tensor) -> Array:
+    shape = broadcast_shape(condition, Value.placeholder(a.tensor, broadcast_shape(a, b)))
+    return np.where(condition.data, a.data, b.data).reshape(out.shape if math.prod(shape) == out.size == 1 else shape)
 
 
 def like_output(value: Value, out: Tensor, arithmetic: Arithmetic) -> Array:
@@ -224,7 +316,7 @@ def comparable(value: Value, _: Tensor, arithmetic: Arithmetic) -> Array:
 def _binary(
     name: str,
     types: Types,
-    combine: np.ufunc,
+    combine: Callable[[Array, Array], Array],
     read: Callable[[Value, Tensor, Arithmetic], Array],
     output: Slot,
     **facts: Unpack[Facts],
@@ -235,22 +327,40 @@ def _binary(
         return np.asarray(combine(read(a, out, arithmetic), read(b, out, arithmetic)))
 
 
+def _in_order(value: Value, out: Tensor, arithmetic: Arithmetic) -> Array:
+    """LiteRT orders int16 values as they are stored."""
+    return value.data if value.dtype in SYMM16 else comparable(value, out, arithmetic)
+
+
 def _comparison(name: str, combine: np.ufunc) -> None:
-    _binary(name, NUMERIC | BOOL, combine, comparable, _TRUTH, litert=INT64)
+    read = comparable if name in ("EQUAL", "NOT_EQUAL") else _in_order
+    _binary(name, NUMERIC | BOOL, combine, read, _TRUTH, litert=INT64 | SYMM16)
 
 
+def _extreme(name: str, combine: np.ufunc) -> None:
+    @operator(name, NUMERIC, traits=Trait.ELEMENTWISE | Trait.UNSCALED, litert=SYMM16 | INT64)
+    def evaluate(a: Data, b: Data, *, out: Tensor, arithmetic: Arithmetic) -> Array:
+        """LiteRT takes the second value where the first is NaN."""
+        broadcast_shape(a, b)
+        result = np.asarray(combine(like_output(a, out, arithmetic), like_output(b, out, arithmetic)))
+        return np.where(np.isnan(a.data), b.data, result) if a.dtype.is_float and arithmetic.is_litert else result
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if base.dtype.kind == "f":
+        return np.asarray(base**exponent)
+    enforce(exponent.min(initial=0) >= 0, "an integer exponent is negative, which LiteRT refuses")
+    powers = np.asarray(base.astype(np.float64) ** exponent)
+    require((np.abs(powers) < 2**31).all(), "a power overflows, where LiteRT's result is undefined")
+    return powers
+
+
+_POWER = Facts(spans={"a": lambda a: positive(a)}, traits=Trait.ELEMENTWISE | Trait.STEPWISE, litert=INT32)
 _TRUTH = Slot(only(BOOL))
-_binary("MAXIMUM", NUMERIC, np.maximum, like_output, Slot(), litert=SYMM16 | INT64)
-_binary("MINIMUM", NUMERIC, np.minimum, like_output, Slot(), litert=SYMM16 | INT64)
-_binary(
-    "POW",
-    FLOAT,
-    np.power,
-    lambda value, *_: wide(value),
-    Slot(),
-    spans={"a": lambda a: positive(a)},
-    traits=Trait.ELEMENTWISE | Trait.STEPWISE,
-)
+_binary("POW", FLOAT, _power, lambda value, *_: wide(value), Slot(), **_POWER)
+_binary("ATAN2", NONE, np.arctan2, lambda value, *_: wide(value), Slot(), litert=FLOAT)
+_extreme("MAXIMUM", np.maximum)
+_extreme("MINIMUM", np.minimum)
 _binary("LOGICAL_AND", BOOL, np.logical_and, comparable, _TRUTH)
 _binary("LOGICAL_OR", BOOL, np.logical_or, comparable, _TRUTH)
 _comparison("EQUAL", np.equal)

@@ -1,22 +1,26 @@
-"""IF and WHILE."""
+"""Operators that call subgraphs, and LiteRT's variables."""
 
-from collections.abc import Sequence
-from typing import Annotated, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
 
 from nnspec.model import limits
-from nnspec.model.dtypes import Array, NnapiType
+from nnspec.model.dtypes import Array, LiteRtType, NnapiType
 from nnspec.model.errors import InvalidError, LimitError, LoopTimeoutError, require
 from nnspec.model.graph import Graph, Tensor, Value
 from nnspec.operators.nnapi.declaration import Facts, operator
-from nnspec.operators.nnapi.operands import MAX_RANK, Repeated, Slot, rank
+from nnspec.operators.nnapi.operands import ANY_RANK, MAX_RANK, Repeated, Slot, rank
 from nnspec.operators.nnapi.shapes import (
+    OperandError,
+    enforce,
     from_the_data,
     require_declared,
     require_shape,
 )
 from nnspec.operators.nnapi.signatures import ONE_OR_MORE
-from nnspec.operators.nnapi.types import ANY, BOOL, only
-from nnspec.operators.registry import Runtime
+from nnspec.operators.nnapi.types import ANY, BOOL, LITERT_TENSORS, NONE, RESOURCE, Types, only
+from nnspec.operators.registry import Runtime, Trait
 
 
 def _referenced(value: Value) -> Graph:
@@ -26,27 +30,31 @@ def _referenced(value: Value) -> Graph:
 
 
 _PASSED_TYPES = ANY - {NnapiType.SUBGRAPH}
-_PASSED = Slot(only(_PASSED_TYPES), range(MAX_RANK + 1), empty_axes=MAX_RANK)
-_CONTROL = Facts(output_counts=ONE_OR_MORE, main=-1, shape=from_the_data, since="V1_3")
+_MODEL_TYPES: Types = frozenset(LiteRtType)
+_PASSED = Slot(only(_PASSED_TYPES), range(MAX_RANK + 1), empty_axes=MAX_RANK, litert=only(_MODEL_TYPES))
+_CONTROL = Facts(
+    output_counts=ONE_OR_MORE, main=-1, shape=from_the_data, since="V1_3", traits=Trait.UNSCALED, litert=_MODEL_TYPES
+)
 
 Subgraph: TypeAlias = Annotated[Graph, Slot(only(NnapiType.SUBGRAPH), range(2), read=_referenced)]
 
 
 @operator("IF", _PASSED_TYPES, _PASSED, **_CONTROL)
 def if_(
-    condition: Annotated[Value, Slot(only(BOOL), rank(1))],
+    condition: Annotated[Value, Slot(only(BOOL), rank(1)).with_litert(ranks=ANY_RANK)],
     then_model: Subgraph,
     else_model: Subgraph,
     inputs: Annotated[list[Value], Repeated(_PASSED, least=0)],
     *,
     outs: Sequence[Tensor],
+    litert: bool,
     runtime: Runtime,
 ) -> list[Array]:
-    require_shape("condition", condition, 1)
+    require_shape("condition", Value(condition.tensor, condition.data.ravel()), 1)
     for role, model in (("then model", then_model), ("else model", else_model)):
-        _require_alike(f"the {role}", "input", model.inputs, [value.tensor for value in inputs])
-        _require_alike(f"the {role}", "output", model.outputs, outs)
-    return _call(then_model if condition.data[0] else else_model, [value.data for value in inputs], runtime)
+        _require_alike(f"the {role}", "input", model.inputs, [value.tensor for value in inputs], litert)
+        _require_alike(f"the {role}", "output", model.outputs, outs, litert)
+    return _call(then_model if condition.data.item() else else_model, [value.data for value in inputs], runtime, litert)
 
 
 @operator("WHILE", _PASSED_TYPES, _PASSED, **_CONTROL)
@@ -56,18 +64,81 @@ def while_(
     inputs: Annotated[list[Value], Repeated(_PASSED)],
     *,
     outs: Sequence[Tensor],
+    litert: bool,
     runtime: Runtime,
 ) -> list[Array]:
     """The body's results replace the first of its inputs, and the first of those are the loop's outputs."""
-    _check_loop(condition, body, [value.tensor for value in inputs], outs)
+    _check_loop(condition, body, [value.tensor for value in inputs], outs, litert)
     state = [value.data for value in inputs]
-    while _call(condition, state, runtime)[0][0]:
+    while _holds(_call(condition, state, runtime, litert)[0]):
         _count_iteration(runtime)
-        results = _call(body, state, runtime)
-        if all(map(_is_unchanged, state, results)):
-            raise InvalidError("the loop never ends, since its body has stopped changing the values")
+        variables = dict(runtime.variables)
+        results = _call(body, state, runtime, litert)
+        if all(map(_is_unchanged, state, results)) and all(
+            variables.get(name) is held for name, held in runtime.variables.items()
+        ):
+            raise OperandError("the loop never ends, since its body has stopped changing the values")
         state[: len(results)] = results
     return state
+
+
+def _holds(condition: Array) -> bool:
+    enforce(condition.size == 1, f"the condition gives {condition.size} values, expected one")
+    return bool(condition.item())
+
+
+@operator("STABLEHLO_COMPOSITE", NONE, _PASSED, **_CONTROL | Facts(litert=_PASSED_TYPES | _MODEL_TYPES))
+def composite(
+    decomposition: Subgraph,
+    inputs: Annotated[list[Value], Repeated(_PASSED, least=0)],
+    *,
+    outs: Sequence[Tensor],
+    runtime: Runtime,
+) -> list[Array]:
+    """An operator that a backend may know by its name, and that a subgraph defines."""
+    _require_alike("the decomposition", "input", decomposition.inputs, [value.tensor for value in inputs], True)
+    _require_alike("the decomposition", "output", decomposition.outputs, outs, True)
+    return runtime.call(decomposition, [value.data for value in inputs])
+
+
+_HANDLE = Slot(only(RESOURCE), rank(1))
+Handle: TypeAlias = Annotated[Value, _HANDLE]
+_STATEFUL = Facts(main=-1, shape=from_the_data, traits=Trait.UNSCALED | Trait.REPEATABLE, litert=RESOURCE)
+
+
+@operator("VAR_HANDLE", NONE, _HANDLE, **_STATEFUL)
+def var_handle(*, attributes: Mapping[str, Any]) -> Array:
+    return np.frombuffer(variable_name(attributes).encode(), np.uint8)
+
+
+def variable_name(attributes: Mapping[str, Any]) -> str:
+    """The name of the variable that a VAR_HANDLE stands for."""
+    return f"{attributes['container']}\0{attributes['shared_name']}"
+
+
+@operator("READ_VARIABLE", NONE, **_STATEFUL | Facts(litert=LITERT_TENSORS))
+def read_variable(handle: Handle, *, out: Tensor, runtime: Runtime) -> Array:
+    name = handle.data.tobytes().decode()
+    enforce(name in runtime.variables, f'variable "{handle.name}" is read before it is assigned, at which LiteRT stops')
+    enforce(runtime.variables[name].dtype == out.dtype.storage, f'variable "{handle.name}" does not hold {out.dtype}')
+    return runtime.variables[name]
+
+
+@operator("ASSIGN_VARIABLE", NONE, _HANDLE, **_STATEFUL)
+def assign_variable(handle: Handle, x: Annotated[Value, Slot(only(LITERT_TENSORS))], *, runtime: Runtime) -> Array:
+    """LiteRT's has no result. This one gives the handle, as every operation has a result."""
+    runtime.variables[handle.data.tobytes().decode()] = x.data
+    return handle.data
+
+
+@operator("CALL_ONCE", NONE, _HANDLE, **_STATEFUL)
+def call_once(initialization: Subgraph, *, runtime: Runtime) -> Array:
+    """It runs a subgraph unless that has run. The result is the handle of a variable that says so."""
+    enforce(not (initialization.inputs or initialization.outputs), "its subgraph has inputs or outputs")
+    if initialization.name not in runtime.variables:
+        runtime.call(initialization, [])
+        runtime.variables[initialization.name] = np.array(True)
+    return np.frombuffer(initialization.name.encode(), np.uint8)
 
 
 def _count_iteration(runtime: Runtime) -> None:
@@ -84,21 +155,24 @@ def _is_unchanged(before: Array, after: Array) -> bool:
     return before.shape == after.shape and before.tobytes() == after.tobytes()
 
 
-def _check_loop(condition: Graph, body: Graph, inputs: Sequence[Tensor], outs: Sequence[Tensor]) -> None:
-    _require_alike("the condition", "input", condition.inputs, inputs)
-    _require_alike("the body", "input", body.inputs, inputs)
+def _check_loop(condition: Graph, body: Graph, inputs: Sequence[Tensor], outs: Sequence[Tensor], litert: bool) -> None:
+    _require_alike("the condition", "input", condition.inputs, inputs, litert)
+    _require_alike("the body", "input", body.inputs, inputs, litert)
     count = len(body.outputs)
     require(len(outs) <= count <= len(inputs), f"the body has {count} outputs, expected {len(outs)} to {len(inputs)}")
-    _require_alike("the body", "output", body.outputs, inputs[:count])
-    _require_alike("the body", "output", body.outputs[: len(outs)], outs)
-    found = [f"{tensor.dtype} {list(tensor.shape)}" for tensor in condition.outputs]
+    _require_alike("the body", "output", body.outputs, inputs[:count], litert)
+    _require_alike("the body", "output", body.outputs[: len(outs)], outs, litert)
+    found = [f"{tensor.dtype} {[1] if litert else list(tensor.shape)}" for tensor in condition.outputs]
     require(found == ["TENSOR_BOOL8 [1]"], f"the condition gives {', '.join(found)}, expected one TENSOR_BOOL8 [1]")
 
 
-def _require_alike(model: str, side: str, inner: Sequence[Tensor], outer: Sequence[Tensor]) -> None:
+def _require_alike(model: str, side: str, inner: Sequence[Tensor], outer: Sequence[Tensor], litert: bool) -> None:
+    """LiteRT passes on stored values of any shape and quantization."""
     require(len(inner) == len(outer), f"{model} has {len(inner)} {side}s, expected {len(outer)}")
     for own, other in zip(inner, outer, strict=True):
-        if _kind(own) != _kind(other) or _shapes_conflict(own, other):
+        if own.dtype is not other.dtype or (
+            not litert and (_kind(own) != _kind(other) or _shapes_conflict(own, other))
+        ):
             found, expected = (f"{_kind(tensor)} of shape {list(tensor.shape)}" for tensor in (own, other))
             raise InvalidError(f'{side} "{own.name}" of {model} is {found}, but "{other.name}" is {expected}')
 
@@ -115,7 +189,7 @@ def _shapes_conflict(a: Tensor, b: Tensor) -> bool:
     return len(a.shape) != len(b.shape) or any(0 != m != n != 0 for m, n in zip(a.shape, b.shape, strict=True))
 
 
-def _call(model: Graph, inputs: Sequence[Array], runtime: Runtime) -> list[Array]:
-    for tensor, values in zip(model.inputs, inputs, strict=True):
+def _call(model: Graph, inputs: Sequence[Array], runtime: Runtime, litert: bool) -> list[Array]:
+    for tensor, values in () if litert else zip(model.inputs, inputs, strict=True):
         require_declared(tensor, values.shape, "input")
     return runtime.call(model, inputs)

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from nnspec.kernels.floats import round_away
 from nnspec.kernels.requantize import Requantizer, ScaleRatio
 from nnspec.model.arithmetic import Arithmetic
-from nnspec.model.dtypes import Array, DType, Shape
+from nnspec.model.dtypes import Array, DType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Total
 from nnspec.operators.nnapi import quantization
 from nnspec.operators.nnapi.declaration import operator
-from nnspec.operators.nnapi.operands import Data, Flag, MaybeEmpty, MaybeEmpty4, Slot
+from nnspec.operators.nnapi.operands import Data, MaybeEmpty, MaybeEmpty4, Slot
 from nnspec.operators.nnapi.types import (
     ACTIVATIONS,
     BOOL,
+    CHANNEL_ZERO_POINTS,
     FLOAT,
     INT32,
     INT64,
@@ -35,6 +35,10 @@ from nnspec.operators.registry import Trait
 _CONVERTIBLE = FLOAT | INT32 | UINT8
 
 
+def _further_quantized(main: DType) -> Types:
+    return SYMM16 | (PER_CHANNEL | CHANNEL_ZERO_POINTS if main.is_float else INT32)
+
+
 def _cast_types(main: DType) -> Types:
     return _CONVERTIBLE if main in _CONVERTIBLE else same(main)
 
@@ -43,27 +47,41 @@ def _cast_types(main: DType) -> Types:
     "CAST",
     TENSORS - PER_CHANNEL,
     Slot(_cast_types, litert=only(LITERT_TENSORS)),
-    traits=Trait.ELEMENTWISE | Trait.REPEATABLE,
+    traits=Trait.ELEMENTWISE | Trait.REPEATABLE | Trait.UNSCALED,
     later={"V1_3": lambda x: x.dtype not in _CONVERTIBLE},
     litert=INT64,
 )
 def cast(x: Data, *, out: Tensor, arithmetic: Arithmetic) -> Array:
-    """Scales and zero points play no part. NNAPI clamps an integer that does not fit, and LiteRT wraps it around."""
+    """Scales and zero points play no part. NNAPI clamps an integer that does not fit, and LiteRT wraps it around.
+
+    LiteRT clamps a float that does not fit, and takes NaN for the greatest value.
+    """
     if arithmetic.is_litert and (out.dtype in BOOL or not x.dtype.is_float):
         return x.data.astype(out.dtype.storage)
     values = np.trunc(quantization.wide(x)) if x.dtype.is_float and not out.dtype.is_float else x.data
+    if arithmetic.is_litert and out.dtype.is_integer:
+        low, high = out.dtype.range
+        fits = values < float(high)
+        return np.where(fits, np.where(fits, np.maximum(values, low), 0).astype(np.int64), high)
     return np.clip(values, 0, 255) if out.dtype in UINT8 else values
 
 
 @operator(
     "QUANTIZE",
     FLOAT,
-    Slot(only(QUANT8), litert=only(SYMM16 | INT32)),
+    Slot(only(QUANT8), litert=_further_quantized),
     traits=Trait.ELEMENTWISE,
     litert=ACTIVATIONS | INT32,
 )
-def quantize(x: MaybeEmpty, *, out: Tensor) -> Array | Accumulation:
+def quantize(x: MaybeEmpty, *, out: Tensor, litert: bool) -> Array | Accumulation:
     if x.dtype.is_float:
+        if litert:
+            scale, _ = quantization.by_element(out, x.rank)
+            require(
+                scale.all() and x.shape[-scale.ndim :][: scale.ndim][:1] == scale.shape[:1], "its scales do not fit"
+            )
+            is_defined = np.abs(x.data / scale) < 2**31 - 2**16
+            require(is_defined.all(), f'"{x.name}" holds NaN or a huge value, where LiteRT\'s result is undefined')
         return quantization.quantize(x.data, out)
     finishing = rescaler(x.tensor, out)
     return quantization.tabulated(
@@ -83,35 +101,13 @@ def rescaler(x: Tensor, out: Tensor) -> Requantizer:
     Slot(only(FLOAT)),
     traits=Trait.ELEMENTWISE | Trait.REPEATABLE,
     since="V1_0",
-    litert=SYMM16,
+    litert=SYMM16 | FLOAT | CHANNEL_ZERO_POINTS,
 )
 def dequantize(x: MaybeEmpty4) -> Array:
     return quantization.dequantize(x)
 
 
-@operator(
-    "DYNAMIC_QUANTIZE",
-    NONE,
-    output_counts=[2],
-    shape=lambda x: [x.shape, _one_for_each(x)],
-    litert=FLOAT,
-    traits=Trait.REPEATABLE | Trait.AMPLIFIES,
-)
-def dynamic_quantize(x: Data, symmetric: Flag) -> tuple[Array, Array]:
-    """Each batch in 8-bit steps that span its own values, less its zero point; and the size of those steps."""
-    rows = x.data.reshape(len(x.data), -1)
-    low, high = np.minimum(rows.min(1, keepdims=True), 0), np.maximum(rows.max(1, keepdims=True), 0)
-    if symmetric:
-        reach = np.where(low == high, np.float32(127), np.maximum(-low, high))
-        scale, steps = reach / np.float32(127), np.clip(round_away(rows * (np.float32(127) / reach)), -127, 127)
-    else:
-        scale = np.where(low == high, np.float32(1), (high - low) / np.float32(255))
-        exact = scale.astype(np.float64)
-        from_low = 128 - low / exact < 127 + high / exact
-        zero = np.clip(round_away(np.where(from_low, -128 - low / exact, 127 - high / exact)), -128, 127)
-        steps = np.clip(round_away(zero.astype(np.float32) + rows * (1 / scale)), -128, 127) - zero
-    return steps.reshape(x.shape), scale.reshape(_one_for_each(x))
-
-
-def _one_for_each(x: Value) -> Shape:
-    return x.shape[0], *[1] * (x.rank - 1)
+@operator("DENSIFY", NONE, traits=Trait.MOVES, litert=PER_CHANNEL)
+def densify(x: Data) -> Array:
+    """A sparse constant is already dense once it is read."""
+    return x.data

@@ -1,6 +1,9 @@
 """The four convolutions."""
 
+from dataclasses import replace
 from typing import Annotated, TypeAlias
+
+import numpy as np
 
 from nnspec.kernels import ordered
 from nnspec.kernels.convolution import Filter, convolve, convolve_transposed, transposed_shape
@@ -8,7 +11,7 @@ from nnspec.kernels.window import Pads, Window
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import InvalidError, require
-from nnspec.model.graph import Tensor, Value
+from nnspec.model.graph import Quantization, Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Finish
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.examples import (
@@ -21,8 +24,8 @@ from nnspec.operators.nnapi.examples import (
     image_sides,
     some_steps,
 )
-from nnspec.operators.nnapi.linear import Layer, has_gain, require_channel_axis
-from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, rank
+from nnspec.operators.nnapi.linear import WeightedSum, has_gain
+from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, integer, rank
 from nnspec.operators.nnapi.padding import (
     EDGES,
     USUAL_STRIDES,
@@ -33,7 +36,7 @@ from nnspec.operators.nnapi.padding import (
     TransposedPadding,
     under_a_window,
 )
-from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, has_litert_floats
+from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, has_litert_floats, scales
 from nnspec.operators.nnapi.shapes import (
     from_nhwc,
     laid_out,
@@ -44,7 +47,7 @@ from nnspec.operators.nnapi.shapes import (
     reserve,
     to_nhwc,
 )
-from nnspec.operators.nnapi.types import FLOAT, PER_CHANNEL, QUANT8, SYMM16, Types, same, signed_weights
+from nnspec.operators.nnapi.types import FLOAT, INT8, PER_CHANNEL, QUANT8, SYMM16, Types, same, signed_weights
 from nnspec.operators.registry import Trait
 
 
@@ -55,15 +58,30 @@ def _filter_types(main: DType) -> Types:
 Kernel: TypeAlias = Annotated[Value, Slot(_filter_types, rank(4), litert=signed_weights)]
 
 
-def _convolved_shape(
-    x: Value, filter: Value, bias: Value, padding: Padding, stride: Shape, nchw: bool, dilation: Shape = (1, 1)
+def _shape_under(
+    x: Value, filter: Value, axis: int, padding: Padding, stride: Shape, nchw: bool, dilation: Shape, litert: bool
 ) -> Shape:
-    window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return laid_out((x.shape[0], *window.output_shape(nhwc_shape(x, nchw)[1:3]), bias.size), nchw)
+    """`axis` is the filter's axis of output channels."""
+    if not litert:
+        convolution_window(x, filter, padding, stride, nchw, dilation)
+    spatial = padding.positions(nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, dilation)
+    return laid_out((x.shape[0], *spatial, filter.shape[axis]), nchw)
 
 
-def _transposed_shape(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool) -> Shape:
-    pads = transposed_pads(x, filter, padding, stride, nchw)
+def _convolved_shape(
+    x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool, dilation: Shape, litert: bool
+) -> Shape:
+    return _shape_under(x, filter, 0, padding, stride, nchw, dilation, litert)
+
+
+def _depthwise_shape(
+    x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool, dilation: Shape, litert: bool
+) -> Shape:
+    return _shape_under(x, filter, 3, padding, stride, nchw, dilation, litert)
+
+
+def _transposed_shape(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool, litert: bool) -> Shape:
+    pads = transposed_pads(x, filter, padding, stride, nchw, litert)
     spatial = transposed_shape(nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, pads)
     require(min(spatial) > 0, f"the padding leaves an output of height and width {list(spatial)}")
     return laid_out((x.shape[0], *spatial, filter.shape[0]), nchw)
@@ -107,7 +125,7 @@ def _transposed_example(draw: Draw) -> Example:
 
 _LAYER = Facts(
     traits=Trait.ACCUMULATES,
-    count_terms=lambda filter, bias: filter.size // bias.size,
+    count_terms=lambda filter: filter.size // filter.shape[0],
     quirks=[OVERFLOW],
     litert=SYMM16,
 )
@@ -132,15 +150,23 @@ def conv_2d(
     dilation: Steps = (1, 1),
     *,
     out: Tensor,
+    litert: bool,
     arithmetic: Arithmetic,
 ) -> Array | Accumulation:
-    kernel = _grouped_filter(x, filter, bias, 1, nchw)
-    window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
+    """LiteRT convolves in groups if the filter has fewer input channels than the image."""
+    groups = max(nhwc_shape(x, nchw)[3] // filter.shape[3], 1) if litert else 1
+    layer = WeightedSum(x, _as_read(filter, litert), bias, activation, out, arithmetic, litert=litert)
+    kernel, window = (
+        _grouped_filter(layer, groups, nchw),
+        convolution_window(x, filter, padding, stride, nchw, dilation),
+    )
+    if layer.is_hybrid and np.ptp(scales(filter.tensor)):
+        return layer.hybrid(lambda steps: convolve(steps, kernel, window), symmetric=False, weights_first=True)
+    return _convolved(layer, kernel, window, nchw, symmetric=True)
 
 
-def _grouped_shape(x: Value, filter: Value, bias: Value, padding: Padding, stride: Shape, nchw: bool) -> Shape:
-    return _convolved_shape(x, filter, bias, padding, stride, nchw)
+def _grouped_shape(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool) -> Shape:
+    return _convolved_shape(x, filter, padding, stride, nchw, (1, 1), False)
 
 
 @operator("GROUPED_CONV_2D", FLOAT | QUANT8, **_LAYER | Facts(shape=_grouped_shape, example=_convolution_example))
@@ -155,34 +181,43 @@ def grouped_conv_2d(
     nchw: Flag,
     *,
     out: Tensor,
+    litert: bool,
     arithmetic: Arithmetic,
 ) -> Array | Accumulation:
-    kernel = _grouped_filter(x, filter, bias, groups, nchw)
-    window = convolution_window(x, filter, padding, stride, nchw)
-    return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
+    layer = WeightedSum(x, filter, bias, activation, out, arithmetic, litert=litert)
+    kernel = _grouped_filter(layer, groups, nchw)
+    return _convolved(layer, kernel, convolution_window(x, filter, padding, stride, nchw), nchw)
 
 
-@operator("DEPTHWISE_CONV_2D", FLOAT | QUANT8, **_FIRST_LAYER | Facts(example=_depthwise_example))
+_DEPTHWISE = Facts(
+    shape=_depthwise_shape, count_terms=lambda filter: filter.size // filter.shape[3], example=_depthwise_example
+)
+
+
+@operator("DEPTHWISE_CONV_2D", FLOAT | QUANT8, **_FIRST_LAYER | _DEPTHWISE)
 def depthwise_conv_2d(
     x: Image,
     filter: Kernel,
     bias: Bias,
     padding: AnyPadding,
     stride: Steps,
-    multiplier: Count,
+    multiplier: Annotated[int, replace(integer(least=1), litert_form=integer())],
     activation: Fused,
     nchw: Flag = False,
     dilation: Steps = (1, 1),
     *,
     out: Tensor,
+    litert: bool,
     arithmetic: Arithmetic,
 ) -> Array | Accumulation:
-    depth = nhwc_shape(x, nchw)[3]
+    depth, filter = nhwc_shape(x, nchw)[3], _as_read(filter, litert)
+    if litert:  # converters have written wrong multipliers, and LiteRT goes by the shapes
+        multiplier = filter.shape[3] // depth
     require_shape("filter", filter, 1, *filter.shape[1:3], depth * multiplier)
-    _check_channels(filter, bias, axis=3)
+    layer = WeightedSum(x, filter, bias, activation, out, arithmetic, litert=litert)
+    layer.check_channels("filter", axis=3)
     kernel = Filter.depthwise(filter.data[0], filter.zero_point, depth)
-    window = convolution_window(x, filter, padding, stride, nchw, dilation)
-    return _convolved(Layer(x, filter, bias, activation, out, arithmetic), kernel, window, nchw)
+    return _convolved(layer, kernel, convolution_window(x, filter, padding, stride, nchw, dilation), nchw)
 
 
 @operator("TRANSPOSE_CONV_2D", FLOAT | QUANT8, **_LAYER | Facts(shape=_transposed_shape, example=_transposed_example))
@@ -196,17 +231,29 @@ def transpose_conv_2d(
     nchw: Flag,
     *,
     out: Tensor,
+    litert: bool,
     arithmetic: Arithmetic,
 ) -> Array | Accumulation:
-    kernel = _grouped_filter(x, filter, bias, 1, nchw)
-    pads = transposed_pads(x, filter, padding, stride, nchw)
-    reserve(_transposed_shape(x, filter, padding, stride, nchw))
+    layer = WeightedSum(x, _as_read(filter, litert), bias, activation, out, arithmetic, litert=litert)
+    kernel, pads = _grouped_filter(layer, 1, nchw), transposed_pads(x, filter, padding, stride, nchw, litert)
+    reserve(_transposed_shape(x, filter, padding, stride, nchw, litert))
+    if layer.is_hybrid:
+        return layer.hybrid(
+            lambda steps: convolve_transposed(steps, kernel, stride, pads, 0), symmetric=False, weights_first=True
+        )
     zero_point = x.zero_point
 
     def compute(data: Array, finish: Finish) -> Array:
         return from_nhwc(finish(convolve_transposed(to_nhwc(data, nchw), kernel, stride, pads, zero_point)), nchw)
 
-    return Layer(x, filter, bias, activation, out, arithmetic).finished(compute, nchw)
+    return layer.finished(compute, nchw)
+
+
+def _as_read(filter: Value, litert: bool) -> Value:
+    """LiteRT's convolutions ignore the zero point of an int8 filter."""
+    if not (litert and filter.zero_point and filter.dtype in INT8):
+        return filter
+    return Value(replace(filter.tensor, quantization=Quantization(filter.scale)), filter.data)
 
 
 def convolution_window(
@@ -215,42 +262,45 @@ def convolution_window(
     return padding.window(nhwc_shape(x, nchw)[1:3], filter.shape[1:3], stride, dilation)
 
 
-def transposed_pads(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool) -> Pads:
+def transposed_pads(x: Value, filter: Value, padding: Padding, stride: Shape, nchw: bool, litert: bool = False) -> Pads:
     """What is added to each edge of the full result, so mostly negative: TOSA's `out_pad`."""
     if padding.output_shape is None:
         return tuple((-before, -after) for before, after in padding.explicit)
     require_length("the output shape", padding.output_shape, 4)
     wanted = tuple(padding.output_shape[2:] if nchw else padding.output_shape[1:3])
     require(min(wanted) > 0, f"the output shape is {padding.output_shape}, expected a positive height and width")
-    spatial, forward = nhwc_shape(x, nchw)[1:3], padding.window(wanted, filter.shape[1:3], stride)
+    spatial = nhwc_shape(x, nchw)[1:3]
+    full = transposed_shape(spatial, filter.shape[1:3], stride, ((0, 0), (0, 0)))
+    axes = zip(padding.pads(wanted, filter.shape[1:3], stride), wanted, full, strict=True)
+    to_wanted = tuple((-before, size - whole + before) for (before, _), size, whole in axes)
+    if litert:
+        return to_wanted
+    forward = padding.window(wanted, filter.shape[1:3], stride)
     if (needed := forward.output_shape(wanted)) != spatial:
         found = f'input "{x.name}" has height and width {list(spatial)}'
         raise InvalidError(f"{found}, expected {list(needed)} for an output of shape {padding.output_shape}")
-    if padding.scheme is Scheme.VALID:  # the cells that no window reaches are left out, whatever shape is asked for
-        return forward.pads
-    full = transposed_shape(spatial, forward.size, stride, ((0, 0), (0, 0)))
-    axes = zip(forward.pads, wanted, full, strict=True)
-    return tuple((-before, size - whole + before) for (before, _), size, whole in axes)
+    # With VALID, NNAPI leaves out the cells that no window reaches, whatever shape is asked for.
+    return forward.pads if padding.scheme is Scheme.VALID else to_wanted
 
 
-def _grouped_filter(x: Value, filter: Value, bias: Value, groups: int, nchw: bool) -> Filter:
+def _grouped_filter(layer: WeightedSum, groups: int, nchw: bool) -> Filter:
+    x, filter = layer.x, layer.weights
     depth, needed = nhwc_shape(x, nchw)[3], filter.shape[3] * groups
     if depth != needed:
         raise InvalidError(f'filter "{filter.name}" has {needed} input channels, but input "{x.name}" has {depth}')
     if groups > 1:
         require_multiple(f'the number of output channels of filter "{filter.name}"', filter.shape[0], groups)
-    _check_channels(filter, bias, axis=0)
+    layer.check_channels("filter", axis=0)
     return Filter(filter.data, filter.zero_point, groups)
 
 
-def _check_channels(filter: Value, bias: Value, axis: int) -> None:
-    require_shape("bias", bias, filter.shape[axis])
-    require_channel_axis("filter", filter, axis)
-
-
-def _convolved(layer: Layer, kernel: Filter, window: Window, nchw: bool) -> Array | Accumulation:
+def _convolved(
+    layer: WeightedSum, kernel: Filter, window: Window, nchw: bool, symmetric: bool = False
+) -> Array | Accumulation:
     batch, *spatial, _ = nhwc_shape(layer.x, nchw)
     reserve((batch, *window.output_shape(spatial), kernel.channels))
+    if layer.is_hybrid:
+        return layer.hybrid(lambda steps: convolve(steps, kernel, window), symmetric)
     is_ordered, zero_point = has_litert_floats(layer.x, layer.arithmetic), layer.x.zero_point
 
     def compute(data: Array, finish: Finish) -> Array:

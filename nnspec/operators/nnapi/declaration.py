@@ -1,7 +1,8 @@
 """An NNAPI operator is one function, whose annotated parameters declare its operands (see `operands`).
 
-Parameters with defaults are the operands that may be left off the end. Four keyword-only parameters are filled in
-when a function has them: `out` (the first output), `outs` (all of them), `runtime`, and the run's `arithmetic`.
+Parameters with defaults are the operands that may be left off the end. These keyword-only parameters are filled in
+when a function has them: `out` (the first output), `outs` (all of them), the operation's `litert` and `attributes`,
+`runtime`, and the run's `arithmetic`.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -15,15 +16,15 @@ import numpy as np
 from nnspec.model import limits
 from nnspec.model.arithmetic import Arithmetic, Kernels
 from nnspec.model.dtypes import Array, DType, NnapiType, Shape, frozen
-from nnspec.model.errors import InvalidError, UnsupportedError
+from nnspec.model.errors import Error, InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
-from nnspec.operators.calling import Rule, call, listed_shapes, require_offered
+from nnspec.operators.calling import Rule, call, listed_shapes, parameters, require_offered
 from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
 from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
 from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words, shown
-from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, Types, listed
+from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, TENSORS, Types, listed
 from nnspec.operators.nnapi.versions import VERSIONS
 from nnspec.operators.registry import Argument, Runtime, Span, Trait
 
@@ -33,7 +34,11 @@ DECLARATIONS: dict[str, "Declaration"] = {}
 
 _REFERENCE = "https://developer.android.com/ndk/reference/group/neural-networks"
 _LITERT_REFERENCE = "https://www.tensorflow.org/mlir/tfl_ops"
-_KEYWORDS = {"out", "outs", "runtime", "arithmetic"}
+_OF_THE_OPERATION = ("out", "outs", "litert", "attributes")
+_KEYWORDS = {*_OF_THE_OPERATION, "runtime", "arithmetic"}
+
+
+_ANY_INTEGERS = Trait.MOVES | Trait.MEASURES | Trait.UNSCALED
 
 
 class Quirk(NamedTuple):
@@ -115,7 +120,7 @@ class Declaration:
         self.parameters = Parameters(self.function)
         self.output_counts = self.output_counts or (len(self.outputs),)
         if self.traits & (Trait.MOVES | Trait.MEASURES):
-            self.litert = LITERT_TENSORS
+            self.litert |= LITERT_TENSORS
         if Trait.ELEMENTWISE in self.traits and self.is_standard:
             self.example = self.example or broadcasting
         forms = self.parameters.forms
@@ -124,7 +129,7 @@ class Declaration:
         if mistyped:
             raise ValueError(f"{self.name}: {mistyped[0]} is no annotated operand, keyword or version")
         for rule in (self.shape, self.count_terms, self.in_float16, *self.spans.values(), *self.later.values()):
-            require_offered(self.name, rule, [*forms, "out", "outs"])
+            require_offered(self.name, rule, [*forms, *_OF_THE_OPERATION])
         for quirk in self.quirks:
             require_offered(self.name, quirk.applies, [*forms, "result"])
         if not (self.shape or self.traits & (Trait.ELEMENTWISE | Trait.MOVES | Trait.MEASURES)):
@@ -141,6 +146,12 @@ class Declaration:
     def check(self, operation: Operation) -> None:
         if not (self.is_standard or operation.litert):
             raise UnsupportedError("not a standard NNAPI operation; only a .tflite model may have it")
+        try:
+            self._check_operands(operation)
+        except InvalidError as error:
+            raise _refusal(operation, error) from None
+
+    def _check_operands(self, operation: Operation) -> None:
         operands = self.operands(operation) + self.results(operation)
         main, allowed = operands[self.main], self.types | self.litert if operation.litert else self.types
         if main.tensor.dtype not in allowed:
@@ -150,6 +161,27 @@ class Declaration:
                 operand.slot.check(operand.tensor, main.tensor)
             except InvalidError as error:
                 raise operand.error(error.message) from None
+        if operation.litert and not self.traits & _ANY_INTEGERS and main.tensor.dtype in SCALED:
+            for _, slot, tensor in operands:
+                if tensor.dtype in SCALED and not (tensor.quantization.scale or tensor.omitted or slot.is_setting):
+                    raise InvalidError(f'"{tensor.name}" has no scale, and LiteRT does not define the result then')
+
+    def arithmetic_of(self, operation: Operation, arithmetic: Arithmetic) -> Arithmetic:
+        """What an operation follows in a run with this arithmetic: LiteRT's, if NNAPI has no formula for it."""
+        if arithmetic.is_litert or not operation.litert or self._has_nnapi_formula(operation):
+            return arithmetic
+        return replace(arithmetic, kernels=Kernels.LITERT)
+
+    def _has_nnapi_formula(self, operation: Operation) -> bool:
+        slots = [*Signature.of(self.signature(operation).forms).slots, *self.output_slots(len(operation.outputs))]
+        tensors = operation.inputs + operation.outputs
+        try:
+            for (_, slot), tensor in zip(slots, tensors, strict=True):
+                if not (slot.is_setting or tensor.omitted):
+                    slot.check(tensor, tensors[self.main])
+        except InvalidError:
+            return False
+        return tensors[self.main].dtype in self.types
 
     def bind(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any]:
         signature, operands = self.signature(operation), []
@@ -168,14 +200,27 @@ class Declaration:
         if "runtime" in self.parameters.keywords:
             arguments["runtime"] = runtime
         if "arithmetic" in self.parameters.keywords:
-            arguments["arithmetic"] = arithmetic_of(operation, runtime.arithmetic)
-        return self.function(**arguments)
+            arguments["arithmetic"] = self.arithmetic_of(operation, runtime.arithmetic)
+        try:
+            return self.function(**arguments)
+        except InvalidError:
+            # An image that is smaller than its window is no error to LiteRT, whose result is then empty.
+            shapes = (
+                listed_shapes(call(self.shape, arguments | _outs(operation))) if operation.litert and self.shape else []
+            )
+            if len(shapes) == 1 and 0 in shapes[0]:
+                return np.empty(shapes[0], operation.outputs[0].dtype.storage)
+            raise
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
-        results = self.apply(operation, inputs, runtime)
-        if isinstance(results, Accumulation):
-            results = results.result(runtime.arithmetic)
-        return [_stored(result, out) for out, result in zip(operation.outputs, _each(results), strict=False)]
+        try:
+            results = self.apply(operation, inputs, runtime)
+            if isinstance(results, Accumulation):
+                results = results.result(runtime.arithmetic)
+            pairs = zip(operation.outputs, _each(results), strict=False)
+            return [_stored(result, out, operation.litert) for out, result in pairs]
+        except InvalidError as error:
+            raise _refusal(operation, error) from None
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
         shapes: list[Shape] = []
@@ -189,6 +234,7 @@ class Declaration:
                 shapes = listed_shapes(call(self.shape, arguments | _outs(operation)))
             else:
                 shapes = [result.shape for result in _each(self.function(**arguments))]
+        shapes = [_laid_out(*pair, operation.litert) for pair in zip(shapes, operation.outputs, strict=False)]
         return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
 
     def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
@@ -197,10 +243,11 @@ class Declaration:
         return 1
 
     def domains(self, operation: Operation) -> dict[int, Span]:
-        if not self.spans or len(operation.inputs) != len(self.parameters.forms):
+        if not self.spans or len(operation.inputs) > len(self.parameters.forms):
             return {}
-        tensors = dict(zip(self.parameters.forms, operation.inputs, strict=True))
-        return {at: call(self.spans[name], tensors) for at, name in enumerate(tensors) if name in self.spans}
+        tensors = dict(zip(self.parameters.forms, operation.inputs, strict=False))
+        rules = {at: self.spans[name] for at, name in enumerate(tensors) if name in self.spans}
+        return {at: call(rule, tensors) for at, rule in rules.items() if tensors.keys() >= set(parameters(rule))}
 
     def quirks_in(self, operation: Operation, inputs: Sequence[Value], result: Value) -> list[Quirk]:
         """The quirks that one run of the operation meets."""
@@ -303,9 +350,10 @@ class Declaration:
             raise InvalidError(f"has {len(operation.outputs)} outputs, expected {either(self.output_counts)}")
         dtypes = tuple([tensor.dtype for tensor in operation.inputs])
         if (key := (operation.litert, dtypes)) not in self._signatures:
-            fitting = [each.in_litert if operation.litert else each for each in self.parameters.of_length(len(dtypes))]
+            fitting = self.parameters.of_length(len(dtypes), operation.litert)
             main = (*operation.inputs, *operation.outputs)[self.main].dtype
-            self._signatures[key] = max(fitting, key=lambda signature: signature.matches(dtypes, main))
+            best = max(fitting, key=lambda signature: signature.matches(dtypes, main))
+            self._signatures[key] = best.in_litert if operation.litert else best
         return self._signatures[key]
 
     def known_arguments(self, operation: Operation, inputs: Sequence[Value]) -> dict[str, Any] | None:
@@ -328,22 +376,33 @@ def operator(name: str, types: Types, *outputs: Slot, **facts: Unpack[Facts]) ->
     return declare
 
 
-def arithmetic_of(operation: Operation, arithmetic: Arithmetic) -> Arithmetic:
-    """What an operation follows in a run with this arithmetic."""
-    return replace(arithmetic, kernels=Kernels.LITERT) if operation.litert else arithmetic
+def _refusal(operation: Operation, error: InvalidError) -> Error:
+    """A model that breaks a rule of NNAPI's alone may well run on LiteRT, so it is not called invalid."""
+    is_open = operation.litert and type(error) is InvalidError and error.location is None
+    return UnsupportedError(error.message) if is_open else error
 
 
 def _outs(operation: Operation) -> dict[str, Any]:
-    return {"out": operation.outputs[0], "outs": operation.outputs}
+    outs = operation.outputs
+    return {"out": outs[0], "outs": outs, "litert": operation.litert, "attributes": operation.attributes}
 
 
 def _each(results: Any) -> list[Array]:
     return [np.asarray(result) for result in (results if isinstance(results, list | tuple) else [results])]
 
 
-def _stored(result: Array, out: Tensor) -> Array:
+def _laid_out(shape: Shape, out: Tensor, litert: bool) -> Shape:
+    """NNAPI has no tensors of rank 0, so dropping every axis leaves [1]."""
+    return shape if shape or litert or out.dtype not in TENSORS else (1,)
+
+
+def _stored(result: Array, out: Tensor, litert: bool) -> Array:
     limits.check("tensor_elements", result.size, "the output")
-    require_declared(out, result.shape, "output")
+    if not litert:
+        result = result if result.ndim else result.reshape(_laid_out((), out, litert))
+        require_declared(out, result.shape, "output")
+    elif out.dtype.is_integer and result.dtype.kind == "i":  # LiteRT's plain integers wrap around
+        return result.astype(out.dtype.storage, copy=False)
     try:
         return out.dtype.narrow(result)
     except InvalidError as error:

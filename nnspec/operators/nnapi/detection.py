@@ -198,7 +198,7 @@ def generate_proposals(
     return encode(final_scores, outs[0]), encode(final_boxes, outs[1]), batches
 
 
-_DELTA_SCALES = Group(
+DELTA_SCALES = Group(
     lambda **scales: np.array(list(scales.values()), np.float32),
     **dict.fromkeys(("y", "x", "height", "width"), POSITIVE_REAL),
 )
@@ -223,7 +223,7 @@ def detection_postprocessing(
     scores: Stack,
     deltas: Stack,
     anchors: Matrix,
-    scales: Annotated[Array, _DELTA_SCALES],
+    scales: Annotated[Array, DELTA_SCALES],
     by_class: Flag,
     most: Count,
     classes_of_detection: Integer,

@@ -13,12 +13,13 @@ from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import litert_tables
 from nnspec.operators.nnapi.declaration import Facts, operator
-from nnspec.operators.nnapi.litert_tables import Table
+from nnspec.operators.nnapi.litert_tables import QuantizedFunction
 from nnspec.operators.nnapi.operands import (
     SAME_QUANTIZATION,
     SAME_TYPE,
     Data,
     Data4,
+    Flag,
     MaybeEmpty,
     MaybeEmpty4,
     Real,
@@ -40,6 +41,7 @@ from nnspec.operators.nnapi.quantization import (
     saturate,
     wide,
 )
+from nnspec.operators.nnapi.shapes import enforce
 from nnspec.operators.nnapi.types import (
     ACTIVATIONS,
     BOOL,
@@ -55,15 +57,24 @@ from nnspec.operators.nnapi.types import (
 )
 from nnspec.operators.registry import Trait
 
+_ROOTS = ("SQRT", "RSQRT")
+_ANY_INTEGERS = Trait.ELEMENTWISE | Trait.UNSCALED
+
+
+def table_operand(name: str, x: Tensor, arithmetic: Arithmetic) -> Value:
+    """Every value of a quantized operand, to make a table from. One at which LiteRT would stop is replaced by 0."""
+    values = every_value(x)
+    return Value(x, np.maximum(values.data, x.zero_point)) if name in _ROOTS and arithmetic.is_litert else values
+
 
 def _function(
     name: str,
     types: Types,
     kind: Any,
     function: Callable[[Array], Array],
-    quantized: Table | None = None,
+    quantized: QuantizedFunction | None = None,
     output: Slot = SAME_TYPE,
-    in_litert: Table | None = None,
+    in_litert: QuantizedFunction | None = None,
     **facts: Unpack[Facts],
 ) -> None:
     """`in_litert` is for quantized values, where LiteRT's formula is not NNAPI's."""
@@ -71,7 +82,10 @@ def _function(
     @operator(name, types, output, **Facts(traits=Trait.ELEMENTWISE) | facts)
     def evaluate(x: kind, *, out: Tensor, arithmetic: Arithmetic) -> Array:
         formula = (arithmetic.is_litert and in_litert) or quantized
-        if formula and x.dtype in ACTIVATIONS:
+        if name in _ROOTS and x.dtype in ACTIVATIONS and arithmetic.is_litert:
+            is_real = int(x.data.min(initial=x.zero_point)) >= x.zero_point
+            enforce(is_real, f'input "{x.name}" holds a negative value, at which LiteRT stops')
+        if formula and x.dtype in ACTIVATIONS and x.scale:
             return look_up(formula(every_value(x.tensor), out), x)
         return function(wide(x))
 
@@ -84,7 +98,7 @@ def _clamp(activation: Activation) -> None:
     _function(
         activation.name,
         *kinds,
-        litert_tables.clamp(activation),
+        litert_tables.clamp(*activation.bounds),
         since="V1_0",
         litert=SYMM16,
         traits=Trait.ELEMENTWISE | Trait.REPEATABLE,
@@ -101,7 +115,7 @@ def to_fixed_point(values: Array, scale: float, integer_bits: int, what: str) ->
     return rescale(np.clip(values, -radius, radius), multiplier), radius
 
 
-def _sigmoid(function: Callable[[Array, int], Array], dropped_bits: int) -> Table:
+def _sigmoid(function: Callable[[Array, int], Array], dropped_bits: int) -> QuantizedFunction:
     def quantized(x: Value, out: Tensor) -> Array:
         values = centred(x)
         fixed, radius = to_fixed_point(values, x.scale, 4, f'the scale of input "{x.name}"')
@@ -148,8 +162,15 @@ _function(
     in_litert=litert_tables.absolute,
     later={"V1_3": lambda x: x.dtype in INT32},
     litert=_WIDE,
+    traits=_ANY_INTEGERS,
 )
 _function("NEG", FLOAT | INT32, Data, np.negative, litert=INT64)
+_function("COS", NONE, Data, np.cos, litert=FLOAT)
+_function("CEIL", NONE, Data, np.ceil, litert=FLOAT)
+_function("ROUND", NONE, Data, np.rint, litert=FLOAT)
+_function("SIGN", NONE, Data, np.sign, litert=FLOAT | INT32)
+_function("SQUARE", NONE, Data, np.square, litert=FLOAT | INT32, traits=Trait.ELEMENTWISE | Trait.REPEATABLE)
+_function("RELU_0_TO_1", NONE, Data, lambda x: np.clip(x, 0, 1), litert_tables.clamp(0, 1), litert=FLOAT | QUANT8)
 _function("EXP", FLOAT, Data, np.exp, in_litert=litert_tables.exp, litert=_WIDE)
 _function("LOG", FLOAT, Data, np.log, in_litert=litert_tables.log, spans={"x": positive}, litert=_WIDE)
 _function("SIN", FLOAT, Data, np.sin)
@@ -203,8 +224,17 @@ def hard_swish(x: MaybeEmpty, *, out: Tensor, arithmetic: Arithmetic) -> Array:
     return np.asarray(values * np.clip(values + 3, 0, 6) / 6)
 
 
-@operator("ELU", FLOAT, traits=Trait.ELEMENTWISE, since="V1_3")
-def elu(x: MaybeEmpty, alpha: Real) -> Array:
+@operator("GELU", NONE, traits=Trait.ELEMENTWISE | Trait.STEPWISE, litert=FLOAT | ACTIVATIONS)
+def gelu(x: Data, approximate: Flag, *, out: Tensor) -> Array:
+    if x.dtype.is_float:
+        return litert_tables.float_gelu(wide(x), approximate)
+    return look_up(litert_tables.gelu(every_value(x.tensor), out, approximate), x)
+
+
+@operator("ELU", FLOAT, traits=Trait.ELEMENTWISE, since="V1_3", litert=INT8)
+def elu(x: MaybeEmpty, alpha: Real, *, out: Tensor) -> Array:
+    if x.dtype in INT8:
+        return look_up(litert_tables.elu(every_value(x.tensor), out), x)
     return np.asarray(np.maximum(wide(x), 0) + np.minimum(alpha * np.expm1(wide(x)), 0))
 
 

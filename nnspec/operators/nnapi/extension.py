@@ -28,19 +28,33 @@ from nnspec.operators.nnapi.operands import (
     Repeated,
     Slot,
     choice,
+    integer,
     integers,
     scalar,
 )
 from nnspec.operators.nnapi.quantization import saturate
 from nnspec.operators.nnapi.shapes import (
+    enforce,
     normalized_axis,
     require_length,
     require_shape,
     reserve,
     resized,
 )
-from nnspec.operators.nnapi.types import ACTIVATIONS, FLOAT, INT32, LITERT_TENSORS, NUMERIC, QUANT8, element_scalar
-from nnspec.operators.registry import Trait
+from nnspec.operators.nnapi.types import (
+    ACTIVATIONS,
+    FLOAT,
+    INT32,
+    LITERT_TENSORS,
+    NONE,
+    NUMERIC,
+    QUANT8,
+    WHOLE,
+    element_scalar,
+    only,
+    same,
+)
+from nnspec.operators.registry import Span, Trait
 
 
 class Mirror(IntEnum):
@@ -50,7 +64,8 @@ class Mirror(IntEnum):
 
 
 Paddings: TypeAlias = Annotated[list[list[int]], integers(dimensions=2)]
-Element: TypeAlias = Annotated[float, scalar(element_scalar, lambda number: number, 0, 1, 127, 255, -128)]
+_ELEMENT = scalar(element_scalar, lambda number: number, 0, 1, 127, 255, -128)
+Element: TypeAlias = Annotated[float, replace(_ELEMENT, litert=same)]
 
 
 ZERO_POINT_CAME_LATER = {"V1_2": lambda x: x.zero_point != 0}
@@ -101,16 +116,16 @@ def pad_v2(x: Data4, paddings: Paddings, value: Element) -> Array:
 def mirror_pad(x: Data, paddings: Paddings, mode: Annotated[Mirror, replace(choice(Mirror), refused=(2,))]) -> Array:
     pads = checked_pads(paddings, x.rank)
     for axis, (size, sides) in enumerate(zip(x.shape, pads, strict=True)):
-        most = size - 1 if mode is Mirror.REFLECT else size
+        most = max(size - 1, 0) if mode is Mirror.REFLECT else size
         require(max(sides) <= most, f"the padding of axis {axis} is {max(sides)}, expected at most {most}")
     _reserve_padded(x.data, pads)
-    return np.pad(x.data, pads, "reflect" if mode is Mirror.REFLECT else "symmetric")
+    return np.pad(x.data, pads, "reflect" if mode is Mirror.REFLECT else "symmetric") if pads else x.data
 
 
 def checked_pads(paddings: list[list[int]], axes: int) -> Pads:
-    shape = [len(paddings), len(paddings[0])]
+    shape = [len(paddings), len(paddings[0]) if paddings else 2]
     require(shape == [axes, 2], f"paddings has shape {shape}, expected {[axes, 2]}")
-    require(min(map(min, paddings)) >= 0, f"paddings are {paddings}, expected 0 or more")
+    require(min(map(min, paddings), default=0) >= 0, f"paddings are {paddings}, expected 0 or more")
     return tuple((before, after) for before, after in paddings)
 
 
@@ -132,7 +147,7 @@ def _tile_example(draw: Draw) -> Example:
 @operator("TILE", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_tile_example)
 def tile(x: Data, multiples: Integers) -> Array:
     require_length("multiples", multiples, x.rank)
-    require(min(multiples) >= 0, f"multiples are {multiples}, expected 0 or more")
+    require(min(multiples, default=0) >= 0, f"multiples are {multiples}, expected 0 or more")
     shape = reserve([size * count for size, count in zip(x.shape, multiples, strict=True)])
     return np.tile(x.data, multiples) if all(multiples) else np.empty(shape, x.data.dtype)
 
@@ -148,15 +163,18 @@ def _fill_example(draw: Draw) -> Example:
     shape=lambda shape: tuple(shape),
     since="V1_3",
     example=_fill_example,
+    traits=Trait.UNSCALED | Trait.REPEATABLE,
     litert=LITERT_TENSORS,
 )
 def fill(shape: Integers, value: Element, *, out: Tensor) -> Array:
-    require(min(shape) >= 0, f"shape is {shape}, expected sizes of 0 or more")
+    require(min(shape, default=0) >= 0, f"shape is {shape}, expected sizes of 0 or more")
     return np.full(reserve(shape), value, out.dtype.storage)
 
 
-def _joined_shape(inputs: list[Value], axis: int) -> Shape:
-    axis = normalized_axis(axis, inputs[0].rank, from_end=False)
+def _joined_shape(inputs: list[Value], axis: int, litert: bool) -> Shape:
+    if not any(x.rank for x in inputs):  # LiteRT joins scalars into a vector
+        return (len(inputs),)
+    axis = normalized_axis(axis, min(x.rank for x in inputs), from_end=litert)
     before, after = inputs[0].shape[:axis], inputs[0].shape[axis + 1 :]
     for x in inputs:
         require_shape("input", x, *before, x.shape[min(axis, x.rank - 1)], *after)
@@ -184,13 +202,17 @@ def _requantizes(inputs: list[Tensor], out: Tensor) -> bool:
     later={"V1_2": _requantizes},
     example=_joining_example,
     litert=LITERT_TENSORS,
-    traits=Trait.REPEATABLE,
+    traits=Trait.REPEATABLE | Trait.UNSCALED,
 )
 def concatenation(
-    inputs: Annotated[list[Value], Repeated(Slot(ranks=UP_TO_4, empty_axes=4))], axis: Integer, *, out: Tensor
+    inputs: Annotated[list[Value], Repeated(Slot(ranks=UP_TO_4, empty_axes=4))],
+    axis: Integer,
+    *,
+    out: Tensor,
+    litert: bool,
 ) -> Array:
-    reserve(_joined_shape(inputs, axis))
-    return np.concatenate([concatenated(x, out) for x in inputs], axis)
+    reserve(_joined_shape(inputs, axis, litert))
+    return np.concatenate([concatenated(x, out) for x in inputs], axis if inputs[0].rank else None)
 
 
 def concatenated(x: Value, out: Tensor) -> Array:
@@ -208,8 +230,66 @@ def _packing_example(draw: Draw) -> Example:
 
 
 @operator("PACK", NUMERIC, SAME_QUANTIZATION, main=1, traits=Trait.MOVES, since="AIDL_V2", example=_packing_example)
-def pack(axis: Integer, inputs: Annotated[list[Value], Repeated(SAME_QUANTIZATION)]) -> Array:
+def pack(axis: Integer, inputs: Annotated[list[Value], Repeated(SAME_QUANTIZATION)], *, litert: bool) -> Array:
     for x in inputs:
         require_shape("input", x, *inputs[0].shape)
     reserve((len(inputs), *inputs[0].shape))
-    return np.stack([x.data for x in inputs], normalized_axis(axis, inputs[0].rank + 1, from_end=False))
+    return np.stack([x.data for x in inputs], normalized_axis(axis, inputs[0].rank + 1, from_end=litert))
+
+
+@operator("BROADCAST_TO", NONE, traits=Trait.MOVES)
+def broadcast_to(x: Data, shape: Integers) -> Array:
+    sizes = zip(reversed(x.shape), reversed(shape), strict=False)
+    fits = x.rank <= len(shape) and min(shape, default=0) >= 0 and all(own in (1, wanted) for own, wanted in sizes)
+    enforce(fits, f'input "{x.name}" of shape {list(x.shape)} does not broadcast to {shape}')
+    return np.broadcast_to(x.data, reserve(shape))
+
+
+@operator("ZEROS_LIKE", NONE, traits=Trait.MEASURES)
+def zeros_like(x: Data) -> Array:
+    return np.zeros(x.shape, x.data.dtype)
+
+
+def _range_shape(start: float, limit: float, delta: float) -> Shape:
+    enforce(delta and (limit - start) * delta >= 0, f"steps of {delta} do not lead from {start} to {limit}")
+    if isinstance(delta, int):
+        return reserve([-int((start - limit) // delta)])
+    count = np.ceil((np.float32(limit) - np.float32(start)) / np.float32(delta))
+    require(np.isfinite(count), "the range has no finite length")
+    return reserve([int(count)])
+
+
+@operator("RANGE", NONE, main=3, shape=_range_shape, traits=Trait.REPEATABLE, litert=FLOAT | WHOLE)
+def range_(start: Element, limit: Element, delta: Element, *, out: Tensor) -> Array:
+    """Each value is the one before it plus `delta`, so floats gather rounding errors."""
+    steps = np.full(_range_shape(start, limit, delta), delta, out.dtype.storage)
+    steps[:1] = start
+    return np.cumsum(steps, dtype=steps.dtype)
+
+
+def _one_hot_shape(indices: Value, depth: int, axis: int) -> Shape:
+    axis = normalized_axis(axis, indices.rank + 1)
+    return reserve((*indices.shape[:axis], depth, *indices.shape[axis:]))
+
+
+@operator(
+    "ONE_HOT",
+    NONE,
+    main=2,
+    shape=_one_hot_shape,
+    traits=Trait.REPEATABLE | Trait.UNSCALED,
+    spans={"indices": lambda depth: Span(0, max(int(depth.data.max()) - 1, 0) if depth.data is not None else 3)},
+    litert=LITERT_TENSORS,
+)
+def one_hot(
+    indices: Annotated[Value, Slot(only(WHOLE))],
+    depth: Annotated[int, integer(least=0)],
+    on: Data,
+    off: Data,
+    axis: Integer,
+) -> Array:
+    """An index that is out of range gives `off` throughout."""
+    _one_hot_shape(indices, depth, axis)
+    require(on.size == 1 == off.size, f'"{on.name}" and "{off.name}" must each have one value')
+    chosen = np.moveaxis(indices.data[..., np.newaxis].astype(np.int32) == np.arange(depth), -1, axis)
+    return np.where(chosen, on.data.reshape(()), off.data.reshape(()))

@@ -9,11 +9,12 @@ from typing import Annotated, NamedTuple, TypeAlias
 import numpy as np
 
 from nnspec.kernels import ordered
+from nnspec.kernels.floats import round_away
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model.arithmetic import Arithmetic, Rounding
 from nnspec.model.dtypes import Array, Shape
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
 from nnspec.operators.nnapi import float16
@@ -24,7 +25,7 @@ from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
 )
-from nnspec.operators.nnapi.operands import Bias, Flag, Slot, rank
+from nnspec.operators.nnapi.operands import ANY_RANK, MAX_RANK, Bias, Flag, LiteRtFlag, Slot, rank
 from nnspec.operators.nnapi.quantization import (
     OVERFLOW,
     Activation,
@@ -33,9 +34,12 @@ from nnspec.operators.nnapi.quantization import (
     has_litert_floats,
     requantizer,
     scale_ratio,
+    scales,
     with_wide_sums,
 )
 from nnspec.operators.nnapi.shapes import (
+    OperandError,
+    broadcast_shape,
     require_multiple,
     require_shape,
     reserve,
@@ -49,18 +53,28 @@ from nnspec.operators.nnapi.types import (
     PER_CHANNEL,
     QUANT8,
     SYMM16,
+    same,
     signed_weights,
 )
 from nnspec.operators.registry import Trait
 
-Rows: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5), empty_axes=4)]
+Rows: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5), empty_axes=4).with_litert(ranks=ANY_RANK)]
 DenseWeights: TypeAlias = Annotated[Value, Slot(ranks=rank(2), litert=signed_weights)]
-Matrices: TypeAlias = Annotated[Value, Slot(ranks=range(2, 5))]
+_MATRICES = Slot(ranks=range(2, 5)).with_litert(ranks=range(2, MAX_RANK + 1))
+Matrices: TypeAlias = Annotated[Value, _MATRICES]
+RightMatrices: TypeAlias = Annotated[Value, _MATRICES.with_litert(litert=signed_weights)]
 
 
 def has_gain(x: Tensor, weights: Tensor, out: Tensor) -> bool:
     """Whether a layer's multiplier is 1 or more, which no version before 1.2 allows."""
     return x.dtype in QUANT8 and out.scale <= float(np.float32(x.scale * weights.scale))
+
+
+def _dense_shape(x: Value, weights: Value, keep_dims: bool) -> Shape:
+    units, depth = weights.shape
+    require_multiple(f'the size of input "{x.name}"', x.size, depth)
+    require(not keep_dims or x.shape[-1] == depth, f'input "{x.name}" has rows of {x.shape[-1]}, expected {depth}')
+    return (*x.shape[:-1], units) if keep_dims else (x.size // depth, units)
 
 
 def _dense_example(draw: Draw) -> Example:
@@ -79,7 +93,7 @@ def _dense_example(draw: Draw) -> Example:
     "FULLY_CONNECTED",
     FLOAT | QUANT8,
     traits=Trait.ACCUMULATES | Trait.REPEATABLE,
-    shape=lambda x, weights: (x.size // weights.shape[1], weights.shape[0]),
+    shape=_dense_shape,
     count_terms=lambda weights: weights.shape[1],
     since="V1_0",
     later={"V1_2": has_gain},
@@ -88,28 +102,40 @@ def _dense_example(draw: Draw) -> Example:
     litert=SYMM16,
 )
 def fully_connected(
-    x: Rows, weights: DenseWeights, bias: Bias, activation: Fused, *, out: Tensor, arithmetic: Arithmetic
+    x: Rows,
+    weights: DenseWeights,
+    bias: Bias,
+    activation: Fused,
+    keep_dims: LiteRtFlag = False,
+    asymmetric: LiteRtFlag = False,
+    *,
+    out: Tensor,
+    litert: bool,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
-    units, depth = weights.shape
-    require_multiple(f'the size of input "{x.name}"', x.size, depth)
-    require_shape("bias", bias, units)
-    require_channel_axis("weights", weights, 0)
+    """`asymmetric` says how float inputs are quantized for 8-bit weights."""
+    shape, rows = _dense_shape(x, weights, keep_dims), Value(x.tensor, x.data.reshape(-1, weights.shape[1]))
+    layer = WeightedSum(rows, weights, bias, activation, out, arithmetic, is_dense=True, litert=litert)
+    layer.check_channels("weights", axis=0)
+    if layer.is_hybrid:
+        return layer.hybrid(lambda steps: matmul(steps, Weights(weights.data.T)), not asymmetric).reshape(shape)
     is_ordered, zero_point = has_litert_floats(x, arithmetic), x.zero_point
 
     def compute(data: Array, finish: Finish) -> Array:
-        rows = data.reshape(-1, depth)
         if is_ordered:
-            return finish(ordered.dot(rows, np.ascontiguousarray(weights.data.T)))
-        return finish(times_weights(rows, weights, zero_point))
+            return finish(ordered.dot(data, np.ascontiguousarray(weights.data.T)).reshape(shape))
+        return finish(times_weights(data, weights, zero_point).reshape(shape))
 
-    return Layer(x, weights, bias, activation, out, arithmetic, is_dense=True).finished(compute)
+    return layer.finished(compute)
 
 
-def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool) -> Shape:
+def _product_shape(a: Value, b: Value, transpose_a: bool, transpose_b: bool, litert: bool) -> Shape:
+    """LiteRT broadcasts the batch axes, and NNAPI does not."""
     left, right = (a.data.mT if transpose_a else a).shape, (b.data.mT if transpose_b else b).shape
-    if right[:-1] != (*left[:-2], left[-1]):
-        raise InvalidError(f'cannot multiply "{a.name}" as {list(left)} by "{b.name}" as {list(right)}')
-    return *left[:-1], right[-1]
+    if right[-2] != left[-1] or (right[:-2] != left[:-2] and not litert):
+        raise OperandError(f'cannot multiply "{a.name}" as {list(left)} by "{b.name}" as {list(right)}')
+    batches = broadcast_shape(Value.placeholder(a.tensor, left[:-2]), Value.placeholder(b.tensor, right[:-2]))
+    return *batches, left[-2], right[-1]
 
 
 def _product_example(draw: Draw) -> Example:
@@ -128,6 +154,7 @@ def _product_example(draw: Draw) -> Example:
 @operator(
     "BATCH_MATMUL",
     FLOAT | INT8 | INT32,
+    Slot(litert=lambda main: INT32 if main in INT8 else same(main)),
     traits=Trait.ACCUMULATES,
     shape=_product_shape,
     count_terms=lambda a, transpose_a: a.shape[-2 if transpose_a else -1],
@@ -137,12 +164,27 @@ def _product_example(draw: Draw) -> Example:
     litert=SYMM16,
 )
 def batch_matmul(
-    a: Matrices, b: Matrices, transpose_a: Flag, transpose_b: Flag, *, out: Tensor, arithmetic: Arithmetic
+    a: Matrices,
+    b: RightMatrices,
+    transpose_a: Flag,
+    transpose_b: Flag,
+    asymmetric: LiteRtFlag = False,
+    *,
+    out: Tensor,
+    litert: bool,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
     left, right = a.data.mT if transpose_a else a.data, b.data.mT if transpose_b else b.data
-    reserve(_product_shape(a, b, transpose_a, transpose_b))
-    if a.dtype not in ACTIVATIONS:
-        return ordered.dot(left, right) if has_litert_floats(a, arithmetic) else matmul(left, Weights(right))
+    shape = reserve(_product_shape(a, b, transpose_a, transpose_b, litert))
+    require_channel_axis("second input", b, b.rank - (2 if transpose_b else 1))
+    if a.dtype.is_float and not b.dtype.is_float:
+        steps, step = dynamically_quantized(left.reshape(-1, left.shape[-1]), not asymmetric)
+        sums = matmul(steps.reshape(left.shape), Weights(right)).astype(np.float32)
+        return np.asarray(sums * (step.reshape(*left.shape[:-1], 1) * scales(b.tensor)))
+    if has_litert_floats(a, arithmetic):
+        return ordered.dot(np.broadcast_to(left, (*shape[:-1], left.shape[-1])), right)
+    if out.dtype not in ACTIVATIONS:  # LiteRT's int32 sums of int8 values ignore the zero points
+        return matmul(left, Weights(right))
     sums = matmul(left, Weights(right, b.zero_point), a.zero_point)
     terms = DotProduct(a.zero_point, b.zero_point, False)
     return Rescaling(lambda finish: finish(sums), product_requantizer(a, b, out, arithmetic), terms=terms)
@@ -169,7 +211,7 @@ def require_channel_axis(role: str, weights: Value, axis: int) -> None:
         raise InvalidError(f'{role} "{weights.name}" has channel dimension {found}, expected {axis}')
 
 
-class Layer(NamedTuple):
+class WeightedSum(NamedTuple):
     """What a convolution or a dense layer does with its sums of products."""
 
     x: Value
@@ -179,22 +221,67 @@ class Layer(NamedTuple):
     out: Tensor
     arithmetic: Arithmetic
     is_dense: bool = False
+    litert: bool = False
+    """Whether it follows LiteRT's rules, under which the bias may be left out and its scale is not read."""
+
+    @property
+    def is_hybrid(self) -> bool:
+        return self.x.dtype.is_float and not self.weights.dtype.is_float
+
+    @property
+    def offsets(self) -> Array:
+        return np.zeros((), self.bias.data.dtype) if self.bias.tensor.omitted else self.bias.data.ravel()
+
+    def check_channels(self, role: str, axis: int) -> None:
+        """`axis` is the weights' axis of output channels."""
+        if not self.bias.tensor.omitted:
+            require_shape("bias", Value(self.bias.tensor, self.offsets), self.weights.shape[axis])
+        require_channel_axis(role, self.weights, axis)
 
     @property
     def requantizer(self) -> Requantizer:
-        """Without the bias."""
+        """The way from the sums to the output, without the bias."""
         ratio = scale_ratio(self.x.tensor, self.weights.tensor, self.out, self.arithmetic)
         finishing = requantizer(ratio, self.out, self.activation)
+        if self.weights.dtype in SYMM16:
+            return with_wide_sums(finishing)
         if self.is_dense and self.arithmetic.is_litert:
             return replace(finishing, rounding=Rounding.AWAY, accumulator_bits=min(self.bias.dtype.bits, 48))
         return with_wide_sums(finishing) if self.bias.dtype in INT64 else finishing
 
     def finished(self, compute: Callable[[Array, Finish], Array], nchw: bool = False) -> Array | Accumulation:
         """Add the bias to the sums and apply the activation. `compute` gets the input's data."""
-        x, weights, bias, activation, out, arithmetic, _ = self
+        x, weights, offsets = self.x, self.weights, self.offsets
         if x.dtype.is_float:
-            return compute(x.data, lambda sums: out.dtype.narrow(activation(sums + bias.data)))
-        if not arithmetic.is_litert:
-            check_bias(x.tensor, weights.tensor, bias.tensor)
-        finishing, terms = replace(self.requantizer, bias=bias.data), DotProduct(x.zero_point, weights.zero_point)
+            return compute(x.data, self._activated)
+        if not (self.arithmetic.is_litert or self.litert):
+            check_bias(x.tensor, weights.tensor, self.bias.tensor)
+        finishing = replace(self.requantizer, bias=offsets)
+        terms = DotProduct(x.zero_point, weights.zero_point, not self.bias.tensor.omitted)
         return Rescaling(partial(compute, x.data), finishing, terms=terms, channel_axis=1 if nchw else -1)
+
+    def hybrid(self, sums_of: Callable[[Array], Array], symmetric: bool, weights_first: bool = False) -> Array:
+        """Beside float inputs, 8-bit weights make LiteRT quantize each batch as it comes, and scale the sums back."""
+        steps, step = dynamically_quantized(self.x.data, symmetric)
+        sums, factors = sums_of(steps).astype(np.float32), scales(self.weights.tensor)
+        return self._activated(sums * factors * step if weights_first else sums * (step * factors))
+
+    def _activated(self, sums: Array) -> Array:
+        return self.out.dtype.narrow(self.activation.fused(sums + self.offsets, self.out, self.arithmetic))
+
+
+def dynamically_quantized(x: Array, symmetric: bool) -> tuple[Array, Array]:
+    """Each batch in 8-bit steps that span its own values, less its zero point; and the size of those steps."""
+    require(np.isfinite(x).all(), "8-bit weights meet an infinity or NaN, where LiteRT's result is undefined")
+    axes = tuple(range(1, x.ndim))
+    low, high = x.min(axes, keepdims=True, initial=0), x.max(axes, keepdims=True, initial=0)
+    if symmetric:
+        reach = np.where(low == high, np.float32(127), np.maximum(-low, high))
+        step, steps = reach / np.float32(127), np.clip(round_away(x * (np.float32(127) / reach)), -127, 127)
+    else:
+        step = np.where(low == high, np.float32(1), (high - low) / np.float32(255))
+        exact = step.astype(np.float64)
+        from_low = 128 - low / exact < 127 + high / exact
+        zero = np.clip(round_away(np.where(from_low, -128 - low / exact, 127 - high / exact)), -128, 127)
+        steps = np.clip(round_away(zero.astype(np.float32) + x * (1 / step)), -128, 127) - zero
+    return steps.astype(np.int16), step

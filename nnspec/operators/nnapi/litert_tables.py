@@ -1,5 +1,6 @@
 """LiteRT's formulas for functions of one quantized tensor. Each takes every value that the tensor can have."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -11,16 +12,16 @@ from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.floats import round_away
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.quantization import Activation, centred, dequantize, multiplier_of, saturate, wide
+from nnspec.operators.nnapi.quantization import centred, dequantize, multiplier_of, quantize, saturate, wide
 from nnspec.operators.nnapi.types import SYMM16
 
-Table: TypeAlias = Callable[[Value, Tensor], Array]
+QuantizedFunction: TypeAlias = Callable[[Value, Tensor], Array]
 _RSQRT_BITS = 20
 
 
-def clamp(activation: Activation) -> Table:
+def clamp(low: float, high: float) -> QuantizedFunction:
     def table(x: Value, out: Tensor) -> Array:
-        return np.clip(_rescaled(centred(x), x, out), *activation.stored_bounds(out))
+        return np.clip(_rescaled(centred(x), x, out), *quantize(np.array([low, high]), out))
 
     return table
 
@@ -39,12 +40,12 @@ def log(x: Value, out: Tensor) -> Array:
 
 
 def sqrt(x: Value, out: Tensor) -> Array:
-    """Cut toward zero. LiteRT stops at a negative value, which here counts as 0."""
+    """Cut toward zero. A negative value counts as 0 here, but the operator refuses it."""
     return saturate(np.trunc(np.sqrt(np.maximum(dequantize(x), 0)) / np.float32(out.scale)) + out.zero_point, out)
 
 
 def rsqrt(x: Value, out: Tensor) -> Array:
-    """LiteRT stops at a negative value, which here counts as 0."""
+    """A negative value counts as 0 here, but the operator refuses it."""
     greatest = out.dtype.range[1]
     if x.dtype in SYMM16:
         limit = np.float32(greatest) * np.float32(out.scale)
@@ -64,6 +65,23 @@ def logistic(x: Value, out: Tensor) -> Array:
 
 def tanh(x: Value, out: Tensor) -> Array:
     return interpolation.tanh(wide(x), x.scale) if x.dtype in SYMM16 else _sampled(_in_float32(np.tanh), x, out)
+
+
+def elu(x: Value, out: Tensor) -> Array:
+    return _sampled(lambda real: np.where(real < 0, _in_float32(np.expm1)(real), real), x, out)
+
+
+def gelu(x: Value, out: Tensor, approximate: bool) -> Array:
+    return _sampled(lambda real: float_gelu(real, approximate), x, out)
+
+
+def float_gelu(x: Array, approximate: bool) -> Array:
+    """Each step is rounded to the type of `x`."""
+    if approximate:
+        inner = math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
+        return np.asarray(0.5 * x * (1 + np.tanh(inner, dtype=np.float64).astype(x.dtype)))
+    tails = np.fromiter(map(math.erfc, (x * -math.sqrt(0.5)).ravel().tolist()), x.dtype, x.size)
+    return np.asarray(0.5 * x * tails.reshape(x.shape))
 
 
 def _rescaled(values: Array, x: Value, out: Tensor) -> Array:

@@ -15,7 +15,7 @@ from nnspec.operators.nnapi.examples import (
 )
 from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights, gates, lstm_state, lstm_weights
 from nnspec.operators.nnapi.linear import for_many_steps, times_weights
-from nnspec.operators.nnapi.operands import Flag, Matrix, NonNegativeReal
+from nnspec.operators.nnapi.operands import Flag, Matrix, NonNegativeReal, Slot
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, wide
 from nnspec.operators.nnapi.sequences import (
     OptionalSeries,
@@ -95,9 +95,8 @@ class LstmCell(NamedTuple):
     ) -> list[Array]:
         self.weights.check(batch_size(x, time_major), x.shape[2], state, self.norms)
         if auxiliary:
-            require(not self.weights.coupled, "a cell with no input gate may not have auxiliary weights")
-            require_shape("auxiliary input", auxiliary, *x.shape)
-            self.auxiliary_weights.check("auxiliary weights", False, (state.cell.shape[1], x.shape[2]))
+            shape = state.cell.shape[1], auxiliary.shape[2]
+            self.auxiliary_weights.check("auxiliary weights", self.weights.coupled, shape)
         direct, recurrent = (Gates(*(each and for_many_steps(each) for each in side)) for side in self.weights[:2])
         cell = self._replace(weights=self.weights._replace(input=direct, recurrent=recurrent))
         return unroll(cell.step, x, auxiliary, [wide(value) for value in state], time_major, backward)
@@ -147,6 +146,8 @@ def _cell_example(draw: Draw) -> Example:
 @operator(
     "LSTM",
     FLOAT,
+    Slot().with_litert(optional=True),  # LiteRT does not give its scratch buffer
+    Slot(),
     output_counts=[4],
     shape=_step_shapes,
     count_terms=lambda weights: weights.terms // 3,
@@ -223,9 +224,13 @@ def bidirectional_sequence_lstm(
     backward_norms: Norms,
     *,
     outs: Sequence[Tensor],
+    litert: bool,
 ) -> list[Array]:
     given = [next(filter(None, weights), None) for weights in (forward_auxiliary, backward_auxiliary)]
     backward_x, shared = linked_inputs(x, auxiliary, given)
+    if shared and not litert:
+        require(not (forward.coupled or backward.coupled), "a cell with no input gate may not have auxiliary weights")
+        require_shape("auxiliary input", shared, *x.shape)
     settings = activation, cell_clip, projection_clip
     ahead = LstmCell(forward, forward_norms, *settings, forward_auxiliary)
     behind = LstmCell(backward, backward_norms, *settings, backward_auxiliary)

@@ -11,7 +11,7 @@ from nnspec.kernels.pooling import window_sums
 from nnspec.kernels.window import Window
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array, NnapiType
-from nnspec.model.errors import UnsupportedError
+from nnspec.model.errors import UnsupportedError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import float16, types
 from nnspec.operators.nnapi.declaration import Facts, operator
@@ -54,7 +54,7 @@ _ALONG_AN_AXIS = Facts(shape=like_input, example=along_an_axis)
     **_ALONG_AN_AXIS
     | Facts(since="V1_0", litert=SYMM16, later={"V1_2": lambda x, axis: axis or len(x.shape) not in (2, 4)}),
 )
-def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tensor) -> Array:
+def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tensor, litert: bool) -> Array:
     axis = normalized_axis(axis, x.rank)
     if not x.size:
         return x.data
@@ -68,6 +68,10 @@ def softmax(x: MaybeEmpty4, beta: PositiveReal, axis: Integer = -1, *, out: Tens
     sums = shift_right(powers, SOFTMAX_SUM_BITS).sum(axis, keepdims=True)
     # A sum is 2**(length - 1) * (1 + fraction), with 19 bits after the point; the output has its own bits.
     length = bit_length(sums)
+    require(
+        not litert or length.max() + 11 - out.dtype.bits < 32,
+        "its exponentials add up to 512 or more, at which LiteRT aborts",
+    )
     fraction = np.ldexp(sums, 32 - length).astype(np.int64) - (1 << 31)
     shares = Q31.multiply(Q31.one_over_one_plus(fraction), powers)
     return saturate(shift_right(shares, length + 11 - out.dtype.bits) + out.dtype.range[0], out)

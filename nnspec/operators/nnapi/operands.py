@@ -12,7 +12,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any, TypeAlias
 
-from nnspec.model.dtypes import NnapiType
+from nnspec.model.dtypes import DType, NnapiType
 from nnspec.model.errors import InvalidError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import types
@@ -50,15 +50,25 @@ class Slot:
     """Its scale is the main operand's times that of the operand before it."""
     litert: TypeRule | None = None
     """The further types that LiteRT allows."""
+    litert_form: "Slot | None" = None
+    """The slot that takes this one's place under LiteRT's rules, where they differ in more than types."""
+    is_litert_only: bool = False
+    """NNAPI has no such operand."""
     is_strict: bool = True
     """NNAPI's rules on scales and zero points hold."""
 
     @cached_property
     def in_litert(self) -> "Slot":
-        """The rules for an operation that only LiteRT has, which frees quantization and has no limit at rank 4."""
-        own, further = self.types, self.litert or self.types
-        ranks = range(self.ranks.start, MAX_RANK + 1) if self.ranks[-1] == 4 > self.ranks.start else self.ranks
-        return replace(self, types=lambda main: own(main) | further(main), ranks=ranks, is_strict=False)
+        """The slot under LiteRT's rules: quantization is free, and data of no fixed rank may have any shape."""
+        slot = self.litert_form or self
+        own, further = slot.types, slot.litert or slot.types
+        if slot.ranks.start == 1 < slot.ranks[-1]:
+            slot = replace(slot, ranks=range(MAX_RANK + 1), empty_axes=MAX_RANK)
+        return replace(slot, types=lambda main: own(main) | further(main), is_strict=False)
+
+    def with_litert(self, **changes: Any) -> "Slot":
+        """The slot with these fields changed under LiteRT's rules."""
+        return replace(self, litert_form=replace(self.litert_form or self, **changes))
 
     def slots(self, role: str) -> Iterator[tuple[str, "Slot"]]:
         yield role, self
@@ -68,15 +78,17 @@ class Slot:
 
     def check(self, tensor: Tensor, main: Tensor) -> None:
         """The rules that need no data."""
+        if tensor.omitted and self.optional and not self.is_strict:  # a model gives it no type
+            return
         if tensor.dtype not in (allowed := self.types(main.dtype)):
             raise InvalidError(f"has type {tensor.dtype}, expected {types.listed(allowed)}")
         if tensor.omitted:
             if not self.optional:
                 raise InvalidError("has no value, but is not optional")
             return
-        if tensor.shape:  # no dimensions stand for an unknown rank
-            self._check_rank(len(tensor.shape))
         if self.is_strict:
+            if tensor.shape:  # no dimensions stand for an unknown rank
+                self._check_rank(len(tensor.shape))
             self._check_quantization(tensor, main)
 
     def _check_quantization(self, tensor: Tensor, main: Tensor) -> None:
@@ -90,7 +102,7 @@ class Slot:
     def bind(self, value: Value) -> Any:
         marks, shape = value.tensor.nnapi, value.data.shape
         if marks.omitted:
-            return None
+            return value if self.is_bias else None  # its type still says how wide the sums are
         if (len(shape) not in self.ranks or 0 in shape) and marks.subgraph is None:
             self._check_rank(len(shape))
             if 0 in shape[self.empty_axes :]:
@@ -138,7 +150,11 @@ def scalar(
             raise InvalidError(f"has {value.size} values, expected one")
         return convert(value.data.item())
 
-    return Slot(rule, range(2), optional=optional, read=read, is_setting=True, options=options)
+    def as_tensors(main: DType) -> types.Types:
+        """LiteRT takes some scalars as tensors of one value, and has flags where NNAPI has 0 or 1."""
+        return types.WHOLE | {NnapiType.BOOL} if NnapiType.INT32 in rule(main) else frozenset({NnapiType.FLOAT32})
+
+    return Slot(rule, range(2), optional=optional, read=read, is_setting=True, options=options, litert=as_tensors)
 
 
 def integer(least: int | None = None) -> Slot:
@@ -157,9 +173,13 @@ def choice(members: Iterable[IntEnum]) -> Slot:
 
 def integers(dimensions: int = 1, optional: bool = False) -> Slot:
     """A small tensor that steers an operation, as a list."""
-    return Slot(
-        only(INT32), rank(dimensions), optional=optional, read=lambda value: value.data.tolist(), is_setting=True
-    )
+    slot = Slot(only(INT32), rank(dimensions), optional=optional, read=lambda x: x.data.tolist(), is_setting=True)
+    slot = slot.with_litert(litert=only(types.INT64), empty_axes=1)
+    return slot.with_litert(ranks=range(2), read=lambda x: x.data.ravel().tolist()) if dimensions == 1 else slot
+
+
+def litert_only(slot: Slot) -> Slot:
+    return replace(slot, is_litert_only=True)
 
 
 def pair(slot: Slot, *, width_first: bool) -> Group:
@@ -206,8 +226,8 @@ SAME_TYPE = Slot()
 SAME_QUANTIZATION = Slot(quantization=like_main)
 SAME_IF_QUANTIZED = Slot(quantization=_like_quantized_main)
 """The scale of a TENSOR_INT32 is free."""
-INDICES = Slot(only(INT32), litert=only(types.INT64))
-UNSCALED_INDICES = Slot(only(INT32), quantization=lambda *_: (0.0, 0))
+INDICES = Slot(only(INT32), litert=only(types.INT64 | types.SYMM16))
+UNSCALED_INDICES = Slot(only(INT32), quantization=lambda *_: (0.0, 0), litert=only(types.SYMM16))
 
 # Parameters. A tensor has the main operand's type, and is not empty, unless its kind says otherwise.
 Data: TypeAlias = Annotated[Value, Slot()]
@@ -218,10 +238,14 @@ Matrix: TypeAlias = Annotated[Value, Slot(ranks=rank(2))]
 Stack: TypeAlias = Annotated[Value, Slot(ranks=rank(3))]
 FullImage: TypeAlias = Annotated[Value, Slot(ranks=rank(4))]
 Image: TypeAlias = Annotated[Value, Slot(ranks=rank(4), empty_axes=1)]
-Bias: TypeAlias = Annotated[Value, Slot(types.when_quantized(INT32), rank(1), is_bias=True, litert=types.wide_bias)]
+_BIAS = Slot(types.when_quantized(INT32), rank(1), is_bias=True, litert=types.wide_bias)
+Bias: TypeAlias = Annotated[Value, _BIAS.with_litert(optional=True, ranks=range(MAX_RANK + 1))]
+"""A model may leave it out, and it then has no elements."""
 Integer: TypeAlias = Annotated[int, integer()]
 Count: TypeAlias = Annotated[int, integer(least=1)]
 Flag: TypeAlias = Annotated[bool, scalar(only(NnapiType.BOOL), bool, False, True)]
+LiteRtFlag: TypeAlias = Annotated[bool, litert_only(scalar(only(NnapiType.BOOL), bool, False, True))]
+LiteRtInteger: TypeAlias = Annotated[int, litert_only(integer())]
 Real: TypeAlias = Annotated[float, REAL]
 PositiveReal: TypeAlias = Annotated[float, POSITIVE_REAL]
 NonNegativeReal: TypeAlias = Annotated[float, NON_NEGATIVE_REAL]

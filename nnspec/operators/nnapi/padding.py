@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Shape
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, require
 from nnspec.operators.nnapi.examples import (
     IMAGE_SIDES,
     SIDES,
@@ -36,6 +36,14 @@ class Padding(NamedTuple):
         axes = zip(spatial, extent, stride, strict=True)
         totals = (max(0, (size - 1) // step * step + taps - size) for size, taps, step in axes)
         return tuple((total // 2, total - total // 2) for total in totals)
+
+    def positions(self, spatial: Shape, size: Shape, stride: Shape, dilation: Shape = (1, 1)) -> Shape:
+        """The output's height and width by LiteRT's rule, under which a window that does not fit has no position."""
+        extent = Window(size, stride, dilation, self.explicit).extent
+        axes = zip(spatial, self.pads(spatial, extent, stride), extent, stride, strict=True)
+        counts = [(length + sum(pads) - taps + step) / step for length, pads, taps, step in axes]
+        require(min(counts) > -1, "the window is so much larger than the input that LiteRT's result is undefined")
+        return tuple(map(int, counts))
 
     def window(self, spatial: Shape, size: Shape, stride: Shape, dilation: Shape = (1, 1)) -> Window:
         """The window over an image of this height and width, which it must fit."""

@@ -35,9 +35,11 @@ from nnspec.operators.nnapi.types import FLOAT, QUANT8, SYMM16
 from nnspec.operators.registry import Trait
 
 
-def _pooled_shape(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: bool) -> Shape:
+def _pooled_shape(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: bool, litert: bool) -> Shape:
     batch, height, width, depth = nhwc_shape(x, nchw)
-    return laid_out((batch, *pooling_window(x, padding, stride, size, nchw).output_shape((height, width)), depth), nchw)
+    if not litert:
+        pooling_window(x, padding, stride, size, nchw)
+    return laid_out((batch, *padding.positions((height, width), size, stride), depth), nchw)
 
 
 _USUAL_WINDOWS = ((2, 2), (3, 3), (2, 2), (1, 2), (2, 2), (3, 3), (1, 3))
@@ -77,27 +79,45 @@ def average_pool_2d(
     if has_litert_floats(x, arithmetic):
         sums = from_nhwc(ordered.window_sums(to_nhwc(x.data, nchw), window), nchw)
     if x.dtype.is_float:
-        return activation(sums / counts)
+        return activation.fused(sums / counts, out, arithmetic)
     zero, bounds, cells = x.zero_point, activation.stored_bounds(out), Cells(to_nhwc(x.data, nchw), window)
     return Average(sums, counts, zero, zero, bounds, Averaging.STORED, terms=cells, channel_axis=1 if nchw else -1)
 
 
 @operator("L2_POOL_2D", FLOAT, **_POOL | Facts(traits=Trait.ACCUMULATES))
 def l2_pool_2d(
-    x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False
+    x: Image,
+    padding: AnyPadding,
+    stride: Steps,
+    size: Steps,
+    activation: Fused,
+    nchw: Flag = False,
+    *,
+    arithmetic: Arithmetic,
 ) -> Array:
     sums, counts = sums_and_counts(wide(x) ** 2, pooling_window(x, padding, stride, size, nchw), nchw)
-    return activation(np.sqrt(sums / counts))
+    return activation.fused(np.sqrt(sums / counts), x.tensor, arithmetic)
 
 
 @operator("MAX_POOL_2D", FLOAT | QUANT8, SAME_QUANTIZATION, **_POOL | Facts(litert=SYMM16, traits=Trait.REPEATABLE))
 def max_pool_2d(
-    x: Image, padding: AnyPadding, stride: Steps, size: Steps, activation: Fused, nchw: Flag = False, *, out: Tensor
+    x: Image,
+    padding: AnyPadding,
+    stride: Steps,
+    size: Steps,
+    activation: Fused,
+    nchw: Flag = False,
+    *,
+    out: Tensor,
+    arithmetic: Arithmetic,
 ) -> Array | Accumulation:
-    cells = Cells(to_nhwc(x.data, nchw), pooling_window(x, padding, stride, size, nchw))
+    skips_nan = x.dtype.is_float and arithmetic.is_litert
+    cells = Cells(
+        to_nhwc(np.fmax(x.data, -np.inf) if skips_nan else x.data, nchw), pooling_window(x, padding, stride, size, nchw)
+    )
     maxima = from_nhwc(window_maxima(*cells), nchw)
     if x.dtype.is_float:
-        return activation(maxima)
+        return activation.fused(maxima, out, arithmetic)
     return Maximum(maxima, activation.stored_bounds(out), terms=cells, channel_axis=1 if nchw else -1)
 
 

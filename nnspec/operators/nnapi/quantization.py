@@ -35,6 +35,13 @@ class Activation(IntEnum):
             return x if self is Activation.NONE else np.clip(x, *_BOUNDS[self])
         return np.asarray(np.tanh(x) if self is Activation.TANH else 1 / (1 + np.exp(-x)))
 
+    def fused(self, x: Array, out: Tensor, arithmetic: Arithmetic) -> Array:
+        """The activation at the end of a float operation. LiteRT's also clamps infinities."""
+        if not arithmetic.is_litert:
+            return self(x)
+        (low, high), greatest = self.bounds, float(out.dtype.finfo.max)
+        return np.asarray(np.minimum(np.maximum(x, max(low, -greatest)), min(high, greatest)))
+
     @property
     def bounds(self) -> tuple[float, float]:
         """The real range that a fused activation clamps to."""
@@ -74,17 +81,24 @@ def centred(value: Value) -> Array:
 def scales(tensor: Tensor) -> Array:
     """The float32 scale, or one for each channel."""
     quantization = tensor.quantization
-    return np.array(quantization.channel_scales if tensor.dtype in PER_CHANNEL else quantization.scale, np.float32)
+    return np.array(quantization.channel_scales or quantization.scale, np.float32)
 
 
 def dequantize(value: Value) -> Array:
     """The real numbers of a quantized or float tensor, in float32."""
     if value.dtype.is_float:
         return value.data.astype(np.float32)
-    scale = scales(value.tensor)
-    if scale.ndim:
-        scale = scale.reshape(-1, *[1] * (value.rank - 1 - (value.tensor.quantization.channel_axis or 0)))
-    return np.asarray(centred(value).astype(np.float32) * scale)
+    scale, zero_point = by_element(value.tensor, value.rank)
+    return np.asarray((value.data.astype(np.int64) - zero_point).astype(np.float32) * scale)
+
+
+def by_element(tensor: Tensor, rank: int) -> tuple[Array, Array | int]:
+    """The scale and the zero point, in shapes that broadcast over the tensor's values."""
+    scale, quantization = scales(tensor), tensor.quantization
+    if not scale.ndim:
+        return scale, tensor.zero_point
+    shape = (-1, *[1] * (rank - 1 - (quantization.channel_axis or 0)))
+    return scale.reshape(shape), np.reshape(quantization.channel_zero_points or 0, shape)
 
 
 def saturate(values: Array, out: Tensor) -> Array:
@@ -95,7 +109,8 @@ def saturate(values: Array, out: Tensor) -> Array:
 
 def quantize(real: Array, out: Tensor) -> Array:
     """QUANTIZE's formula, which rounds before it adds the zero point."""
-    return saturate(round_away(real.astype(np.float32) / np.float32(out.scale)) + out.zero_point, out)
+    scale, zero_point = by_element(out, real.ndim)
+    return saturate(round_away(real.astype(np.float32) / scale) + zero_point, out)
 
 
 def encode(real: Array, out: Tensor) -> Array:
@@ -131,7 +146,8 @@ def tabulated(sums: Callable[..., Array], operands: Sequence[Value], finishing: 
 
 
 def positive(x: Tensor) -> Span:
-    return Span(0.25, 2) if x.dtype.is_float else Span(1, 100)
+    """Values whose real numbers are above 0."""
+    return Span(0.25, 2) if x.dtype.is_float else Span(x.zero_point + 1, x.dtype.range[1] if x.scale else 100)
 
 
 def scale_ratio(a: Tensor, b: Tensor, out: Tensor, arithmetic: Arithmetic = NNAPI) -> ScaleRatio:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from nnspec.model.dtypes import Array, NnapiType, Shape
-from nnspec.model.errors import InvalidError, require
+from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.examples import (
@@ -39,8 +39,13 @@ from nnspec.operators.nnapi.operands import (
     MaybeEmpty4,
     OptionalIntegers,
     Slot,
+    integers,
+    litert_only,
+    rank,
 )
 from nnspec.operators.nnapi.shapes import (
+    OperandError,
+    enforce,
     from_nhwc,
     nhwc_shape,
     normalized_axes,
@@ -54,6 +59,10 @@ from nnspec.operators.nnapi.shapes import (
 )
 from nnspec.operators.nnapi.types import FLOAT, INT32, NONE, NUMERIC, QUANT8, TENSORS, only
 from nnspec.operators.registry import Trait
+
+Blocked: TypeAlias = Annotated[Value, Slot(ranks=rank(4)).with_litert(ranks=range(3, 5))]
+"""An image, or in LiteRT also a sequence."""
+Crops: TypeAlias = Annotated[list[list[int]] | None, litert_only(integers(dimensions=2))]
 
 
 def _reshape_example(draw: Draw) -> Example:
@@ -80,16 +89,19 @@ def _reshape_example(draw: Draw) -> Example:
     since="V1_0",
     later={"AIDL_V2": lambda x: x.dtype in INT32},
 )
-def reshape(x: Data4, shape: Integers) -> Array:
+def reshape(x: Data4, shape: Integers, *, litert: bool) -> Array:
     known = [size for size in shape if size != -1]
-    require(
-        len(shape) - len(known) <= 1 and min(known, default=1) > 0,
+    enforce(
+        len(shape) - len(known) <= 1 and min(known, default=1) >= (0 if litert else 1),
         f"shape is {shape}, expected positive sizes and at most one -1",
     )
     size = math.prod(reserve(known))
-    if x.size % size or (size != x.size and known == shape):
-        raise InvalidError(f'shape {shape} cannot hold the {x.size} values of input "{x.name}"')
-    return x.data.reshape(shape)
+    if (x.size % size if size else x.size) or (size != x.size and known == shape):
+        raise OperandError(f'shape {shape} cannot hold the {x.size} values of input "{x.name}"')
+    if size or known == shape:
+        return x.data.reshape(shape)
+    rest = math.prod(filter(None, x.shape)) // math.prod(filter(None, known))  # as LiteRT, by the other sizes
+    return x.data.reshape([rest if length == -1 else length for length in shape])
 
 
 def _squeeze_example(draw: Draw) -> Example:
@@ -103,7 +115,7 @@ def _squeeze_example(draw: Draw) -> Example:
 @operator("SQUEEZE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_squeeze_example, since="V1_1")
 def squeeze(x: Data4, axes: OptionalIntegers) -> Array:
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
-    dropped = ones if axes is None else normalized_axes(axes, x.rank)
+    dropped = normalized_axes(axes, x.rank) if axes else ones
     require(set(dropped) <= set(ones), f'axes are {axes}, but only {ones} of input "{x.name}" have size 1')
     return x.data.reshape(without_axes(x.shape, dropped))
 
@@ -114,7 +126,12 @@ def expand_dims(x: Data, axis: Integer) -> Array:
 
 
 @operator(
-    "RANK", TENSORS, Slot(only(NnapiType.INT32), range(1)), traits=Trait.MEASURES, since="V1_3", example=any_shape
+    "RANK",
+    TENSORS,
+    Slot(only(NnapiType.INT32), range(1), litert=only(INT32)),
+    traits=Trait.MEASURES,
+    since="V1_3",
+    example=any_shape,
 )
 def rank_of(x: MaybeEmpty) -> Array:
     return np.array(x.rank)
@@ -122,7 +139,7 @@ def rank_of(x: MaybeEmpty) -> Array:
 
 @operator("SHAPE", NONE, INDICES, traits=Trait.MEASURES)
 def shape_of(x: MaybeEmpty) -> Array:
-    return np.array(x.shape)
+    return np.array(x.shape, np.int64)
 
 
 def _transpose_example(draw: Draw) -> Example:
@@ -134,8 +151,13 @@ def _transpose_example(draw: Draw) -> Example:
 
 
 @operator("TRANSPOSE", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_transpose_example, since="V1_1")
-def transpose(x: MaybeEmpty4, permutation: OptionalIntegers) -> Array:
-    require(permutation or x.rank == 2, f'input "{x.name}" has rank {x.rank}; only rank 2 needs no permutation')
+def transpose(x: MaybeEmpty4, permutation: OptionalIntegers, *, litert: bool) -> Array:
+    require(x.rank, f'input "{x.name}" is a scalar, for which LiteRT leaves the result unwritten')
+    if litert and permutation is not None:
+        permutation = [normalized_axis(axis, x.rank) for axis in permutation]
+    require(
+        permutation is not None or x.rank == 2, f'input "{x.name}" has rank {x.rank}; only rank 2 needs no permutation'
+    )
     return x.data.transpose(axis_order(x.rank, permutation))
 
 
@@ -151,7 +173,9 @@ def _reverse_example(draw: Draw) -> Example:
 
 
 @operator("REVERSE", NUMERIC, SAME_QUANTIZATION, traits=Trait.MOVES, example=_reverse_example, since="AIDL_V3")
-def reverse(x: Annotated[Value, Slot(ranks=range(1, 9))], axes: Integers) -> Array:
+def reverse(x: Annotated[Value, Slot(ranks=range(1, 9))], axes: Integers, *, litert: bool) -> Array:
+    if litert:
+        return np.flip(x.data, normalized_axes(axes, x.rank)) if axes else x.data
     require_length("axes", axes, 1)
     return np.flip(x.data, normalized_axis(axes[0], x.rank, from_end=False))
 
@@ -215,12 +239,22 @@ def _batches_example(draw: Draw) -> Example:
 @operator(
     "BATCH_TO_SPACE_ND", FLOAT | QUANT8, SAME_QUANTIZATION, traits=Trait.MOVES, example=_batches_example, since="V1_1"
 )
-def batch_to_space_nd(x: FullImage, block: Integers, nchw: Flag = False) -> Array:
+def batch_to_space_nd(x: Blocked, block: Integers, nchw: Flag = False, crops: Crops = None) -> Array:
+    if x.rank == 3:
+        return batch_to_space_nd(_one_wide(x), [*block, 1], nchw, crops and [*crops, [0, 0]])[:, :, 0]
     batch, height, width, depth = nhwc_shape(x, nchw)
     _check_block(block)
     require_multiple(f'the batch size of input "{x.name}"', batch, math.prod(block))
     blocks = to_nhwc(x.data, nchw).reshape(*block, -1, height, width, depth).transpose(2, 3, 0, 4, 1, 5)
-    return from_nhwc(blocks.reshape(-1, height * block[0], width * block[1], depth), nchw)
+    image = blocks.reshape(-1, height * block[0], width * block[1], depth)
+    (top, bottom), (left, right) = checked_pads(crops or [[0, 0], [0, 0]], 2)
+    require(top + bottom <= image.shape[1] and left + right <= image.shape[2], f"crops of {crops} leave nothing")
+    return from_nhwc(image[:, top : image.shape[1] - bottom, left : image.shape[2] - right], nchw)
+
+
+def _one_wide(x: Value) -> Value:
+    """A sequence as an image of width 1."""
+    return Value(x.tensor, x.data[:, :, np.newaxis])
 
 
 def _padded_blocks_example(draw: Draw) -> Example:
@@ -240,7 +274,9 @@ def _padded_blocks_example(draw: Draw) -> Example:
     since="V1_1",
     later=ZERO_POINT_CAME_LATER,
 )
-def space_to_batch_nd(x: FullImage, block: Integers, paddings: Paddings, nchw: Flag = False) -> Array:
+def space_to_batch_nd(x: Blocked, block: Integers, paddings: Paddings, nchw: Flag = False) -> Array:
+    if x.rank == 3:
+        return space_to_batch_nd(_one_wide(x), [*block, 1], [*paddings, [0, 0]], nchw)[:, :, 0]
     _check_block(block)
     image = padded(to_nhwc(x.data, nchw), ((0, 0), *checked_pads(paddings, 2), (0, 0)), x.zero_point)
     blocks = _in_blocks(image, block, f'padded input "{x.name}"').transpose(2, 4, 0, 1, 3, 5)

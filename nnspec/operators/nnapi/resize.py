@@ -20,23 +20,32 @@ from nnspec.operators.nnapi.examples import (
     any_image,
     image_sides,
 )
-from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, integer, pair
+from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, Slot, integer, pair, rank
 from nnspec.operators.nnapi.quantization import wide
 from nnspec.operators.nnapi.shapes import (
+    enforce,
     from_nhwc,
     laid_out,
     nhwc_shape,
     reserve,
     to_nhwc,
 )
-from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, SYMM16, UINT8
+from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, QUANT8, SYMM16, UINT8, only
 from nnspec.operators.registry import Trait
 
 _TILE = 1 << 16  # elements
 FRACTION_BITS = 10
+_BOTH_FLAGS = "align corners and half pixel centers are both set, expected at most one"
 
+
+def _two_sizes(sizes: Value) -> Shape:
+    require(sizes.size == 2, f"has {sizes.size} values, expected a height and a width")
+    return tuple(sizes.data.tolist())
+
+
+_SIZE_TENSOR = Slot(only(INT32), rank(1), read=_two_sizes, is_setting=True, is_litert_only=True)
 Size: TypeAlias = Annotated[
-    tuple[float, float], pair(integer(least=1), width_first=True), pair(POSITIVE_REAL, width_first=True)
+    tuple[float, float], pair(integer(least=1), width_first=True), pair(POSITIVE_REAL, width_first=True), _SIZE_TENSOR
 ]
 """The new (height, width) as integers, or the factors to them as floats."""
 
@@ -81,9 +90,6 @@ class Sampling(NamedTuple):
 
 def samplings(x: Value, size: tuple[float, float], nchw: bool, align_corners: bool, half_pixel: bool) -> list[Sampling]:
     """For the height and for the width."""
-    require(
-        not (align_corners and half_pixel), "align corners and half pixel centers are both set, expected at most one"
-    )
     batch, height, width, depth = nhwc_shape(x, nchw)
     new = _new_size((height, width), size)
     require(min(new) > 0, f"the output has height and width {list(new)}, expected 1 or more")
@@ -131,13 +137,14 @@ _CORNERS_CAME_LATER = {"V1_3": lambda align_corners: align_corners}
     SAME_QUANTIZATION,
     shape=_resized_shape,
     later=_CORNERS_CAME_LATER,
-    traits=Trait.REPEATABLE,
+    traits=Trait.REPEATABLE | Trait.UNSCALED,
     litert=SYMM16,
     example=_example,
 )
 def resize_nearest_neighbor(
-    x: Image, size: Size, nchw: Flag, align_corners: Flag = False, half_pixel: Flag = False
+    x: Image, size: Size, nchw: Flag, align_corners: Flag = False, half_pixel: Flag = False, *, litert: bool
 ) -> Array:
+    require(litert or not (align_corners and half_pixel), _BOTH_FLAGS)
     rows, columns = (sampling.nearest() for sampling in samplings(x, size, nchw, align_corners, half_pixel))
     return from_nhwc(to_nhwc(x.data, nchw)[:, rows[:, np.newaxis], columns], nchw)
 
@@ -163,6 +170,7 @@ def resize_bilinear(
     arithmetic: Arithmetic,
 ) -> Array:
     """Integers gain a half and are cut toward zero, so most negative ones end one above the nearest."""
+    enforce(not (align_corners and half_pixel), _BOTH_FLAGS)
     vertical, horizontal = samplings(x, size, nchw, align_corners, half_pixel)
     if blends_in_fixed_point(x, arithmetic):
         sums = _blend(_blend(to_nhwc(wide(x), nchw), 1, vertical), 2, horizontal)

@@ -17,7 +17,7 @@ from nnspec.operators.nnapi.examples import (
     Example,
 )
 from nnspec.operators.nnapi.linear import for_many_steps, times_weights
-from nnspec.operators.nnapi.operands import Count, Flag, Group, Matrix, Slot, choice, rank
+from nnspec.operators.nnapi.operands import Count, Flag, Group, LiteRtFlag, Matrix, Slot, choice, rank
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, multiplier_of, saturate, wide
 from nnspec.operators.nnapi.sequences import (
     OptionalSeries,
@@ -201,23 +201,27 @@ def svdf(
     state: History,
     rank: Count,
     activation: AnyActivation,
+    shifts_first: LiteRtFlag = False,
     *,
     outs: Sequence[Tensor],
 ) -> tuple[Array, Array]:
-    """The state holds each filter's latest responses, oldest first, and a last place for the next one."""
+    """The state holds each filter's latest responses, oldest first, and a last place for the next one.
+
+    LiteRT makes that place when the next response comes: it `shifts_first`.
+    """
     (batch, depth), (filters, memory) = x.shape, time_weights.shape
     require_multiple(f'the number of filters in "{time_weights.name}"', filters, rank)
     require_shape("feature weights", feature_weights, filters, depth)
     require_shape("bias", bias, filters // rank)
     require_shape("state", state, batch, filters * memory)
-    history = wide(state).reshape(batch, filters, memory)
+    history = np.roll(wide(state).reshape(batch, filters, memory), -shifts_first, axis=2)
     responses = times_weights(x.data, feature_weights, x.zero_point)
     to_state, to_output = (
         svdf_multipliers(x, feature_weights, time_weights, state, outs[1]) if x.dtype in INT8 else (None, None)
     )
     history[..., -1] = Q15.saturate(rescale(responses, to_state)) if to_state else responses
     sums = (history * time_weights.data).reshape(batch, filters // rank, -1).sum(axis=2)
-    next_state = np.pad(history[..., 1:], ((0, 0), (0, 0), (0, 1))).reshape(batch, -1)
+    next_state = (history if shifts_first else np.pad(history[..., 1:], ((0, 0), (0, 0), (0, 1)))).reshape(batch, -1)
     sums = sums + bias.data if bias else sums
     if to_output:  # LiteRT lets the sums wrap around, and leaves the activation to the output's range
         return next_state, saturate(rescale(sums.astype(np.int32), to_output) + outs[1].zero_point, outs[1])

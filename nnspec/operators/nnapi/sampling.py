@@ -58,11 +58,15 @@ def lsh_projection(
     x: Annotated[Value, Slot(only(FLOAT | INT32 | UINT8))],
     weights: Annotated[Value | None, Slot(ranks=rank(1), optional=True)],
     projection: Annotated[Projection, choice(Projection)],
+    *,
+    litert: bool,
 ) -> Array:
+    """LiteRT's sparse projection has the code of NNAPI's deprecated one, and any projection may have weights."""
+    projection = Projection.SPARSE if litert and projection is not Projection.DENSE else projection
     functions, width = seeds.shape
     require(width <= 32, f'seeds "{seeds.name}" give {width} bits for each hash function, expected at most 32')
-    require(weights or projection is not Projection.DENSE, "a dense projection needs weights")
-    require(not weights or projection is Projection.DENSE, "a sparse projection takes no weights")
+    require(litert or weights or projection is not Projection.DENSE, "a dense projection needs weights")
+    require(litert or not weights or projection is Projection.DENSE, "a sparse projection takes no weights")
     require_shape("weights", weights, x.shape[0])
     limits.check("tensor_elements", seeds.size * x.shape[0], "the number of hashes")
     work.spend(seeds.size * ((8 + x.shape[0]) * work.NUMPY_CALL + x.size * work.ELEMENT))

@@ -11,6 +11,15 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.operands import MAX_RANK
 
 
+class OperandError(InvalidError):
+    """The operands break a rule that LiteRT enforces too. Any other rule may be NNAPI's alone."""
+
+
+def enforce(condition: object, message: str) -> None:
+    if not condition:
+        raise OperandError(message)
+
+
 def reserve(shape: Sequence[int]) -> Shape:
     """Call this before making an array that may be larger than the inputs."""
     if len(shape) > MAX_RANK:
@@ -49,7 +58,7 @@ def require_indices(role: str, indices: Value, count: int) -> None:
     data = comparable(indices.data)
     outside = data[(data < 0) | (data >= count)]
     if outside.size:
-        raise InvalidError(f'{role} "{indices.name}" holds {outside[0]}, expected 0 to {count - 1}')
+        raise OperandError(f'{role} "{indices.name}" holds {outside[0]}, expected 0 to {count - 1}')
 
 
 def normalized_axis(axis: int, rank: int, from_end: bool = True) -> int:
@@ -68,13 +77,12 @@ def broadcast_shape(a: Value, b: Value) -> Shape:
         return a.shape
     pairs = list(itertools.zip_longest(reversed(a.shape), reversed(b.shape), fillvalue=1))
     if any(1 not in pair and pair[0] != pair[1] for pair in pairs):
-        raise InvalidError(f'shapes {list(a.shape)} of "{a.name}" and {list(b.shape)} of "{b.name}" do not broadcast')
+        raise OperandError(f'shapes {list(a.shape)} of "{a.name}" and {list(b.shape)} of "{b.name}" do not broadcast')
     return reserve([second if first == 1 else first for first, second in reversed(pairs)])
 
 
 def without_axes(shape: Shape, axes: Sequence[int]) -> Shape:
-    """NNAPI has no tensors of rank 0, so dropping every axis leaves [1]."""
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes) or (1,)
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
 
 def resized(shape: Shape, axis: int, size: int) -> Shape:

@@ -62,19 +62,24 @@ class Parameters:
         self.keywords = {each.name for each in declared if each.kind is each.KEYWORD_ONLY}
         self.is_variadic = any(isinstance(form, Repeated) for forms in self.forms.values() for form in forms)
 
-    def signatures(self, count: int) -> Iterator[Signature]:
-        """Every signature; a repeated operand takes what the others, which are then single ones, leave of `count`."""
+    def signatures(self, count: int, litert: bool = False) -> Iterator[Signature]:
+        """Every signature of NNAPI's, and with `litert` also those with operands that only LiteRT has.
+
+        A repeated operand takes what the others, which are then single ones, leave of `count`.
+        """
         for length in range(len(self.forms) - len(self.defaults), len(self.forms) + 1):
             for forms in itertools.product(*list(self.forms.values())[:length]):
+                if not litert and any(isinstance(form, Slot) and form.is_litert_only for form in forms):
+                    continue
                 sized = (f.times(max(f.least, count - length + 1)) if isinstance(f, Repeated) else f for f in forms)
                 yield Signature.of(dict(zip(self.forms, sized, strict=False)))
 
-    def of_length(self, count: int) -> list[Signature]:
-        signatures = list(self.signatures(count))
+    def of_length(self, count: int, litert: bool) -> list[Signature]:
+        signatures = list(self.signatures(count, litert))
         if fitting := [signature for signature in signatures if len(signature.slots) == count]:
             return fitting
         counts = either({len(signature.slots) for signature in signatures}) + " or more" * self.is_variadic
-        raise InvalidError(f"has {count} inputs, expected {counts} ({', '.join(self.forms)})")
+        raise InvalidError(f"has {count} inputs, expected {counts} ({', '.join(signatures[-1].forms)})")
 
 
 def either(counts: Collection[int]) -> str:

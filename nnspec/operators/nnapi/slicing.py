@@ -1,7 +1,9 @@
 """Operators that pick parts of a tensor."""
 
 import itertools
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -18,6 +20,7 @@ from nnspec.operators.nnapi.examples import (
     an_axis,
     in_equal_parts,
 )
+from nnspec.operators.nnapi.linear import require_channel_axis
 from nnspec.operators.nnapi.operands import (
     INDICES,
     MAX_RANK,
@@ -28,11 +31,16 @@ from nnspec.operators.nnapi.operands import (
     Data4,
     Integer,
     Integers,
+    LiteRtFlag,
+    LiteRtInteger,
     MaybeEmpty,
     Slot,
     rank,
 )
+from nnspec.operators.nnapi.quantization import scales
 from nnspec.operators.nnapi.shapes import (
+    enforce,
+    like_input,
     normalized_axis,
     require_indices,
     require_length,
@@ -42,10 +50,21 @@ from nnspec.operators.nnapi.shapes import (
     without_axes,
 )
 from nnspec.operators.nnapi.signatures import ONE_OR_MORE
-from nnspec.operators.nnapi.types import FLOAT, INT32, NONE, NUMERIC, QUANT8, UINT8, only
+from nnspec.operators.nnapi.types import (
+    FLOAT,
+    INT32,
+    LITERT_TENSORS,
+    NONE,
+    NUMERIC,
+    PER_CHANNEL,
+    QUANT8,
+    UINT8,
+    WHOLE,
+    only,
+)
 from nnspec.operators.registry import Span, Trait
 
-Keys: TypeAlias = Annotated[Value, Slot(only(INT32), rank(1))]
+Keys: TypeAlias = Annotated[Value, Slot(only(INT32), rank(1)).with_litert(empty_axes=1)]
 
 
 def _some_ranges(draw: Draw, shape: Shape) -> tuple[list[int], list[int]]:
@@ -94,7 +113,7 @@ def slice_ranges(shape: Shape, begin: Sequence[int], size: Sequence[int]) -> lis
     ranges = []
     for axis, (length, start, count) in enumerate(zip(shape, begin, size, strict=True)):
         stop = length if count == -1 else start + count
-        require(0 <= start <= stop <= length, f"{start} to {stop} is outside axis {axis}, which has size {length}")
+        enforce(0 <= start <= stop <= length, f"{start} to {stop} is outside axis {axis}, which has size {length}")
         ranges.append(range(start, stop))
     return ranges
 
@@ -116,7 +135,16 @@ def strided_slice(
     begin_mask: Integer,
     end_mask: Integer,
     shrink_mask: Integer,
+    ellipsis_mask: LiteRtInteger = 0,
+    new_axis_mask: LiteRtInteger = 0,
+    offset: LiteRtFlag = False,
+    *,
+    litert: bool,
 ) -> Array:
+    if litert:
+        masks = begin_mask, end_mask, shrink_mask, ellipsis_mask, new_axis_mask
+        ranges, shape = indexed_ranges(x.shape, begin, end, strides, masks, offset)
+        return np.reshape(_picked(x, ranges), shape)
     ranges = strided_ranges(x.shape, begin, end, strides, begin_mask, end_mask)
     shrunk = [axis for axis in range(x.rank) if (shrink_mask >> axis) & 1]
     for axis in shrunk:
@@ -138,9 +166,47 @@ def strided_ranges(
     return [range(size)[start:stop:step] for size, start, stop, step in zip(shape, starts, stops, strides, strict=True)]
 
 
+def indexed_ranges(
+    shape: Shape, begin: Sequence[int], end: Sequence[int], strides: Sequence[int], masks: Sequence[int], offset: bool
+) -> tuple[list[range], Shape]:
+    """The indices that LiteRT takes along each axis, and the result's shape. It has all of Python's indexing.
+
+    `masks` are those of begin, end, shrunk axes, an ellipsis and new axes. With `offset`, `end` counts from the start.
+    """
+    enforce(len(begin) == len(end) == len(strides), "begin, end and strides differ in length")
+    flags = [[bool((mask >> at) & 1) for mask in masks] for at in range(len(begin))]
+    unnamed = len(shape) - sum(not (ellipsis or new) for *_, ellipsis, new in flags)
+    require(unnamed >= 0 or not any(masks[3:]), "it has more entries than the input has axes")
+    ranges, sizes = list[range](), list[int]()
+    for start, stop, step, (from_start, to_end, shrunk, ellipsis, new) in zip(begin, end, strides, flags, strict=True):
+        if ellipsis:
+            whole, unnamed = shape[len(ranges) :][:unnamed], 0
+            ranges += map(range, whole)
+            sizes += whole
+        elif new:
+            sizes.append(1)
+        elif len(ranges) < len(shape):
+            enforce(step, f"strides are {strides}, expected none to be 0")
+            axis = range(shape[len(ranges)])
+            first = axis[None if from_start else start :: step].start
+            if shrunk:
+                require(
+                    step > 0 and first < len(axis), f"index {start} is undefined in LiteRT, on an axis of {len(axis)}"
+                )
+                ranges.append(range(first, first + 1))
+                continue
+            picked = axis[None if from_start else start : None if to_end else stop + first * offset : step]
+            is_defined = not offset or (len(picked) == len(range(0, stop, step)) and not any(masks[3:]))
+            require(is_defined, f"an offset of {stop} from {start} leaves the axis, where LiteRT's result is undefined")
+            ranges.append(picked)
+            sizes.append(len(picked))
+    rest = shape[len(ranges) :]
+    return [*ranges, *map(range, rest)], (*sizes, *rest)
+
+
 def _picked(x: Value, ranges: Sequence[range]) -> Array:
-    starts = x.data[tuple(slice(indices.start, None, indices.step) for indices in ranges)]
-    return starts[tuple(slice(len(indices)) for indices in ranges)]
+    starts = x.data[*(slice(indices.start, None, indices.step) for indices in ranges), ...]
+    return starts[*(slice(len(indices)) for indices in ranges), ...]
 
 
 def _split_example(draw: Draw) -> Example:
@@ -197,23 +263,70 @@ def _gather_example(draw: Draw) -> Example:
     unchecked=Check.SCALES,
     spans={"indices": lambda x: _any_index(x.shape)},
 )
-def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES]) -> Array:
-    axis = normalized_axis(axis, x.rank)
+def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES], batch_axes: LiteRtInteger = 0) -> Array:
+    """The first `batch_axes` axes of `x` and of `indices` go together."""
+    axis, shared = normalized_axis(axis, x.rank), batch_axes + indices.rank * (batch_axes < 0)
+    enforce(0 <= shared <= axis and x.shape[:shared] == indices.shape[:shared], f"cannot share {batch_axes} batch axes")
     require_indices("indices", indices, x.shape[axis])
-    reserve((*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
-    return x.data.take(indices.data, axis)
+    shape = reserve((*x.shape[:axis], *indices.shape[shared:], *x.shape[axis + 1 :]))
+    if not shared:
+        return np.asarray(x.data.take(indices.data, axis))
+    count, outer, inner = (math.prod(part) for part in (x.shape[:shared], x.shape[shared:axis], x.shape[axis + 1 :]))
+    positions = indices.data.reshape(count, 1, math.prod(indices.shape[shared:]), 1)
+    return np.take_along_axis(x.data.reshape(count, outer, x.shape[axis], inner), positions, 2).reshape(shape)
 
 
 @operator("GATHER_ND", NONE, traits=Trait.MOVES, spans={"indices": lambda x: _any_index(x.shape)})
 def gather_nd(x: Data, indices: Annotated[Value, INDICES]) -> Array:
     """The last axis of `indices` holds a position along each of the first axes of `x`."""
-    depth = indices.shape[-1]
-    require(depth <= x.rank, f'indices "{indices.name}" are for {depth} axes, but input "{x.name}" has {x.rank}')
-    positions = [Value(indices.tensor, indices.data[..., axis]) for axis in range(depth)]
-    for along, size in zip(positions, x.shape, strict=False):
-        require_indices("indices", along, size)
-    shape = reserve((*indices.shape[:-1], *x.shape[depth:]) or (1,))
-    return np.reshape(x.data[tuple(along.data for along in positions)], shape)
+    positions = _positions(indices, x.shape)
+    shape = reserve((*indices.shape[:-1], *x.shape[len(positions) :]))
+    return np.broadcast_to(x.data[positions], shape)
+
+
+def _positions(indices: Value, shape: Sequence[int]) -> tuple[Array, ...]:
+    fits = indices.rank and indices.shape[-1] <= len(shape)
+    enforce(fits, f'indices "{indices.name}" of shape {list(indices.shape)} do not suit shape {list(shape)}')
+    positions = tuple(np.moveaxis(indices.data, -1, 0))
+    for along, size in zip(positions, shape, strict=False):
+        require_indices("indices", Value(indices.tensor, np.asarray(along)), size)
+    return positions
+
+
+@operator(
+    "SCATTER_ND",
+    NONE,
+    main=1,
+    shape=lambda shape: tuple(shape),
+    traits=Trait.REPEATABLE | Trait.UNSCALED,
+    spans={"indices": lambda shape: _any_index(() if shape.data is None else tuple(shape.data.ravel().tolist()))},
+    litert=LITERT_TENSORS,
+)
+def scatter_nd(indices: Annotated[Value, INDICES], updates: Data, shape: Integers) -> Array:
+    """Updates of one position add up."""
+    require(min(shape, default=0) >= 0, f"shape is {shape}, expected sizes of 0 or more")
+    result, positions = np.zeros(reserve(shape), updates.data.dtype), _positions(indices, shape)
+    require(positions, f'indices "{indices.name}" are for no axis')
+    require_shape("updates", updates, *indices.shape[:-1], *shape[len(positions) :])
+    np.add.at(result, positions, updates.data)
+    return result
+
+
+@operator(
+    "DYNAMIC_UPDATE_SLICE",
+    NONE,
+    shape=like_input,
+    traits=Trait.REPEATABLE | Trait.UNSCALED,
+    spans={"start": lambda x: Span(0, max((*x.shape, 1)) - 1)},
+    litert=LITERT_TENSORS,
+)
+def dynamic_update_slice(x: Data, update: Data, start: Annotated[Value, Slot(only(WHOLE), rank(1))]) -> Array:
+    """The start is moved as far as it takes for the update to fit."""
+    fits = update.rank == x.rank == start.size and min(room := np.subtract(x.shape, update.shape)) >= 0
+    enforce(fits, f'update "{update.name}" of shape {list(update.shape)} does not fit shape {list(x.shape)}')
+    result, first = x.data.copy(), np.clip(start.data, 0, room)
+    result[*map(slice, first, first + update.shape)] = update.data
+    return result
 
 
 def _embedding_example(draw: Draw) -> Example:
@@ -224,8 +337,9 @@ def _embedding_example(draw: Draw) -> Example:
 @operator(
     "EMBEDDING_LOOKUP",
     NUMERIC,
-    SAME_QUANTIZATION,
+    replace(SAME_QUANTIZATION, litert=lambda main: FLOAT if main.bits == 8 else NONE),
     main=1,
+    litert=PER_CHANNEL,
     traits=Trait.MOVES,
     spans={"lookups": lambda values: _any_index(values.shape[:1])},
     since="V1_0",
@@ -235,8 +349,17 @@ def _embedding_example(draw: Draw) -> Example:
     },
     example=_embedding_example,
 )
-def embedding_lookup(lookups: Keys, values: Annotated[Value, Slot(ranks=range(2, MAX_RANK + 1))]) -> Array:
-    return gather(values, 0, lookups)
+def embedding_lookup(
+    lookups: Keys, values: Annotated[Value, Slot(ranks=range(2, MAX_RANK + 1))], *, out: Tensor
+) -> Array:
+    """LiteRT gives the rows of an 8-bit table as floats too. It reads them as signed, with a scale for each or all."""
+    rows = gather(values, 0, lookups)
+    if values.dtype.is_float or not out.dtype.is_float:
+        return rows
+    enforce(not values.zero_point, f'table "{values.name}" has a zero point, which LiteRT refuses')
+    require_channel_axis("table", values, 0)
+    steps = np.broadcast_to(scales(values.tensor), values.shape[:1])[lookups.data]
+    return np.asarray(rows.view(np.int8) * steps.reshape(-1, *[1] * (values.rank - 1)))
 
 
 def _hashtable_example(draw: Draw) -> Example:

@@ -33,6 +33,10 @@ WHOLE = INT32 | INT64
 ACTIVATIONS = QUANT8 | SYMM16
 """The quantized types that LiteRT computes on."""
 LITERT_TENSORS = FLOAT | ACTIVATIONS | WHOLE | BOOL
+CHANNEL_ZERO_POINTS: Types = frozenset(
+    {LiteRtType.TENSOR_QUANT8_ASYMM_PER_CHANNEL, LiteRtType.TENSOR_QUANT8_ASYMM_SIGNED_PER_CHANNEL}
+)
+RESOURCE: Types = frozenset({LiteRtType.RESOURCE})
 NONE: Types = frozenset()
 
 
@@ -55,7 +59,8 @@ def wide_bias(main: DType) -> Types:
 
 
 def signed_weights(main: DType) -> Types:
-    return INT8 | PER_CHANNEL if main in INT8 | SYMM16 else NONE
+    """LiteRT's 8-bit weights, which also go with float32 inputs."""
+    return INT8 | PER_CHANNEL if main in INT8 | SYMM16 or main is NnapiType.TENSOR_FLOAT32 else NONE
 
 
 def real_scalar(main: DType) -> Types:

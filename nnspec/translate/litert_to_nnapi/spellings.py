@@ -15,6 +15,7 @@ from nnspec.model.errors import require
 from nnspec.model.graph import Operation, Quantization, Tensor, Value
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.conversion import rescaler
+from nnspec.operators.nnapi.elementwise import table_operand
 from nnspec.operators.nnapi.quantization import every_value, scale_ratio
 from nnspec.operators.nnapi.reduction import mean_requantizer
 from nnspec.operators.nnapi.shapes import normalized_axes, resized
@@ -109,7 +110,9 @@ def _tabulated(s: Speller) -> None:
     require(0 < len(varying) <= 2 and all(tensor.dtype in QUANT8 for tensor in varying), "no table holds it")
     axes = iter([(-1, 1), (1, -1)])
     operands = [
-        Value(value.tensor, every_value(value.tensor).data.reshape(next(axes))) if value.tensor in varying else value
+        Value(value.tensor, table_operand(s.source.operator, value.tensor, LITERT).data.reshape(next(axes)))
+        if value.tensor in varying
+        else value
         for value in s.given
     ]
     unsized = replace(s.source, outputs=(replace(s.source.outputs[0], shape=()),))

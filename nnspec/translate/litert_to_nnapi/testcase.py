@@ -1,7 +1,8 @@
 """Each operation stays if NNAPI runs it, and is otherwise the first spelling that NNAPI runs to LiteRT's results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,14 +22,18 @@ from nnspec.runtime.interpreter import execute
 from nnspec.translate.auditing import refused_as
 from nnspec.translate.litert_to_nnapi.spellings import Speller, spellings
 
+Agreement: TypeAlias = Callable[[Tensor, Array, Array], Array]
+"""The judge's verdict on each of a tensor's values, given those that are expected."""
 
-def translate(test: TestCase) -> tuple[TestCase, list[Array]]:
-    """For a test that has all its inputs: the same in NNAPI's terms with no expected values, and its own results."""
-    graph, translation = test.graph, _Translation(test)
+
+def translate(test: TestCase, acceptable: Agreement) -> TestCase:
+    """A test in NNAPI's forms that has all its inputs, with only what Android runs, and with no expected values."""
+    graph, translation = test.graph, _Translation(test, acceptable)
     for below in (each for each in graph.walk() if each is not graph):
         for operation in (each for each in below.operations if each.litert):
             raise UnsupportedError(f"{operation.operator}: NNAPI lacks it in this form", operation.location)
-    results = execute(test, observer=translation.observe)
+    with refused_as("NNAPI cannot hold it"):
+        execute(test, observer=translation.observe)
     inputs, outputs = (tuple(translation.tensor(each) for each in side) for side in (graph.inputs, graph.outputs))
     spelt = pruned(
         replace(graph, inputs=inputs, outputs=outputs, operations=tuple(translation.operations), declared=())
@@ -42,7 +47,7 @@ def translate(test: TestCase) -> tuple[TestCase, list[Array]]:
         for tensor in graph.inputs + graph.outputs
         if tensor.dtype in INT64
     ]
-    translated = replace(
+    return replace(
         test,
         graph=replace(spelt, inputs=tuple(given)),
         inputs=tuple(given.values()),
@@ -50,11 +55,11 @@ def translate(test: TestCase) -> tuple[TestCase, list[Array]]:
         notes=(*test.notes, *notes),
         arithmetic=NNAPI,
     )
-    return translated, results
 
 
 class _Translation:
-    def __init__(self, test: TestCase) -> None:
+    def __init__(self, test: TestCase, acceptable: Agreement) -> None:
+        self._acceptable = acceptable
         self._test, self._builder = test, GraphBuilder(OperatorSet.NNAPI)
         self._new: dict[Tensor, Tensor] = {}
         self.operations: list[Operation] = []
@@ -112,12 +117,19 @@ class _Translation:
                 if OPERATORS[source.operator].is_standard
                 else "NNAPI lacks it"
             )
-        slack, nearest = int(Trait.ACCUMULATES in OPERATORS[source.operator].traits), None
+        may_round, nearest = Trait.ACCUMULATES in OPERATORS[source.operator].traits, None
         for operations, results in self._attempts(source, operation, given):
-            distance = max(map(_distance, results, wanted))
-            if not distance:
-                return operations
-            nearest = nearest or (operations if distance <= slack else None)
+            pairs = list(zip(results, wanted, strict=True))
+            if all(
+                self._acceptable(value.tensor, result, value.data.reshape(result.shape)).all()
+                for result, value in pairs
+            ):
+                if all(
+                    value.dtype.is_float or np.array_equal(result.ravel(), value.data.ravel())
+                    for result, value in pairs
+                ):
+                    return operations
+                nearest = nearest or (operations if may_round else None)
         if nearest:
             return nearest
         raise UnsupportedError(f"{problem}, and none of its own operations give the same values")
@@ -144,10 +156,3 @@ class _Translation:
         graph, values = graph_of(OperatorSet.NNAPI, operations, outputs), {value.tensor: value.data for value in given}
         part = TestCase("", graph, tuple(values[tensor] for tensor in graph.inputs), (), self._test.location)
         return execute(part, observer=refuse_quirks)
-
-
-def _distance(result: Array, wanted: Value) -> float:
-    """Floats count as equal when they are within rounding."""
-    if wanted.dtype.is_float:
-        return 0 if np.allclose(result, wanted.data, rtol=1e-5, atol=1e-6, equal_nan=True) else np.inf
-    return float(np.abs(result.astype(np.int64) - wanted.data).max(initial=0))

@@ -13,6 +13,7 @@ from nnspec.kernels import fixed_point
 from nnspec.kernels.fixed_point import Multiplier
 from nnspec.model.arithmetic import Rounding
 from nnspec.model.dtypes import TosaType
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Addend
 from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers
@@ -104,6 +105,8 @@ def mul(scope: Scope, a: Value, b: Value, activation: Activation, out: Tensor) -
 
 @lowers("DIV")
 def div(scope: Scope, a: Value, b: Value, activation: Activation) -> Node:
+    if a.scale and a.dtype.bits < 32:
+        raise UnsupportedError("TOSA has no division of quantized values")
     if a.dtype.is_float:
         return activate(scope.real(a) / scope.real(b), activation)
     return scope[a].binary("INTDIV", scope[b]) if scope.arithmetic.is_litert else floor_div(scope, a, b)
@@ -143,10 +146,10 @@ def prelu(scope: Scope, x: Value, alpha: Value, out: Tensor) -> Node:
         return scope[x].where(scope[x] >= 0, scope[x] * scope[alpha])
     values, zero_point = scope.centred(x), integers.zero_point(out)
     positive, negative = prelu_multipliers(x.tensor, alpha.tensor, out, scope.arithmetic)
-    below = scope.rescale(values * scope.centred(alpha), negative, TosaType.INT8, output_zp=zero_point)
+    below = scope.rescale(values * scope.centred(alpha), negative, scope[x].dtype, output_zp=zero_point)
     if (x.scale, x.zero_point) == (out.scale, out.zero_point):
         return scope[x].where(values >= 0, below)
-    return scope.rescale(scope[x], positive, TosaType.INT8, integers.zero_point(x), zero_point).where(
+    return scope.rescale(scope[x], positive, scope[x].dtype, integers.zero_point(x), zero_point).where(
         values >= 0, below
     )
 

@@ -11,7 +11,7 @@ from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.convolution import convolution_window, transposed_pads
-from nnspec.operators.nnapi.linear import Layer, product_requantizer
+from nnspec.operators.nnapi.linear import WeightedSum, product_requantizer
 from nnspec.operators.nnapi.padding import Padding
 from nnspec.operators.nnapi.pooling import pooling_window
 from nnspec.operators.nnapi.quantization import Activation
@@ -101,7 +101,7 @@ def fully_connected(scope: Scope, x: Value, weights: Value, bias: Value, activat
 
 @lowers("BATCH_MATMUL")
 def batch_matmul(scope: Scope, a: Value, b: Value, transpose_a: bool, transpose_b: bool, out: Tensor) -> Node:
-    left, right = _matrices(scope[a], transpose_a), _matrices(scope[b], transpose_b)
+    left, right = _matrices(scope[a], transpose_a), _matrices(scope[b].cast(scope[a].dtype), transpose_b)
     if a.dtype in INT32:  # which MATMUL does not take
         return (left.reshape(*left.shape, 1) * right.reshape(right.shape[0], 1, *right.shape[1:])).sum(2)
     sums = matmul(left, right, a.zero_point, b.zero_point)
@@ -196,7 +196,7 @@ def _finish(
     largest = weights.size // bias.size * (_LARGEST_PRODUCT if x.dtype not in SYMM16 else 1 << 22)
     if is_dense and x.dtype in SYMM16 and scope.is_constant(weights):
         largest = int(np.abs(scope.constant(weights), dtype=np.int64).sum(1).max()) << 15
-    finishing = Layer(x, weights, bias, activation, out, scope.arithmetic, is_dense).requantizer
+    finishing = WeightedSum(x, weights, bias, activation, out, scope.arithmetic, is_dense).requantizer
     return requantize(scope, sums, finishing, out, largest + largest_bias)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 
@@ -12,7 +13,7 @@ from nnspec.translate.nnapi_to_tosa.composites import activate, saturated, table
 from nnspec.translate.nnapi_to_tosa.expressions import Node
 from nnspec.translate.nnapi_to_tosa.scope import Scope, lowers
 
-_NAMESAKES = ("ABS", "EXP", "FLOOR", "LOG", "LOGICAL_NOT", "RSQRT", "SIN", "TANH")
+_NAMESAKES = ("ABS", "COS", "EXP", "FLOOR", "LOG", "LOGICAL_NOT", "RSQRT", "SIN", "TANH")
 _OTHERS: dict[str, Callable[[Node], Node]] = {
     "NEG": operator.neg,
     "SQRT": Node.sqrt,
@@ -21,7 +22,7 @@ _OTHERS: dict[str, Callable[[Node], Node]] = {
 }
 
 
-@lowers(*_NAMESAKES, *_OTHERS)
+@lowers(*_NAMESAKES, *_OTHERS, "RELU_0_TO_1")
 def function(scope: Scope, name: str, x: Value, out: Tensor) -> Node:
     if x.dtype in ACTIVATIONS:
         return table(scope[x], scope.results_for_every(x), out)
@@ -50,6 +51,20 @@ def leaky_relu(scope: Scope, x: Value, alpha: float, out: Tensor) -> Node:
 
 
 @lowers("ELU")
-def elu(scope: Scope, x: Value, alpha: float) -> Node:
+def elu(scope: Scope, x: Value, alpha: float, out: Tensor) -> Node:
+    if x.dtype in ACTIVATIONS:
+        return table(scope[x], scope.results_for_every(x), out)
     values = scope.real(x)
     return values.maximum(0) + ((values.apply("EXP") - 1) * alpha).minimum(0)
+
+
+@lowers("GELU")
+def gelu(scope: Scope, x: Value, approximate: bool, out: Tensor) -> Node:
+    if x.dtype in ACTIVATIONS:
+        return table(scope[x], scope.results_for_every(x), out)
+    values = scope.real(x)
+    if approximate:
+        ramp = ((values + values * values * values * 0.044715) * math.sqrt(2 / math.pi)).apply("TANH")
+    else:
+        ramp = (values * math.sqrt(0.5)).apply("ERF")
+    return values * 0.5 * (ramp + 1)

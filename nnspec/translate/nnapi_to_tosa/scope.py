@@ -16,8 +16,7 @@ from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import Error, UnsupportedError, located
 from nnspec.model.graph import Graph, Operation, Tensor, TosaTensor, Value
 from nnspec.operators.nnapi import OPERATORS
-from nnspec.operators.nnapi.declaration import arithmetic_of
-from nnspec.operators.nnapi.quantization import every_value
+from nnspec.operators.nnapi.elementwise import table_operand
 from nnspec.operators.registry import Trait
 from nnspec.runtime.interpreter import Interpreter
 from nnspec.translate.auditing import refused_as
@@ -28,8 +27,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DATA_DEPENDENT = "the number of its results depends on the data, and TOSA's shapes are fixed"
 INEXPRESSIBLE = {
+    "ATAN2": "TOSA has no arctangent",
     "BOX_WITH_NMS_LIMIT": _DATA_DEPENDENT,
-    "DYNAMIC_QUANTIZE": "8-bit weights meet float inputs, which LiteRT quantizes as it runs; quantize the model fully",
     "GENERATE_PROPOSALS": _DATA_DEPENDENT,
     "LSH_PROJECTION": "it hashes the bits of floats with 64-bit FarmHash, and TOSA can do neither",
     "RANDOM_MULTINOMIAL": "it samples at random, and TOSA has no random numbers",
@@ -119,7 +118,10 @@ class Scope:
         operation = self.builder.origin
         assert operation
         unsized = replace(operation, outputs=(replace(operation.outputs[0], shape=()),))
-        operands = [every_value(x.tensor) if each is x else each for each in self.operands]
+        operands = [
+            table_operand(operation.operator, x.tensor, self.arithmetic) if each is x else each
+            for each in self.operands
+        ]
         return OPERATORS[operation.operator].evaluate(unsized, operands, Interpreter(arithmetic=self.arithmetic))[0]
 
     def note(self, remark: str) -> None:
@@ -183,7 +185,7 @@ class Scope:
                 data, dtype = integers.inside(value.data, value.dtype), integers.tosa_type(value.dtype)
                 self.nodes[value.tensor] = Node(self.builder, self.builder.constant(data, dtype, name=value.name))
             return
-        self.arithmetic = arithmetic_of(operation, self.choices.arithmetic)
+        self.arithmetic = declaration.arithmetic_of(operation, self.choices.arithmetic)
         self._values = {value.tensor: value for value in inputs}
         self.operands = [
             value if slot.is_setting else Value.placeholder(value.tensor, value.shape)

@@ -11,6 +11,7 @@ from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.shapes import resized
 from nnspec.operators.nnapi.slicing import slice_ranges, split_ranges, strided_ranges
+from nnspec.operators.nnapi.types import BOOL
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import around, split, take
 from nnspec.translate.nnapi_to_tosa.expressions import Node
@@ -65,7 +66,7 @@ def gather_nd(scope: Scope, x: Value, indices: Value) -> Node:
 
 @lowers("GATHER")
 def gather(scope: Scope, x: Value, axis: int, indices: Value) -> Node:
-    return take(scope[x], axis, scope[indices])
+    return take(scope[x].cast(TosaType.INT8) if x.dtype in BOOL else scope[x], axis, scope[indices])
 
 
 @lowers("EMBEDDING_LOOKUP")

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import nnspec
+from nnspec.judge.translation import from_litert
 from nnspec.model.errors import Error, InvalidError, UnsupportedError
+from nnspec.runtime.seeding import runnable
 from tests.support import litert
 from tests.support.litert import call, schema
 from tests.support.litert_cases import CASES, built
@@ -50,13 +52,15 @@ def test_sizes_that_follow_from_a_shape_are_worked_out_beside_a_dynamic_batch():
     assert_agrees(content, [np.arange(12, dtype=np.float32).reshape(2, 2, 3, 1)])
 
 
-def test_float16_weights_are_float32_constants():
+def test_float16_weights_are_float32_constants_in_a_translation():
     weights, wide, x = tensor([0.1, -3.3], "float16"), result(shape=(2,)), result(shape=(2,))
     content = litert.model(
         [call("DEQUANTIZE", weights, out=wide), call("MUL", x, wide, out=result(shape=(2,)), options="Mul")]
     )
     assert_agrees(content, [np.array([1.7, 2.9], np.float32)])
-    assert [each.operator for each in nnspec.loads(content)[0].graph.operations] == ["MUL"]
+    [test] = nnspec.loads(content)
+    assert [each.operator for each in test.graph.operations] == ["DEQUANTIZE", "MUL"]
+    assert [each.operator for each in from_litert(runnable(test, 0)).graph.operations] == ["MUL"]
 
 
 def _depthwise(changed=lambda model: None):
@@ -124,8 +128,12 @@ def test_a_loop_runs_its_subgraphs():
 
 def test_one_message_lists_all_that_a_model_needs():
     x, y, z, w = (result(shape=(2,)) for _ in range(4))
-    operations = [call("COS", x, out=y), call("Sharpen", y, out=z, custom={"by": 2}), call("GELU", z, out=w)]
-    with pytest.raises(UnsupportedError, match=r"lacks: COS; the custom operator 'Sharpen'; GELU$"):
+    operations = [
+        call("UNIQUE", x, out=y),
+        call("Sharpen", y, out=z, custom={"by": 2}),
+        call("STABLEHLO_SORT", z, out=w),
+    ]
+    with pytest.raises(UnsupportedError, match=r"lacks: UNIQUE; the custom operator 'Sharpen'; STABLEHLO_SORT$"):
         nnspec.loads(litert.model(operations))
 
 

@@ -34,9 +34,9 @@ def loaded(operator, kind, seed):
     return supplied(test, inputs, 0), expected
 
 
-def assert_same(results, expected, exactly):
+def assert_same(results, expected, exactly, has_scalars=False):
     for got, wanted in zip(results, expected, strict=True):
-        assert got.shape == (wanted.shape or (1,))
+        assert got.shape == (wanted.shape or (() if has_scalars else (1,)))
         if exactly or wanted.dtype.kind != "f":
             np.testing.assert_array_equal(got.ravel(), wanted.ravel())
         else:
@@ -49,7 +49,7 @@ def test_results_are_those_of_the_reference_kernels(operator, kind):
         test, expected = loaded(operator, kind, seed)
         traits = [OPERATORS[each.operator].traits for each in test.graph.operations]
         is_repeatable = all(each & (Trait.REPEATABLE | Trait.MOVES) for each in traits)
-        assert_same(nnspec.run(test), expected, exactly=is_repeatable)
+        assert_same(nnspec.run(test), expected, exactly=is_repeatable, has_scalars=True)
 
 
 @pytest.mark.parametrize(

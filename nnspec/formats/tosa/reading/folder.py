@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from nnspec.formats import arrays, files, mlir
+from nnspec.formats.description import Folder, read_description
 from nnspec.formats.tosa.reading import decoder, reader
-from nnspec.model import limits
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, Location, located, require, suggestion
 from nnspec.model.graph import Graph, Tensor
@@ -28,34 +26,11 @@ _FIELDS = _REQUIRED | {
     **dict.fromkeys(("meta", "test_details", "test_requirements"), dict),
     "expected_return_code": int,
 }
-_NOUNS = {str: "a string", list: "a list of strings", bool: "true or false", dict: "an object", int: "a number"}
 _UNMARKED = (
     "a TOSA binary of version 0.24 or before, from the time when those had no identifier; "
     "nnspec reads 0.50 and later, whose operators and types have other numbers"
 )
 _OUR_RESULT = re.compile(r"result-([0-9]+)\.npy")
-
-
-class _Folder(NamedTuple):
-    path: Path
-    root: Path
-    """What the user named, which the test's own folder is in."""
-
-    def data_file(self, name: str) -> Path | None:
-        """The conformance suite names `x.npy`, but holds `x.json`."""
-        return next(filter(os.path.lexists, map(self.inside, (name, name.removesuffix(".npy") + ".json"))), None)
-
-    def inside(self, name: str) -> Path:
-        require(name.isprintable(), f"{name!r} is not a file's name")
-        path = self.path / name
-        if "/" in name or name == ".." or os.path.islink(path):  # noqa: PTH114 - Path's raises on a long name
-            target, own, root = (Path(os.path.realpath(each)) for each in (path, self.path, self.root))
-            if not (target.is_relative_to(own) or target.is_relative_to(root)):
-                needed = os.path.commonpath([target, own])
-                raise InvalidError(
-                    f'"{name}" leads outside the source that was named; if it is to be read, name "{needed}"'
-                )
-        return path
 
 
 def read_graph(content: bytes, path: Path) -> TestCase:
@@ -67,19 +42,18 @@ def read_graph(content: bytes, path: Path) -> TestCase:
 
 def read_folder(desc: Path, root: Path | None = None) -> TestCase:
     description = _description(desc)
-    folder, expect_failure = _Folder(desc.parent, root or desc.parent), description.get("expected_failure", False)
+    folder, expect_failure = Folder(desc.parent, root or desc.parent), description.get("expected_failure", False)
     with located(Location(desc)):
         source = folder.inside(description["tosa_file"])
         stored, original = _graph(files.read_bytes(source), source, expect_failure)
         graph = _as_described(stored, description)
         inputs = _inputs(folder, description, graph.inputs)
         expected = (None,) * len(graph.outputs) if expect_failure else _expected(folder, description, graph.outputs)
-    name = desc.parent.name if desc.parent.name not in ("", "..") else desc.parent.resolve().name
     # A TOSA device finds inputs and outputs by name, but a function of MLIR has them by position.
     if original and (original.format == "tosa" or (graph.inputs, graph.outputs) == (stored.inputs, stored.outputs)):
         original = original._replace(graph=graph)
     tosa = TosaTest(description)
-    return TestCase(name, graph, inputs, expected, Location(desc), expect_failure, tosa=tosa, original=original)
+    return TestCase(folder.name, graph, inputs, expected, Location(desc), expect_failure, tosa=tosa, original=original)
 
 
 def _graph(content: bytes, path: Path, expect_failure: bool = False) -> tuple[Graph, Original | None]:
@@ -106,26 +80,10 @@ def _graph(content: bytes, path: Path, expect_failure: bool = False) -> tuple[Gr
 
 
 def _description(desc: Path) -> dict[str, Any]:
+    description = read_description(desc, _REQUIRED, _FIELDS)
     with located(Location(desc)):
-        try:
-            description = json.loads(files.decode_json(files.read_bytes(desc), desc))
-        except json.JSONDecodeError as error:
-            raise InvalidError(f"not strict JSON: {error.msg}", Location(desc, error.lineno, error.colno)) from None
-        except ValueError:
-            raise InvalidError("a number is too long") from None
-        except RecursionError:
-            raise limits.exceeded("nesting", "the depth of brackets") from None
-        require(isinstance(description, dict), "expected an object")
-        for name, value in description.items():
-            if name not in _FIELDS:
-                raise InvalidError(f'unknown field "{name}"{suggestion(name, _FIELDS)}')
-            items = value if isinstance(value, list) else []
-            if type(value) is not _FIELDS[name] or not all(isinstance(item, str) for item in items):
-                raise InvalidError(f"{name} must be {_NOUNS[_FIELDS[name]]}")
-        missing = [name for name in _REQUIRED if name not in description]
-        require(not missing, f"lacks {', '.join(missing)}")
         _check_lengths(description)
-    return dict(description)
+    return description
 
 
 def _check_lengths(description: Mapping[str, Any], subject: str = "ofm_name") -> None:
@@ -160,7 +118,7 @@ def _named(tensors: Sequence[Tensor], description: Mapping[str, Any], field: str
     return tuple(known[name] for name in description[field])
 
 
-def _inputs(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+def _inputs(folder: Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
     """A folder may hold no input files, or leave some to Arm's data generator. Any other missing one is an error."""
     paths = [folder.data_file(name) for name in description["ifm_file"]]
     if "data_gen" not in description.get("meta", {}) and any(paths) and not all(paths):
@@ -168,7 +126,7 @@ def _inputs(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[T
     return tuple(arrays.read(path, tensor) if path else None for path, tensor in zip(paths, tensors, strict=True))
 
 
-def _expected(folder: _Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
+def _expected(folder: Folder, description: Mapping[str, Any], tensors: Sequence[Tensor]) -> tuple[Array | None, ...]:
     if "expected_result_file" in description:
         paths = [folder.data_file(name) or folder.inside(name) for name in description["expected_result_file"]]
         return tuple(map(arrays.read, paths, tensors))

@@ -10,8 +10,8 @@ from typing import Any
 
 import jinja2
 
+from nnspec.formats.flatbuffer_layout import Row, Template
 from nnspec.formats.rendering import environment
-from nnspec.formats.tosa.writing.tables import OperatorRow, Table, TensorRow
 from nnspec.formats.tosa.writing.tree import SHORT_DATA, Tree
 
 _BYTES_IN_PAGE = 1 << 15
@@ -40,20 +40,20 @@ def _names(names: Iterable[str]) -> str:
     return f"[{', '.join(map(_quoted, names))}]"
 
 
-def _operators(rows: Iterable[OperatorRow]) -> list[str]:
+def _operators(rows: Iterable[Row]) -> list[str]:
     return list(starmap(_operator, rows))
 
 
 @lru_cache(maxsize=4096)  # the tests of one spec have most of their lines in common
-def _operator(table: Table, inputs: Iterable[str], outputs: Iterable[str]) -> str:
+def _operator(table: Template, inputs: Iterable[str], outputs: Iterable[str]) -> str:
     return f'{{{_in_one_line(table)}, "inputs": {_names(inputs)}, "outputs": {_names(outputs)}}}'
 
 
-def _runs(rows: Iterable[TensorRow]) -> list[list[str] | Tree]:
+def _runs(rows: Iterable[Row]) -> list[list[str] | Tree]:
     """The lines of tensors that take one each come together. A tensor with more data comes alone, as its fields."""
     runs: list[list[str] | Tree] = []
     lines: list[str] = []
-    for name, table in rows:
+    for table, name in rows:
         if len(table.fields.get("data", "")) > SHORT_DATA:
             runs += lines, {"name": name, **table.fields}
             lines = []
@@ -63,7 +63,7 @@ def _runs(rows: Iterable[TensorRow]) -> list[list[str] | Tree]:
 
 
 @lru_cache(maxsize=4096)
-def _in_one_line(table: Table) -> str:
+def _in_one_line(table: Template) -> str:
     return _json(table.fields)[1:-1]
 
 

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from nnspec.formats.flatbuffer_layout import Row, Template
 from nnspec.formats.tosa import packing, versions
 from nnspec.formats.tosa.reading.variables import ACCESSES
 from nnspec.formats.tosa.schema import Schema
-from nnspec.formats.tosa.writing.tables import OperatorRow, Table, TensorRow
 from nnspec.model.dtypes import DType, Shape, TosaType
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.operators.tosa.profiles import DRAFT
@@ -81,11 +81,11 @@ class _Writer:
         shapes = [self._tensor(tensor) for tensor in declared if tensor.dtype is self._shape_type]
         return block if self._schema.is_old else block | {"shapes": shapes}
 
-    def _constant(self, tensor: Tensor) -> OperatorRow:
+    def _constant(self, tensor: Tensor) -> Row:
         operator = "CONST_SHAPE" if tensor.dtype is self._shape_type else "CONST"
         return _operator_table(self._schema, operator), (), (self._name(tensor),)
 
-    def _operator(self, operation: Operation) -> OperatorRow:
+    def _operator(self, operation: Operation) -> Row:
         schema, name = self._schema, self._name
         fields = schema.tables.get(schema.attributes.get(operation.operator, ""))
         table = _operator_table(
@@ -108,33 +108,33 @@ class _Writer:
                 table[name] = _CONVERSIONS[kind](value) if kind in _CONVERSIONS else value
         return table
 
-    def _tensor(self, tensor: Tensor) -> TensorRow:
+    def _tensor(self, tensor: Tensor) -> Row:
         constant, dtype = tensor.data is not None and tensor.constant, tensor.dtype
         data = packing.pack(constant.data, dtype, self._schema.version) if constant else None
         make = _tensor_table if data and len(data) > SHORT_DATA else _shared_tensor_table
         table = make(self._schema, dtype, tensor in self._unsigned, tensor.shape, data, tensor.tosa.variable)
-        return self._name(tensor), table
+        return table, self._name(tensor)
 
 
 @lru_cache(maxsize=1024)
-def _operator_table(schema: Schema, operator: str, *attributes: tuple[str, Any]) -> Table:
+def _operator_table(schema: Schema, operator: str, *attributes: tuple[str, Any]) -> Template:
     # Arm's model has no variable operators. It takes an IDENTITY, which keeps their attribute table.
     fields: Tree = {"op": "IDENTITY" if operator in ACCESSES else operator}
     if kind := schema.attributes.get(operator):
         fields |= {"attribute_type": kind, "attribute": dict(attributes)}
-    return Table(schema, "TosaOperator", fields, blanks=("inputs", "outputs"))
+    return Template(schema, "TosaOperator", fields, blanks=("inputs", "outputs"))
 
 
 def _tensor_table(
     schema: Schema, dtype: DType, unsigned: bool, shape: Shape, data: bytes | None, variable: str | None
-) -> Table:
+) -> Template:
     values = {} if data is None else {"data": data}
     if dtype is TosaType.SHAPE and not schema.is_old:
-        return Table(schema, "TosaShape", {"rank": int(math.prod(shape)), **values}, blanks=("name",))
+        return Template(schema, "TosaShape", {"rank": int(math.prod(shape)), **values}, blanks=("name",))
     fields: Tree = {"shape": _integers(shape), "type": f"U{dtype}" if unsigned else str(dtype), **values}
     if variable:
         fields |= {"variable": True, "variable_name": variable}
-    return Table(schema, "TosaTensor", fields, blanks=("name",))
+    return Template(schema, "TosaTensor", fields, blanks=("name",))
 
 
 _shared_tensor_table = lru_cache(maxsize=4096)(_tensor_table)

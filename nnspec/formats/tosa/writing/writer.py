@@ -8,11 +8,12 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from nnspec.formats import arrays, files
+from nnspec.formats.flatbuffer_encoder import encode
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.legacy import downgrade
 from nnspec.formats.tosa.reading.folder import read_graph
 from nnspec.formats.tosa.schema import Schema
-from nnspec.formats.tosa.writing import description, encoder, json_text, tree
+from nnspec.formats.tosa.writing import description, json_text, tree
 from nnspec.formats.tosa.writing.file_form import in_file_form
 from nnspec.model.choices import MOST_IN_TEXT
 from nnspec.model.dtypes import Array, DType, TosaType
@@ -70,7 +71,7 @@ def render(
 
 def _graph_files(graph: Graph, schema: Schema, unsigned: set[Tensor], with_text: bool) -> _GraphFiles:
     root = tree.build(graph, schema, unsigned)
-    block, binary = tree.entry_block(root), encoder.encode(root, schema)
+    block, binary = tree.entry_block(root), encode(root, "TosaGraph", schema)
     text = json_text.of_graph(root) if with_text and len(binary) <= MOST_IN_TEXT else None
     if len(binary) > _SMALL:
         return _GraphFiles(block["inputs"], block["outputs"], binary, text)

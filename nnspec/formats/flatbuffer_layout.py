@@ -1,4 +1,4 @@
-"""Tables that are to be written. Most differ from some earlier one only in their names, and share the rest with it."""
+"""The tables of a flatbuffer that is to be written, and how their fields are laid out."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
-from nnspec.formats.flatbuffer import SCALARS
-from nnspec.formats.tosa.schema import Schema
+from nnspec.formats.flatbuffer import SCALARS, Schema
 
 WORD = 4
 
@@ -24,12 +23,17 @@ class Layout(NamedTuple):
     """Where each slot is in the table, or 0. Tables that agree in this share a vtable."""
 
 
-class Table:
-    """A table, which may leave fields out. Its `blanks` are fields for names, which each row fills in."""
+class Template:
+    """A table to be written, which may leave fields out.
 
-    __slots__ = ("fields", "layouts", "parts", "scalars")
+    Many tables differ only in their names. They share a template, whose `blanks` are the fields that each row fills
+    in. Those come either before or after all the other fields that lie outside the table.
+    """
+
+    __slots__ = ("blanks_lead", "fields", "layouts", "parts", "scalars")
 
     def __init__(self, schema: Schema, kind: str, fields: Mapping[str, Any], blanks: tuple[str, ...] = ()) -> None:
+        self.blanks_lead = False
         self.fields = fields
         self.parts: list[tuple[Hashable, str, Any]] = []
         """The fields that lie outside it: a key if equal ones are written once, the kind, and the value."""
@@ -40,7 +44,9 @@ class Table:
             if not code:
                 offset_slots.append(slot)
                 if name not in blanks:
-                    self.parts.append(_part(schema, field_kind, value, fields))
+                    self.parts.append(_part(schema, field_kind, value, fields.get(f"{name}_type", "")))
+                elif not self.parts:
+                    self.blanks_lead = True
             elif (number := numbers[value] if numbers else value) != default:
                 scalar_slots.append((slot, code))
                 self.scalars.insert(0, number)
@@ -48,17 +54,16 @@ class Table:
         """By how far the file is from a whole number of words."""
 
 
-OperatorRow: TypeAlias = tuple[Table, tuple[str, ...], tuple[str, ...]]
-"""With the names of its inputs and of its outputs."""
-TensorRow: TypeAlias = tuple[str, Table]
-"""A tensor or a shape, by its name."""
+Row: TypeAlias = tuple[Template, *tuple[Any, ...]]
+"""A template, and for each of its blanks a name or a tuple of names."""
 
 
-def _part(schema: Schema, kind: str, value: Any, fields: Mapping[str, Any]) -> tuple[Hashable, str, Any]:
+def _part(schema: Schema, kind: str, value: Any, member: str) -> tuple[Hashable, str, Any]:
+    """`member` is the table that a union holds."""
     if kind == "union":
-        return (fields["attribute_type"], *value.items()), "table", Table(schema, fields["attribute_type"], value)
+        return (member, *value.items()), "table", Template(schema, member, value)
     if kind in schema.tables:
-        return None, "table", Table(schema, kind, value)
+        return None, "table", Template(schema, kind, value)
     return (kind, value) if kind[1:-1] in SCALARS else None, kind, value
 
 

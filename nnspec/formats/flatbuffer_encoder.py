@@ -1,4 +1,4 @@
-"""A tree of tables to a flatbuffer.
+"""A tree of tables to a flatbuffer of any schema. A table is a mapping of its fields, or a `Row` of a template.
 
 The file grows from its end, so a part's place is its distance from there. The layout is the one that the flatbuffers
 library gives, which is many times as slow because it writes one number at a time.
@@ -12,19 +12,17 @@ from functools import lru_cache
 from operator import sub
 from typing import Any
 
-from nnspec.formats.flatbuffer import SCALARS
-from nnspec.formats.tosa.reading.decoder import IDENTIFIER
-from nnspec.formats.tosa.schema import Schema
-from nnspec.formats.tosa.writing.tables import WORD, OperatorRow, Table, TensorRow
+from nnspec.formats.flatbuffer import SCALARS, Schema
+from nnspec.formats.flatbuffer_layout import WORD, Row, Template
 
-_DATA_ALIGNMENT = 8
 _OFFSET = struct.Struct("<I").pack
-_PADDINGS = [bytes(count) for count in range(_DATA_ALIGNMENT)]
+_PADDINGS = [bytes(count) for count in range(16)]
 
 
-def encode(root: Mapping[str, Any], schema: Schema) -> bytes:
+def encode(root: Mapping[str, Any], kind: str, schema: Schema) -> bytes:
+    """The file whose root is a table of this kind."""
     encoder = _Encoder(schema)
-    return encoder.finished(encoder.table(Table(schema, "TosaGraph", root), []))
+    return encoder.finished(encoder.table(Template(schema, kind, root)))
 
 
 class _Encoder:
@@ -39,15 +37,15 @@ class _Encoder:
 
     def finished(self, root: int) -> bytes:
         padding = bytes(-(self._size + 2 * WORD) % self._alignment)
-        head = _OFFSET(self._size + len(padding) + 2 * WORD - root) + IDENTIFIER + padding
+        head = _OFFSET(self._size + len(padding) + 2 * WORD - root) + self._schema.identifier + padding
         return b"".join([head, *reversed(self._pieces)])
 
-    def table(self, table: Table, places: list[int], lists: Sequence[tuple[str, ...]] = ()) -> int:
-        """`places` are those of a row's fields before the table's own, and its `lists` of names come after them."""
+    def table(self, table: Template, *blanks: Any) -> int:
+        places = [*map(self._named, blanks)] if table.blanks_lead else []
         for key, kind, value in table.parts:
             places.append(self._shared.get(key) or self._part(key, kind, value))
-        for names in lists:
-            places.append(self._strings.get(names) or self._names(names))
+        if not table.blanks_lead:
+            places += map(self._named, blanks)
         start = self._size
         pack, size, vtable, slots = table.layouts[start % WORD]
         self._size = own = start + size
@@ -66,17 +64,15 @@ class _Encoder:
             self._shared[key] = place
         return place
 
-    def _operators(self, rows: Sequence[OperatorRow], _: str) -> int:
-        return self._offsets([self.table(table, [], (inputs, outputs)) for table, inputs, outputs in rows])
+    def _tables(self, tables: Sequence[Row | Mapping[str, Any]], kind: str) -> int:
+        rows = [each if isinstance(each, tuple) else (Template(self._schema, kind, each),) for each in tables]
+        return self._offsets([self.table(*row) for row in rows])
 
-    def _tensors(self, rows: Sequence[TensorRow], _: str) -> int:
-        return self._offsets([self.table(table, [self._strings.get(name) or self._name(name)]) for name, table in rows])
-
-    def _tables(self, tables: Sequence[Mapping[str, Any]], kind: str) -> int:
-        return self._offsets([self.table(Table(self._schema, kind, each), []) for each in tables])
+    def _named(self, names: str | tuple[str, ...], _: str = "") -> int:
+        return self._strings.get(names) or (self._name(names) if isinstance(names, str) else self._names(names))
 
     def _name(self, name: str) -> int:
-        size = len(text := name.encode())
+        size = len(text := name.encode(errors="backslashreplace"))
         ending = 1 + -(self._size + size + 1) % WORD
         self._pieces += _PADDINGS[ending], text, _OFFSET(size)
         self._size = self._strings[name] = self._size + WORD + size + ending
@@ -96,14 +92,14 @@ class _Encoder:
         return self._size
 
     def _data(self, content: bytes, _: str) -> int:
-        self._alignment = _DATA_ALIGNMENT
-        return self._vector(len(content), content, _DATA_ALIGNMENT)
+        return self._vector(len(content), content, self._schema.data_alignment)
 
     def _numbers(self, values: Sequence[int], kind: str) -> int:
-        return self._vector(len(values), struct.pack(f"<{len(values)}{SCALARS[kind]}", *values), WORD)
+        content = struct.pack(f"<{len(values)}{SCALARS[kind]}", *values)
+        return self._vector(len(values), content, 2 * WORD if kind.endswith("64") else WORD)
 
     def _vector(self, count: int, content: bytes, alignment: int) -> int:
-        padding = -(self._size + len(content)) % alignment
+        padding, self._alignment = -(self._size + len(content)) % alignment, max(self._alignment, alignment)
         self._pieces += _PADDINGS[padding], content, _OFFSET(count)
         self._size += padding + len(content) + WORD
         return self._size
@@ -111,11 +107,8 @@ class _Encoder:
 
 _Writer = Callable[[_Encoder, Any, str], int]
 _WRITERS: dict[str, _Writer] = {
-    "table": lambda self, table, _: self.table(table, []),
-    "string": lambda self, name, _: self._strings.get(name) or self._name(name),
-    "[string]": lambda self, names, _: self._strings.get(names) or self._names(names),
-    "[TosaOperator]": _Encoder._operators,
-    **dict.fromkeys(("[TosaTensor]", "[TosaShape]"), _Encoder._tensors),
+    "table": lambda self, table, _: self.table(table),
+    **dict.fromkeys(("string", "text", "[string]"), _Encoder._named),
     **dict.fromkeys(("bytes", "float"), _Encoder._data),
     **{f"[{kind}]": _Encoder._numbers for kind in SCALARS},
 }

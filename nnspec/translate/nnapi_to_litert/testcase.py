@@ -1,0 +1,111 @@
+"""A whole test as a model: its edges, its variables, and the expected values that LiteRT's reference kernels give."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from nnspec.graph import flow
+from nnspec.graph.rewriting import rewritten, substituted, with_operations
+from nnspec.model.arithmetic import LITERT
+from nnspec.model.dtypes import Array
+from nnspec.model.errors import UnsupportedError, located
+from nnspec.model.graph import Graph, Operation, Tensor
+from nnspec.model.testcase import TestCase
+from nnspec.operators.litert import require_builtin, states_of
+from nnspec.operators.litert.mapping import first_state
+from nnspec.runtime.inference import with_run_shapes
+from nnspec.translate.auditing import Audit, refused_as
+from nnspec.translate.nnapi_to_litert.rewriting import ToLiteRt
+
+
+def translate(test: TestCase, audit: Audit) -> TestCase:
+    """The model for a test that has all its inputs. A model keeps its operators, or is refused."""
+    if all(operation.litert for graph in test.graph.walk() for operation in graph.operations):
+        model, results = with_run_shapes(replace(test, graph=_with_own_states(test.graph), arithmetic=LITERT))
+        for operation in (operation for graph in model.graph.walk() for operation in graph.operations):
+            with located(operation.location, operation.operator):
+                require_builtin(operation, as_litert_runs_it=True)
+        return replace(model, expected=tuple(results))
+    decomposed, reference = _decomposed(test)
+    with refused_as("LiteRT does not define the result for these values"):
+        model, results = with_run_shapes(decomposed)
+    notes = [
+        note
+        for number, values, source in zip(model.output_numbers or (), results, reference, strict=True)
+        if number not in test.ignored
+        for note in audit(number, values.reshape(source.shape), source)
+    ]
+    return replace(model, expected=tuple(results), notes=(*model.notes, *notes))
+
+
+def _decomposed(test: TestCase) -> tuple[TestCase, list[Array]]:
+    """The model without expected values, and the source's own results for the outputs that it has."""
+    rewriter = ToLiteRt(test)
+    inputs, outputs = rewriter.whole_test()
+    numbers = [number for number, tensor in enumerate(test.graph.outputs) if not tensor.omitted]
+    numbers = [number for number in numbers if number not in test.ignored] or numbers
+    made = flow.producers(rewriter.operations)
+    for tensor in (*flow.free(rewriter.operations), *(outputs[number].tensor for number in numbers)):
+        if tensor not in made and not flow.stands_alone(tensor) and all(tensor is not each.tensor for each in inputs):
+            raise UnsupportedError(f'LiteRT does not give "{tensor.name}"', tensor.location)
+    graph = rewriter.graph_like(test.graph, [], [outputs[number].tensor for number in numbers])
+    bound = {
+        held.tensor: held.data for own, held in zip(test.graph.inputs, inputs, strict=True) if own in rewriter.bound
+    }
+    graph = substituted(graph, {tensor: replace(tensor, data=data) for tensor, data in bound.items()})
+    read = set(flow.free(graph.operations))
+    given = {number: held for number, held in enumerate(inputs) if held.tensor in read}
+    notes = [f'input "{tensor.name}" is bound to its value, so that the model has a constant' for tensor in bound]
+    model = TestCase(
+        name=test.name,
+        graph=_with_own_states(replace(graph, inputs=tuple(held.tensor for held in given.values()))),
+        inputs=tuple(held.data for held in given.values()),
+        expected=(None,) * len(numbers),
+        location=test.location,
+        notes=(*test.notes, *rewriter.notes, *notes),
+        arithmetic=LITERT,
+        tosa=test.tosa._replace(input_numbers=tuple(given), output_numbers=tuple(numbers)),
+    )
+    return model, [outputs[number].data for number in numbers]
+
+
+def _with_own_states(graph: Graph) -> Graph:
+    """The graph with a copy of each state that cannot be a variable itself, which LiteRT overwrites.
+
+    Many kernels may share their input's memory with their result, which a variable then lacks. CAST does not.
+    """
+
+    def rewrite(graph: Graph) -> Graph:
+        if not any(map(states_of, graph.operations)):
+            return graph
+        later, operations = set(graph.outputs), list[Operation]()
+        updated = {after for operation in graph.operations for _, after in states_of(operation)}
+        computed = {out for each in graph.operations if each.operator != "CAST" for out in each.outputs} - updated
+        for operation in reversed(graph.operations):
+            copies = []
+            for before, _ in states_of(operation):
+                is_shared = before in later or operation.inputs.count(before) > 1
+                if is_shared or before in computed or not _may_start_a_variable(before):
+                    operation, copy = _reading_a_copy(operation, before)
+                    copies += copy
+            later.update(tensor for each in (operation, *copies) for tensor in each.inputs)
+            operations += operation, *copies
+        return with_operations(graph, reversed(operations))
+
+    return rewritten(graph, rewrite)
+
+
+def _may_start_a_variable(state: Tensor) -> bool:
+    return not (constant := state.constant) or bool(
+        (constant.data == first_state(state.dtype, state.quantization)).all()
+    )
+
+
+def _reading_a_copy(operation: Operation, state: Tensor) -> tuple[Operation, list[Operation]]:
+    own = replace(state, name=f"{state.name}.variable")
+    copies = []
+    if state.data is None or not _may_start_a_variable(state):
+        own = replace(own, data=None)
+        copies = [Operation("CAST", (state,), (own,), location=operation.location, litert=True)]
+    at = len(operation.inputs) - 1 - operation.inputs[::-1].index(state)
+    return replace(operation, inputs=(*operation.inputs[:at], own, *operation.inputs[at + 1 :])), copies
