@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from nnspec.judge.outcome import Outcome, Status
     from nnspec.model.graph import Graph, Operation, Quantization, Tensor
     from nnspec.model.testcase import TestCase
+    from nnspec.runtime.stepping import unroll
 
 __all__ = [
     "Backend",
@@ -60,6 +61,7 @@ __all__ = [
     "run",
     "test",
     "trace",
+    "unroll",
 ]
 
 _LAZY_EXPORTS = {
@@ -77,6 +79,7 @@ _LAZY_EXPORTS = {
     "judge.outcome": ("Outcome", "Status"),
     "model.graph": ("Graph", "Operation", "Quantization", "Tensor"),
     "model.testcase": ("TestCase",),
+    "runtime.stepping": ("unroll",),
 }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnspec.formats.inputs import with_inputs
+from nnspec.formats.inputs import in_steps, with_inputs
 from nnspec.judge.outcome import Outcome, passed
 from nnspec.model.errors import Error, InvalidError, UnsupportedError
 from nnspec.model.graph import Operation
@@ -31,6 +31,8 @@ class Selection:
     operators: frozenset[str] = frozenset()
     """Only tests that have one of these, if any are named."""
     inputs: tuple[tuple[str | None, Path], ...] = ()
+    steps: int | None = None
+    """How often a model runs with its state kept, if the user said."""
     layering: Layering | None = None
     calibration_seed: int | None = None
     """If what specs leave out is to be found by a run: the seed of inputs that nothing supplies."""
@@ -92,7 +94,10 @@ class Selection:
 
     def _supplied(self, test: TestCase) -> TestCase:
         test = test.with_arithmetic(self.arithmetic)
-        test = with_inputs(test, self.inputs) if self.inputs else test
+        if self.steps:
+            test = in_steps(test, self.steps, self.inputs)
+        elif self.inputs:
+            test = with_inputs(test, self.inputs)
         if self.calibration_seed is None:
             return test
         from nnspec.conversion.calibration import calibrated

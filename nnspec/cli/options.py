@@ -99,13 +99,21 @@ def out_below(name: str) -> Callable[[Command], Command]:
 
 out = click.option("-o", "out", type=PATH, default=OUT, show_default=True, metavar="DIR", help="Output folder.")
 pattern = click.option("-k", "pattern", metavar="REGEX", callback=regex, help="Only tests whose name matches.")
-inputs = click.option(
-    "--input",
-    "inputs",
-    multiple=True,
-    metavar="[NAME=]FILE",
-    callback=_inputs,
-    help="Input values, as .npy, .npz, raw .bin or JSON5. Repeat it, in order or by name.",
+inputs = combined(
+    click.option(
+        "--input",
+        "inputs",
+        multiple=True,
+        metavar="[NAME=]FILE",
+        callback=_inputs,
+        help="Input values, as .npy, .npz, raw .bin or JSON5. Repeat it, in order or by name.",
+    ),
+    click.option(
+        "--steps",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Run a .tflite model N times with its state kept. Each --input then has N along a new first axis.",
+    ),
 )
 expected = click.option(
     "--expected", multiple=True, metavar="[NAME=]FILE", callback=_inputs, help="Expected values, given as for --input."

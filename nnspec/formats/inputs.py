@@ -19,6 +19,7 @@ from nnspec.model.testcase import TestCase
 from nnspec.runtime.inference import sized
 from nnspec.runtime.interpreter import execute
 from nnspec.runtime.seeding import runnable, with_seeded_inputs
+from nnspec.runtime.stepping import unroll
 
 Values: TypeAlias = ArrayLike | Path | arrays.Member | None
 """Values, a file of them, or None to keep the test's."""
@@ -32,10 +33,26 @@ def with_inputs(test: TestCase, given: Iterable[Given]) -> TestCase:
     return replace(test, inputs=_replaced(test, "input", test.graph.inputs, test.inputs, given))
 
 
+def in_steps(test: TestCase, steps: int, given: Iterable[Given]) -> TestCase:
+    """A model's test for so many steps. The values of an input have the steps along a new first axis."""
+    unrolled, count = unroll(test, steps), len(test.inputs)
+    stacked = [each if each.tosa.unranked else replace(each, shape=(steps, *each.shape)) for each in test.graph.inputs]
+    inputs = list(unrolled.inputs)
+    for position, values in enumerate(_replaced(test, "input", stacked, [None] * count, given)):
+        if values is not None:
+            with located(test.location):
+                require(
+                    values.shape[:1] == (steps,), f'input "{stacked[position].name}" needs values for {steps} steps'
+                )
+            inputs[position::count] = map(np.asarray, values)
+    return replace(unrolled, inputs=tuple(inputs))
+
+
 def with_expected(test: TestCase, given: Iterable[Given]) -> TestCase:
     """An output that is given values counts, even if the source ignores it."""
     test = sized(test)
-    expected = _replaced(test, "output", test.graph.outputs, test.expected, given)
+    outputs = [_of_any_shape(tensor) if test.graph.is_unsized else tensor for tensor in test.graph.outputs]
+    expected = _replaced(test, "output", outputs, test.expected, given)
     return replace(
         test, expected=expected, ignored=frozenset(at for at in test.ignored if expected[at] is test.expected[at])
     )
@@ -92,11 +109,15 @@ def _positions(test: TestCase, role: str, tensors: Sequence[Tensor], given: list
 
 def _values(values: ArrayLike | Path | arrays.Member, role: str, tensor: Tensor) -> Array:
     if role == "output" and (not tensor.shape or 0 in tensor.shape):  # NNAPI's way to leave a shape open
-        tensor = replace(tensor, shape=(DYNAMIC,), tosa=tensor.tosa._replace(unranked=True))
+        tensor = _of_any_shape(tensor)
     if isinstance(values, Path | arrays.Member):
         return arrays.read(values, tensor, exactly=role == "input")
     with located(tensor.location, f'{role} "{tensor.name}"'):
         return arrays.conform(arrays.of(values), tensor)
+
+
+def _of_any_shape(tensor: Tensor) -> Tensor:
+    return replace(tensor, shape=(DYNAMIC,), tosa=tensor.tosa._replace(unranked=True))
 
 
 Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]

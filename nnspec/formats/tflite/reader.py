@@ -18,7 +18,7 @@ from nnspec.model.dtypes import DType, LiteRtType, NnapiType
 from nnspec.model.errors import InvalidError, Location, UnsupportedError, located, require
 from nnspec.model.graph import Attributes, Graph, NnapiOperand, Operation, OperatorSet, Tensor
 from nnspec.model.testcase import Original, TestCase
-from nnspec.operators.litert import BUILTINS, Builtin, Invocation
+from nnspec.operators.litert import BUILTINS, Builtin, Invocation, states_of
 from nnspec.operators.litert.builtins import DETECTION
 from nnspec.operators.litert.layout import Kind
 from nnspec.operators.litert.repeatability import require_repeatable
@@ -41,7 +41,7 @@ def read(content: bytes, path: Path) -> list[TestCase]:
         signatures = model.table["signatures"]
         if len(signatures) <= 1:
             return [model.test(name, signatures[0]["subgraph"] if signatures else 0)]
-        return [model.test(f"{name}_{signature['key']}", signature["subgraph"]) for signature in signatures]
+        return [model.signature(f"{name}_{signature['key']}", signature["subgraph"]) for signature in signatures]
 
 
 def read_first(content: bytes, path: Path) -> TestCase:
@@ -73,13 +73,27 @@ class _Model:
             more = f"; and {len(needs) - _SHOWN_NEEDS} more" * (len(needs) > _SHOWN_NEEDS)
             raise UnsupportedError(f"the model needs what nnspec lacks: {'; '.join(needs[:_SHOWN_NEEDS])}{more}")
         require_repeatable(graph)
-        walked = [operation for each in graph.walk() for operation in each.operations] if self.notes else []
+        called = [operation for each in graph.walk() if each is not graph for operation in each.operations]
+        if any(before.data is not None for operation in called for before, _ in states_of(operation)):
+            raise UnsupportedError("a recurrent operator keeps its state from one call of a subgraph to the next")
+        walked = [*graph.operations, *called] if self.notes else []
         notes = tuple(note for operation in walked for note in self.notes.get(operation, ()))
         inputs, outputs = (None,) * len(graph.inputs), (None,) * len(graph.outputs)
         original = None if index else Original("tflite", self.content, graph)
         return TestCase(
             name, graph, inputs, outputs, Location(self._path), notes=notes, arithmetic=LITERT, original=original
         )
+
+    def signature(self, name: str, index: int) -> TestCase:
+        """The test of one of several signatures. If it needs what nnspec lacks, it says so when it runs."""
+        try:
+            return self.test(name, index)
+        except UnsupportedError as error:
+            inputs, self.needs, self._graphs = self.graph(index).inputs, {}, {}
+            result = Tensor(name, LiteRtType.RESOURCE, ())
+            operation = Operation("SIGNATURE", (), (result,), {"problem": error.message}, error.location, litert=True)
+            graph = Graph("main", OperatorSet.NNAPI, inputs, (result,), (operation,), is_unsized=True)
+            return TestCase(name, graph, (None,) * len(inputs), (None,), Location(self._path), arithmetic=LITERT)
 
     def graph(self, index: int) -> Graph:
         if index not in self._graphs:

@@ -105,7 +105,7 @@ _row(
 )  # fmt: skip
 _row(
     "BATCH_MATMUL", "BatchMatMul", "0 1 transpose_a transpose_b asymmetric", "f32 i8:2 i16:3", ranks(5),
-    when.HUGE_GAIN, when.IGNORED_ZERO_POINTS, when.MIXED_BATCHES,
+    when.HUGE_GAIN, when.IGNORED_ZERO_POINTS, when.IGNORED_CHANNELS, when.MIXED_BATCHES,
     later={4: lambda use: when.is_hybrid(use) and use.options["asymmetric"]},
 )  # fmt: skip
 _POOL = f"0 {_WINDOW} width height activation =False"

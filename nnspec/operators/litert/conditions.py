@@ -155,6 +155,11 @@ IGNORED_ZERO_POINTS = Defect(
     lambda use: use.out.dtype in INT32 and (use.x.zero_point or use.weights.zero_point),
     is_followed=True,
 )
+IGNORED_CHANNELS = Defect(
+    "ignores scales by channel beside integer inputs, so that every result is the real 0",
+    lambda use: use.weights.dtype in PER_CHANNEL and use.out.dtype in ACTIVATIONS,
+    is_followed=True,
+)
 MIXED_BATCHES = Defect(
     "takes another batch's scale for a float input with several batch axes",
     lambda use: is_hybrid(use) and sum(size != 1 for size in use.x.shape[:-2]) > 1,

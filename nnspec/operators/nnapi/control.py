@@ -7,7 +7,7 @@ import numpy as np
 
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, LiteRtType, NnapiType
-from nnspec.model.errors import InvalidError, LimitError, LoopTimeoutError, require
+from nnspec.model.errors import InvalidError, LimitError, LoopTimeoutError, UnsupportedError, require
 from nnspec.model.graph import Graph, Tensor, Value
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import ANY_RANK, MAX_RANK, Repeated, Slot, rank
@@ -131,7 +131,10 @@ def assign_variable(handle: Handle, x: Annotated[Value, Slot(only(LITERT_TENSORS
     return handle.data
 
 
-@operator("CALL_ONCE", NONE, _HANDLE, **_STATEFUL)
+INITIALIZER = "CALL_ONCE"
+
+
+@operator(INITIALIZER, NONE, _HANDLE, **_STATEFUL)
 def call_once(initialization: Subgraph, *, runtime: Runtime) -> Array:
     """It runs a subgraph unless that has run. The result is the handle of a variable that says so."""
     enforce(not (initialization.inputs or initialization.outputs), "its subgraph has inputs or outputs")
@@ -139,6 +142,12 @@ def call_once(initialization: Subgraph, *, runtime: Runtime) -> Array:
         runtime.call(initialization, [])
         runtime.variables[initialization.name] = np.array(True)
     return np.frombuffer(initialization.name.encode(), np.uint8)
+
+
+@operator("SIGNATURE", NONE, _HANDLE, **_STATEFUL)
+def signature(*, attributes: Mapping[str, Any]) -> Array:
+    """It stands for a signature that nnspec cannot read, so that the model's others are still tests."""
+    raise UnsupportedError(attributes["problem"])
 
 
 def _count_iteration(runtime: Runtime) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from nnspec.kernels import ordered
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.matmul import Weights, matmul
-from nnspec.kernels.requantize import Requantizer
+from nnspec.kernels.requantize import Requantizer, ScaleRatio
 from nnspec.model.arithmetic import Arithmetic, Rounding
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError, require
@@ -187,7 +187,10 @@ def batch_matmul(
         return matmul(left, Weights(right))
     sums = matmul(left, Weights(right, b.zero_point), a.zero_point)
     terms = DotProduct(a.zero_point, b.zero_point, False)
-    return Rescaling(lambda finish: finish(sums), product_requantizer(a, b, out, arithmetic), terms=terms)
+    finishing = product_requantizer(a, b, out, arithmetic)
+    if b.dtype in PER_CHANNEL:  # LiteRT looks for one scale, and finds 0
+        finishing = requantizer(ScaleRatio(a.scale, 0.0, out.scale), out)
+    return Rescaling(lambda finish: finish(sums), finishing, terms=terms)
 
 
 def product_requantizer(a: Value, b: Value, out: Tensor, arithmetic: Arithmetic) -> Requantizer:

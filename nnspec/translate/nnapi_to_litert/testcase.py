@@ -69,7 +69,7 @@ def _decomposed(test: TestCase) -> tuple[TestCase, list[Array]]:
     return model, [outputs[number].data for number in numbers]
 
 
-def _with_own_states(graph: Graph) -> Graph:
+def _with_own_states(entry: Graph) -> Graph:
     """The graph with a copy of each state that cannot be a variable itself, which LiteRT overwrites.
 
     Many kernels may share their input's memory with their result, which a variable then lacks. CAST does not.
@@ -84,28 +84,33 @@ def _with_own_states(graph: Graph) -> Graph:
         for operation in reversed(graph.operations):
             copies = []
             for before, _ in states_of(operation):
+                # A variable of a subgraph would start each call with what the last one left.
+                starts_right = _starts_a_variable(before) and graph.name == entry.name
                 is_shared = before in later or operation.inputs.count(before) > 1
-                if is_shared or before in computed or not _may_start_a_variable(before):
-                    operation, copy = _reading_a_copy(operation, before)
-                    copies += copy
+                if (
+                    is_shared
+                    or before in computed
+                    or not (starts_right or (before not in graph.inputs and before.data is None))
+                ):
+                    own = replace(before, name=f"{before.name}.variable", data=before.data if starts_right else None)
+                    operation = _reading(operation, before, own)
+                    if own.data is None:
+                        copies.append(Operation("CAST", (before,), (own,), location=operation.location, litert=True))
             later.update(tensor for each in (operation, *copies) for tensor in each.inputs)
             operations += operation, *copies
         return with_operations(graph, reversed(operations))
 
-    return rewritten(graph, rewrite)
+    return rewritten(entry, rewrite)
 
 
-def _may_start_a_variable(state: Tensor) -> bool:
+def _starts_a_variable(state: Tensor) -> bool:
+    """Whether a state is no constant, or the one at which LiteRT starts a variable."""
     return not (constant := state.constant) or bool(
         (constant.data == first_state(state.dtype, state.quantization)).all()
     )
 
 
-def _reading_a_copy(operation: Operation, state: Tensor) -> tuple[Operation, list[Operation]]:
-    own = replace(state, name=f"{state.name}.variable")
-    copies = []
-    if state.data is None or not _may_start_a_variable(state):
-        own = replace(own, data=None)
-        copies = [Operation("CAST", (state,), (own,), location=operation.location, litert=True)]
+def _reading(operation: Operation, state: Tensor, own: Tensor) -> Operation:
+    """The operation with `own` in the last place at which it reads `state`."""
     at = len(operation.inputs) - 1 - operation.inputs[::-1].index(state)
-    return replace(operation, inputs=(*operation.inputs[:at], own, *operation.inputs[at + 1 :])), copies
+    return replace(operation, inputs=(*operation.inputs[:at], own, *operation.inputs[at + 1 :]))
