@@ -1,9 +1,6 @@
 """The page as Chromium shows it."""
 
-import html as markup
-import json
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -12,7 +9,7 @@ from nnspec.diagnose import page
 from nnspec.formats import html
 from nnspec.formats.html.diagram import lanes
 from nnspec.formats.html.values import view
-from tests.support import command, device, specs
+from tests.support import browser, specs
 
 SPEC = """
 def test(name, operator, expected, y=Output):
@@ -40,14 +37,6 @@ x, y = Input("x", ("TENSOR_INT32", [40, 30])), Output("y", ("TENSOR_INT32", [40,
 Model().Operation("ABS", x).To(y)
 Example({x: [0] * 1200, y: [{31: 5, 700: 90, 1199: 7}.get(at, 0) for at in range(1200)]}, name="large")
 """
-HARNESS = """<script>
-const all = selector => [...document.querySelectorAll(selector)];
-const texts = selector => all(selector).filter(each => each.checkVisibility()).map(each => each.textContent.trim());
-const settled = () => new Promise(done => setTimeout(done, 50));
-const press = key => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-const type = text => { filter.value = text; filter.dispatchEvent(new Event("input")); };
-(async () => { %s })().catch(String).then(found => document.body.dataset.found = JSON.stringify(found));
-</script>"""
 
 
 @pytest.fixture(scope="module")
@@ -59,15 +48,8 @@ def entries():
 def browse(entries, program, tmp_path):
     """Open a page, and return what a script finds there."""
 
-    def found_by(script, test="", width=1400, text=None):
-        path = tmp_path / "page.html"
-        path.write_text((text or "".join(html.render("t", entries))) + HARNESS % script, "utf-8")
-        options = ["--headless", "--no-sandbox", "--disable-background-networking", f"--user-data-dir={tmp_path}"]
-        options += [f"--window-size={width},900", "--virtual-time-budget=2000", "--dump-dom"]
-        process = subprocess.run(
-            [program("chromium"), *options, f"{path.as_uri()}#{test}"], capture_output=True, text=True, timeout=120
-        )
-        return json.loads(markup.unescape(re.search(r'data-found="([^"]*)"', process.stdout)[1]))
+    def found_by(script, test="", width=1400):
+        return browser.found_by(program("chromium"), tmp_path, "".join(html.render("t", entries)), script, test, width)
 
     return found_by
 
@@ -140,18 +122,6 @@ def test_the_reader_steps_through_the_wrong_values_of_a_large_tensor(browse):
         for text in (f"{place} is 0, expected {value}", value)
     ]
     assert browse(script, "t_large") == wanted
-
-
-def test_a_devices_run_opens_at_its_causes_and_lists_the_failures_first(browse, tmp_path):
-    run = ("--device", device.command("spoil-convolutions"), "--per-layer", "--html", tmp_path / "run.html")
-    assert command.nnspec("test", command.EDGES, *run, "-o", tmp_path / "out").status == 1
-    script = """const seen = [texts(".causes td"), texts("#tests li"), all(".plot a").map(bar => bar.className)];
-        all(".plot a")[0].click(); await settled();
-        return [...seen, all("td[class]").map(td => Math.abs(td.firstChild.data - td.children[0].innerText))]"""
-    causes, listed, bars, differences = browse(script, text=(tmp_path / "run.html").read_text("utf-8"))
-    assert causes == ["1", "wrong values, by no known convention", "CONV_2D", "edges_layer1_conv_2d"]
-    assert listed[1:4] == ["edges_layer1_conv_2d", "passed", "edges_layer2_average_pool_2d"]
-    assert (bars, differences) == (["mismatch", "ok", "ok"], [16])
 
 
 def test_the_worst_value_is_shown_and_alone_is_darkest():
