@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BACKENDS := iree tflite-micro vela
 
 .PHONY: demo test lint
 
@@ -12,9 +13,9 @@ demo: .venv/installed
 	@ls out/tosa/edges out/tosa/blur out/tosa/strokes out/vts out/html
 
 # Tests start many processes, and under PYTHONDONTWRITEBYTECODE each would compile the package again.
-test: .venv/installed-test
+test: .venv/installed-test .venv/tried-backends
 	$(BIN)/python -m compileall -q nnspec
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -rs -n auto --dist worksteal
 
 # mypy reads numpy's types, so it gets the version that the oracles pin.
 lint: .venv/installed-test .venv/installed-lint
@@ -26,6 +27,13 @@ lint: .venv/installed-test .venv/installed-lint
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
+	@touch $@
+
+# A backend has no wheel for some platforms. Its tests are then skipped, and pytest lists them.
+.venv/tried-backends: .venv/installed-test
+	for extra in $(BACKENDS); do \
+	    $(BIN)/pip install -q -e ".[test,$$extra]" || echo "$$extra cannot be installed, so its tests are skipped"; \
+	done
 	@touch $@
 
 .venv/installed-%: .venv/installed

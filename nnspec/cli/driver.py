@@ -77,7 +77,8 @@ class Batch:
         """The outcomes of each source, or of each test, as they come."""
         finished = runner.process(job, self.chosen, self.selection, self.destination, self.processes)
         failures = 0
-        with closing(finished), progress.bar(doing or "working") as bar:
+        with closing(finished), progress.bar() as bar:
+            bar.update(", ".join(filter(None, ["files", doing])), len(self.chosen), advance=0)
             for outcomes, warnings, total, unit in finished:
                 for warning in () if isinstance(job, ListTests) else warnings:
                     messages.show(warning, "warning")

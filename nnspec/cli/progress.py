@@ -35,8 +35,8 @@ class Bar:
 
 
 @contextmanager
-def bar(description: str = "working") -> Iterator[Bar]:
-    state, started = Bar(description), time.monotonic()
+def bar() -> Iterator[Bar]:
+    state, started = Bar(), time.monotonic()
     if not sys.stderr.isatty():
         with _calling(lambda: _print_line(state, started), *_SECONDS_BETWEEN_LINES):
             yield state
@@ -52,7 +52,7 @@ def bar(description: str = "working") -> Iterator[Bar]:
         shown.update(task, description=state.description, total=state.total or None, completed=state.done, refresh=True)
 
     with shown:
-        task = shown.add_task(description, total=None)
+        task = shown.add_task("", total=None)
         with _calling(draw, _SECONDS_BETWEEN_DRAWINGS):
             yield state
         draw()

@@ -59,7 +59,8 @@ class DeviceFormat:
         """The test in this format, with the results that the format's arithmetic gives."""
         operator_set = TARGETS[self.name].operator_set
         try:
-            if test.expect_failure and not (self.holds_negative_tests and self.has_operators_of(test)):
+            is_writable = self.holds_negative_tests or (test.original and test.original.format == self.name)
+            if test.expect_failure and not (is_writable and self.has_operators_of(test)):
                 raise UnsupportedError(f'a test that must be refused has no form in the format "{self.name}"')
             require_room(written_tensors([test]))
             ready, outcome = prepared(test, operator_set, replace(options, to=self.name, recompute=True))
@@ -141,7 +142,7 @@ def as_bytes(content: Content) -> bytes:
 
 
 TOSA = DeviceFormat("tosa", "test.tosa", _tosa)
-MLIR = DeviceFormat("mlir", "test.mlir", _mlir, takes_dynamic_file=_always)
+MLIR = DeviceFormat("mlir", "test.mlir", _mlir, holds_negative_tests=False, takes_dynamic_file=_always)
 TFLITE = DeviceFormat(
     "tflite",
     "test.tflite",

@@ -18,7 +18,7 @@ from nnspec.device.function import reply_with
 from nnspec.device.worker import Runner, Worker
 from nnspec.diagnose.trace import Labels
 from nnspec.formats import files
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, DType
 from nnspec.model.errors import InvalidError, require, suggestion
 from nnspec.model.testcase import TestCase
 
@@ -31,7 +31,7 @@ class Request:
     """The file in the device's format."""
     file_name: str
     inputs: list[Array]
-    output_count: int
+    output_types: list[DType]
     compile_only: bool
     folder: Path
     """Where the backend may write. It does not exist until `written` is called."""
@@ -113,8 +113,9 @@ class BackendInWorker(Device):
         test = delivery.test
         model = test.original.content if test.original else as_bytes(delivery.files()[delivery.graph_file])
         inputs = [values for values in test.input_arrays if values is not None]
+        types = [tensor.dtype for tensor in test.graph.outputs]
         labels = Labels(test.graph, test.output_numbers).outputs
-        request = Request(model, delivery.graph_file, inputs, len(labels), delivery.compile_only, delivery.scratch)
+        request = Request(model, delivery.graph_file, inputs, types, delivery.compile_only, delivery.scratch)
         return self.worker.run((request, labels))
 
     def start(self) -> None:

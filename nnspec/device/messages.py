@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 _KEPT_AT_EACH_END = 1 << 18
 _LONGEST_LINE = 400
+_LINES_OF_A_CAUSE = 4
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _LABELLED_ERROR = re.compile(r"(?i)(^|[:\]] *|^\[)(fatal |llvm )?error\b *[:\[\]]")
@@ -18,12 +19,13 @@ _CHATTER = re.compile(r"(?i)^\W*(info|debug|verbose|warning|note)\b|: (warning|n
 _PLACE = re.compile(r"^\S+:[0-9]+(:[0-9]+)?: *")
 _INCIDENTAL = [
     (re.compile(r"""(?<![\w>)\]])[\w.~%+@:-]*[/\\][^\s:'",;)]+"""), "PATH"),
+    (re.compile(r"%\w+(:[0-9]+)? = .*"), ""),
     (re.compile(r"\b(tensor|memref|vector)<[^<>]*>"), r"\1"),
-    (re.compile(r"(?i)\b0x[0-9a-f]+\b|(?<![\w.])[-+]?[0-9][0-9x]*(\.[0-9]+)?(e[-+]?[0-9]+)?"), "N"),
+    (re.compile(r"(?i)\b0x[0-9a-f]+\b|(?<![a-z0-9.])[-+]?[0-9][0-9x]*(\.[0-9]+)?(e[-+]?[0-9]+)?"), "N"),
     (re.compile(r"N([, ]+N)*,?(?!\w)"), "N"),
     (re.compile(r"\s+"), " "),
 ]
-"""Paths, shapes and numbers, which differ between failures of one cause."""
+"""Paths, quoted lines of a compiler's IR, shapes and numbers, which differ between failures of one cause."""
 
 
 class Transcript:
@@ -61,7 +63,11 @@ def error_line(messages: str, exception: str = "") -> str:
         [line for line in worded if _SIGN_OF_ERROR.search(line)],
         worded[-1:],
     )
-    line = _PLACE.sub("", next((found[0] for found in candidates if found), ""))
+    line = next((found[0] for found in candidates if found), "")
+    if line.endswith(":"):  # it only announces the cause
+        source = raised if line in raised else worded
+        line = " ".join(source[source.index(line) :][:_LINES_OF_A_CAUSE]) if line in source else line
+    line = _PLACE.sub("", line)
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 
 

@@ -125,15 +125,16 @@ class Tester:
         So the model is run again with every layer's result as an output. It passes if that gives the results that it
         gave before, and each layer is within the tolerance of what the reference makes of the device's own inputs.
         """
-        cutter = Cutter(self.in_own_arithmetic(test), self.options.seed)
+        assert whole.ran
+        cutter = Cutter(whole.ran, self.options.seed)  # the device's layers, of which a source's may take several
         if len(layers := layers_of(cutter.test)) < 2:
             return whole
         exposed, numbers = cutter.exposed(layers)
         by_layer = self._one_run(exposed, self._prepared(exposed), scratch, lambda: None)
-        if not (by_layer.results and by_layer.ran and whole.ran) or by_layer.run.divergences:
+        if not by_layer.results or by_layer.run.divergences:
             return whole._replace(outcome=_naming_layer(whole.outcome, by_layer))
         again = {numbers[at]: values for at, values in source_results(by_layer).items() if at in numbers}
-        if not have_equal_results(source_results(whole), again):
+        if not have_equal_results(whole.results, again):
             return whole
         labels = Labels(whole.ran.graph, whole.ran.output_numbers).outputs
         given = GivenResults({labels[at]: values for at, values in whole.results.items()})

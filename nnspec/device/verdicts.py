@@ -169,10 +169,18 @@ def _blaming(run: DeviceRun, test: TestCase, diverging: Operation | None = None)
     layers: list[tuple[Operation, ...]] = [(operation,) for operation in test.graph.operations]
     with suppress(Error):  # a test that must be refused may have no order to run in
         layers = [layer.operations for layer in layers_of(test)]
-    blamed = next((layer for layer in layers if diverging in layer), layers[-1] if layers else ())
+    # An operation that was rewritten for the device still has the place and the results' names of its source.
+    own = [layer for layer in layers if diverging and any(_is_source_of(each, diverging) for each in layer)]
+    blamed = next(iter(own or layers[-1:]), ())
     is_placed = len(layers) == 1 or bool(run.divergences and run.divergences[0].certain)
     size = sum(abs(tensor.size) for tensor in test.graph.tensors)
     return replace(run, operator=blamed[0].operator if blamed else "", is_placed=is_placed, size=size)
+
+
+def _is_source_of(source: Operation, operation: Operation) -> bool:
+    names = {tensor.name for tensor in operation.outputs}
+    is_rewritten = source.location == operation.location and any(tensor.name in names for tensor in source.outputs)
+    return source is operation or is_rewritten
 
 
 def _noting_fallback(outcome: Outcome, reply: Reply) -> Outcome:

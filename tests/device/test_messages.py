@@ -17,6 +17,7 @@ from tests.support.command import EDGES
         ("max error: 0.5\n\x1b[31mERROR: no arena\x1b[0m\ndone", "ERROR: no arena"),
         ("0 errors\nAssertion `n > 0' failed.\nAborted", "Assertion `n > 0' failed."),
         ("loading\nout of tiles\n    ^~~~\n", "out of tiles"),
+        ("Validation error:\nReshape:\n - bad type", "Validation error: Reshape: - bad type"),
         ("INFO: Created a delegate\n", ""),
     ],
 )

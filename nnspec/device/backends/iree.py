@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nnspec.device.backend import Backend, Option, Request, Run
-from nnspec.model.dtypes import Array
+from nnspec.model.dtypes import Array, DType
 
 _FOR_THE_CPU = "--iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=generic"
 
@@ -29,9 +29,17 @@ def _start(options: Mapping[str, str]) -> Run:
         names = [name for name in module.function_names if not name.startswith("__")]
         results = runtime.load_vm_module(module, config)["main" if "main" in names else names[0]](*request.inputs)
         listed: Sequence[Any] = results if isinstance(results, tuple | list) else [results]
-        return [each.to_host().copy() for each in listed]
+        return [
+            _extended(each.to_host().copy(), dtype) for each, dtype in zip(listed, request.output_types, strict=True)
+        ]
 
     return run
+
+
+def _extended(values: Array, dtype: DType) -> Array:
+    """IREE keeps a 48-bit integer in 64 bits, and does not extend its sign into the rest."""
+    spare = 8 * values.itemsize - dtype.bits
+    return values << spare >> spare if dtype.is_integer and spare > 0 else values
 
 
 def _compiled(request: Request, flags: Sequence[str]) -> bytes:

@@ -20,7 +20,7 @@ def _start(options: Mapping[str, str]) -> Run:
         for index, values in enumerate(request.inputs):
             interpreter.set_input(values.reshape(interpreter.get_input_details(index)["shape"]), index)
         interpreter.invoke()
-        return [interpreter.get_output(index) for index in range(request.output_count)]
+        return [interpreter.get_output(index) for index in range(len(request.output_types))]
 
     return run
 
