@@ -1,60 +1,115 @@
-"""How far apart two right results of a TOSA graph may be.
+"""How far apart two right float results of a graph may be.
 
-The specification bounds the error of single operators. To carry that through a graph, the graph is run again with
-each inexact result moved to the edge of its bound: all up, all down, and in a few random directions.
+Each operator has a bound on its own error. To carry those bounds through a graph, the graph is run again with each
+inexact result moved to the edge of its bound: in a few random directions, all up, and all down.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 
 from nnspec.graph import flow
+from nnspec.kernels.error_bounds import finite
 from nnspec.kernels.floats import rounded
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import Error
-from nnspec.model.graph import Graph, Operation, Tensor, Value
+from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
-from nnspec.operators.tosa import accuracy
 from nnspec.runtime.interpreter import execute
 
 _RANDOM_RUNS = 6
 _MARGIN = 2
+_LARGE = 1 << 20
+"""The computed values from which a graph is slow to run again, and has enough of them for one run to be telling."""
 
 Bound: TypeAlias = Callable[[Operation, Sequence[Value], Value], Array | None]
-Direction: TypeAlias = Callable[[Shape], Array]
+Direction: TypeAlias = Callable[[Shape], Array | int]
 
 
-def spreads(test: TestCase, bound: Bound = accuracy.error_bound) -> list[Array]:
-    """For each output, how far each element may be off. That is never infinite, which would let any value pass."""
-    exact = [result.astype(np.float64) for result in execute(test)]
-    spread = [np.zeros(result.shape) for result in exact]
-    random = np.random.default_rng(0)
-    directions: list[Direction] = [np.ones, lambda shape: -np.ones(shape)]
-    if sum(len(graph.operations) for graph in test.graph.walk()) > 1:
-        directions += [lambda shape: random.choice([-1, 1], shape)] * _RANDOM_RUNS
-    for direction in directions:
+class Allowance:
+    """How far each value of a test's outputs may be off. It is never infinite, which would let any value pass.
+
+    Each further run of the graph can only raise it, and is made only when a caller asks for a finer estimate.
+    """
+
+    def __init__(self, test: TestCase, bound: Bound | None = None) -> None:
+        self._test, self._bound, self.runs = test, bound or _own_bound(test.graph), 0
+        random, count = np.random.default_rng(0), sum(len(graph.operations) for graph in test.graph.walk())
+        self._directions: list[Direction] = [lambda shape: 2 * random.integers(2, size=shape) - 1] * _RANDOM_RUNS
+        self._directions = [*self._directions * (count > 1), lambda _: 1, lambda _: -1]
+
+    def estimates(self, tensor: Tensor) -> Iterator[Array]:
+        """Rising estimates for one output, of which the last is the allowance."""
+        yield self._spreads[tensor]
+        while self.runs < len(self._directions):
+            self._run_again()
+            yield self._spreads[tensor]
+
+    def of(self, tensor: Tensor, coarse_runs: int | None = None) -> Array:
+        """The allowance for one output. For a large graph, `coarse_runs` stops the estimate after so many runs."""
+        is_large = sum(abs(each.size) for each in flow.producers(self._test.graph.operations)) >= _LARGE
+        most = coarse_runs if coarse_runs and is_large else len(self._directions)
+        while self.runs < min(most, len(self._directions)):
+            self._run_again()
+        return self._spreads[tensor]
+
+    @cached_property
+    def _exact(self) -> list[Array]:
+        return [result.astype(np.float64) for result in execute(self._test)]
+
+    @cached_property
+    def _spreads(self) -> dict[Tensor, Array]:
+        return {out: np.zeros(exact.shape) for out, exact in zip(self._test.graph.outputs, self._exact, strict=True)}
+
+    def _run_again(self) -> None:
+        move, spreads = partial(self._move, self._directions[self.runs]), self._spreads
+        self.runs += 1
         with suppress(Error), np.errstate(all="ignore"):  # moved values may be ones that a later operation refuses
-            rows = zip(spread, _run_moved(test, bound, direction), exact, strict=True)
-            spread = [np.maximum(far, np.abs(accuracy.finite(new - old))) for far, new, old in rows]
-    return [np.asarray(far) for far in spread]
+            results = execute(self._test, observer=move)
+            for out, moved, exact in zip(self._test.graph.outputs, results, self._exact, strict=True):
+                if moved.shape == exact.shape:  # a shape may depend on the values
+                    spreads[out] = np.asarray(np.maximum(spreads[out], np.abs(finite(moved - exact))))
 
-
-def inner_spreads(test: TestCase) -> dict[Tensor, Array]:
-    """The spread of every float that an operation of the entry graph computes."""
-    floats = tuple(tensor for tensor in flow.producers(test.graph.operations) if tensor.dtype.is_float)
-    return dict(zip(floats, spreads(replace(test, graph=replace(test.graph, outputs=floats))), strict=True))
-
-
-def _run_moved(test: TestCase, bound: Bound, direction: Direction) -> list[Array]:
-    def move(graph: Graph, operation: Operation, operands: Sequence[Value], results: Sequence[Value]) -> None:
+    def _move(
+        self, direction: Direction, _: Graph, operation: Operation, operands: Sequence[Value], results: Sequence[Value]
+    ) -> None:
         for result in results:
-            if (error := bound(operation, operands, result)) is not None:
-                values = accuracy.origin(operation, operands, result) + _MARGIN * error * direction(result.shape)
+            if (error := self._bound(operation, operands, result)) is not None:
+                values = _origin(operation, operands, result) + error * (_MARGIN * direction(result.shape))
                 result.data = rounded(np.asarray(values), result.dtype.storage)
 
-    return [result.astype(np.float64) for result in execute(test, observer=move)]
+
+def of_intermediates(test: TestCase) -> Allowance:
+    """The allowance of every float that an operation of the entry graph computes."""
+    floats = tuple(tensor for tensor in flow.producers(test.graph.operations) if tensor.dtype.is_float)
+    return Allowance(replace(test, graph=replace(test.graph, outputs=floats)))
+
+
+def spreads(test: TestCase, bound: Bound) -> list[Array]:
+    """The allowance of each output, under other bounds than the operators' own."""
+    return list(map(Allowance(test, bound).of, test.graph.outputs))
+
+
+def _own_bound(graph: Graph) -> Bound:
+    if graph.operator_set is OperatorSet.TOSA:
+        from nnspec.operators.tosa.accuracy import error_bound
+
+        return error_bound
+    from nnspec.runtime.model_accuracy import error_bound
+
+    return error_bound
+
+
+def _origin(operation: Operation, operands: Sequence[Value], result: Value) -> Array:
+    """What a bound is measured from. FP8's has no last rounding in it, so that is the value before it was rounded."""
+    if result.dtype.bits > 8:
+        return result.data.astype(np.float64)
+    from nnspec.operators.tosa.accuracy import recomputed
+
+    return recomputed(operation, operands, result)

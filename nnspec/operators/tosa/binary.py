@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.registry import Span, Trait
@@ -30,7 +31,7 @@ _ORDERED = {"INT32": INT} | FLOATS | INT64
 _SHIFTABLE = dict.fromkeys(INTEGERS, EITHER) | INT64
 _BROADCASTING: Facts = {"shape": lambda input1, input2: rules.broadcast(input1, input2), "traits": Trait.ELEMENTWISE}
 _SHIFTING: Facts = _BROADCASTING | {"spans": {"input2": lambda input2: Span(0, input2.dtype.bits - 1)}}
-_ROUNDED: Facts = _BROADCASTING | {"error": accuracy.ulps(0.5)}
+_ROUNDED: Facts = _BROADCASTING | {"error": lambda result, dtype: error_bounds.rounding(result, dtype)}
 
 Function = Callable[[Array, Array], Array]
 
@@ -130,10 +131,12 @@ def multiply(input1: Value, input2: Value, shift: Value, output: Tensor) -> Arra
 
 def _power_error(input1: Value, input2: Value, result: Array, dtype: DType) -> Array:
     """As for `exp(y * log(x))`."""
-    logarithm = accuracy.finite(rules.real(input2) * np.log(rules.real(input1)))
-    drift = accuracy.relative(logarithm, dtype, 5.5, 0.55 * np.abs(rules.real(input2)))
-    bound = result * np.expm1(drift) + accuracy.relative(result, dtype, accuracy.exp_factor(logarithm + drift, dtype))
-    return accuracy.capped(bound, result, dtype)
+    logarithm = error_bounds.finite(rules.real(input2) * np.log(rules.real(input1)))
+    drift = error_bounds.relative(logarithm, dtype, 5.5, 0.55 * np.abs(rules.real(input2)))
+    bound = result * np.expm1(drift) + error_bounds.relative(
+        result, dtype, accuracy.exp_factor(logarithm + drift, dtype)
+    )
+    return error_bounds.capped(bound, result, dtype)
 
 
 @operator(

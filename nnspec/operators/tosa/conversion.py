@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model.arithmetic import Rounding
@@ -12,7 +13,7 @@ from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Rescaling, Total
 from nnspec.operators.registry import Trait
-from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa import rules
 from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import FLOATS, FP, FP8, INT, INT16, INTEGERS, Needs, drafted, type_table
 
@@ -53,7 +54,7 @@ def _verify_cast(input: Tensor, input_unsigned: bool) -> None:
 
 
 def _cast_error(input: Value, result: Array, dtype: DType) -> Array | None:
-    return None if input.dtype.bits < dtype.bits else accuracy.rounding(result, dtype)
+    return None if input.dtype.bits < dtype.bits else error_bounds.rounding(result, dtype)
 
 
 @operator(

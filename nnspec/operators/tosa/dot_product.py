@@ -9,7 +9,7 @@ from itertools import product, zip_longest
 
 import numpy as np
 
-from nnspec.kernels import convolution
+from nnspec.kernels import convolution, error_bounds
 from nnspec.kernels.convolution import Filter
 from nnspec.kernels.matmul import Weights, matmul
 from nnspec.kernels.window import Window
@@ -91,12 +91,12 @@ def _convolution_error(
     recompute: Rule,
 ) -> Array:
     """The sum is rounded, and again with the bias. Fast FP32 convolutions spread large inputs' errors everywhere."""
-    offsets = accuracy.finite(rules.real(bias))
+    offsets = error_bounds.finite(rules.real(bias))
     norms = accuracy.term_norms(partial(recompute, bias=np.zeros(bias.shape)), input=input, weight=weight)
     if dtype is TosaType.FP32 and not local_bound:
         norms = np.maximum(norms, norms.mean())
-    sums = accuracy.summed(result - offsets, np.hypot(norms, offsets), terms, acc_type, dtype)
-    return np.asarray(sums + accuracy.rounding(result, dtype) * (offsets != 0))
+    sums = error_bounds.summed(result - offsets, np.hypot(norms, offsets), terms, acc_type, dtype)
+    return np.asarray(sums + error_bounds.rounding(result, dtype) * (offsets != 0))
 
 
 def _dilated_extents(kernel: Shape, pad: Shape, stride: Shape, dilation: Shape) -> dict[str, Shape]:
@@ -292,7 +292,7 @@ def _broadcasts(a: Tensor, b: Tensor) -> str:
 
 
 def _product_error(a: Value, b: Value, result: Array, dtype: DType, terms: int, recompute: Rule) -> Array:
-    return accuracy.summed(result, accuracy.term_norms(recompute, a=a, b=b), terms, dtype, dtype)
+    return error_bounds.summed(result, accuracy.term_norms(recompute, a=a, b=b), terms, dtype, dtype)
 
 
 _MATRICES = "a: A, b: B, a_zp: zero A[1], b_zp: zero B[1]"

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.model import work
 from nnspec.model.dtypes import Array, DType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.registry import Trait
-from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa import rules
 from nnspec.operators.tosa.declaration import Facts, operator
 from nnspec.operators.tosa.profiles import FP, type_table
 
@@ -33,7 +34,7 @@ def _error(result: Array, dtype: DType, *signals: Value) -> Array:
     """Every result of a batch has the same terms but for their angles, and a fast transform mixes all of them."""
     planes = np.concatenate([_finite(signal) for signal in signals], axis=1)
     peaks = np.abs(planes).max((1, 2), keepdims=True)
-    return accuracy.summed(result, peaks * planes[0].size, planes[0].size.bit_length(), dtype, dtype)
+    return error_bounds.summed(result, peaks * planes[0].size, planes[0].size.bit_length(), dtype, dtype)
 
 
 _TRANSFORM: Facts = {
@@ -90,7 +91,7 @@ def transform_real(input_real: Value) -> list[Array]:
 
 
 def _finite(signal: Value) -> Array:
-    return accuracy.finite(rules.real(signal))
+    return error_bounds.finite(rules.real(signal))
 
 
 def _non_finite_terms(signal: Value, spectrum: Array) -> Iterator[tuple[int, float, Turns]]:

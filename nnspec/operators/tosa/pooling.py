@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from nnspec.kernels import pooling
+from nnspec.kernels import error_bounds, pooling
 from nnspec.kernels.convolution import Filter, convolve
 from nnspec.kernels.window import Window
 from nnspec.model.arithmetic import Averaging
@@ -56,7 +56,7 @@ def _pooled_shape(input: Tensor, kernel: Shape, stride: Shape, pad: Shape) -> Sh
 
 def _average_error(input: Value, acc_type: DType, result: Array, dtype: DType, terms: int, recompute: Rule) -> Array:
     norms = accuracy.term_norms(recompute, input=input) / math.sqrt(terms)
-    return accuracy.summed(result, norms, terms + 1, acc_type, dtype)
+    return error_bounds.summed(result, norms, terms + 1, acc_type, dtype)
 
 
 _POOL: Facts = {

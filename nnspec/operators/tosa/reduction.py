@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.calling import Rule
 from nnspec.operators.registry import Trait
-from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa import rules
 from nnspec.operators.tosa.declaration import Facts, operator
 from nnspec.operators.tosa.profiles import BOOLEAN, DRAFT, FLOATS, FP8, INT, INT16, INT64, INTEGERS, Needs, type_table
 
@@ -32,7 +33,7 @@ _SEARCHING: Facts = _REDUCING | {"shape": lambda input, axis: _shape(input, axis
 
 
 def _product_error(result: Array, dtype: DType, terms: int) -> Array:
-    return np.asarray(accuracy.accumulation(result, terms, dtype) + accuracy.rounding(result, dtype))
+    return np.asarray(error_bounds.accumulation(result, terms, dtype) + error_bounds.rounding(result, dtype))
 
 
 def _declare_plain(name: str, types: dict[str, Needs], function: np.ufunc, error: Rule | None = None) -> None:
@@ -56,8 +57,8 @@ _declare_extreme("REDUCE_MIN", np.minimum, np.fmin)
 
 
 def _sum_error(input: Value, axis: int, result: Array, dtype: DType, terms: int) -> Array:
-    norms = np.hypot.reduce(accuracy.finite(rules.real(input)), axis, keepdims=True)
-    return accuracy.summed(result, norms, terms, TosaType.FP32 if dtype is TosaType.BF16 else dtype, dtype)
+    norms = np.hypot.reduce(error_bounds.finite(rules.real(input)), axis, keepdims=True)
+    return error_bounds.summed(result, norms, terms, TosaType.FP32 if dtype is TosaType.BF16 else dtype, dtype)
 
 
 @operator(

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.model.dtypes import Array, DType, Shape, TosaType
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.calling import Rule
-from nnspec.operators.tosa import accuracy, rules
+from nnspec.operators.tosa import rules
 from nnspec.operators.tosa.declaration import operator
 from nnspec.operators.tosa.profiles import BF16, FP, FP8, INT, INT16, drafted, type_table
 
@@ -64,10 +65,10 @@ def _error(input: Value, mode: str, result: Array, dtype: DType, recompute: Rule
     """The four weighted terms are rounded, and together err as two whole values would. FP8 is computed in FP32."""
     if mode == "NEAREST":
         return None
-    sizes = np.abs(accuracy.finite(rules.real(input)))
+    sizes = np.abs(error_bounds.finite(rules.real(input)))
     scale = recompute(input=sizes) + sizes.mean((1, 2), keepdims=True) / 2
     rounded_in = dtype if dtype.bits > 8 else TosaType.FP32
-    return np.asarray(accuracy.accumulation(scale, 2, rounded_in) + accuracy.rounding(result, dtype))
+    return np.asarray(error_bounds.accumulation(scale, 2, rounded_in) + error_bounds.rounding(result, dtype))
 
 
 @operator(

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.model import work
 from nnspec.model.dtypes import Array, DType, TosaType
 from nnspec.model.errors import require
@@ -45,15 +46,15 @@ def _erf(x: Array) -> Array:
 
 def _epsilons(factor: Callable[[Array, DType], Array | float], least: float = 0) -> Rule:
     """A bound of so many epsilons of the result, by the input's magnitude, and no less than `least` epsilons."""
-    return lambda input, result, dtype: accuracy.capped(
-        accuracy.relative(result, dtype, factor(np.abs(rules.real(input)), dtype), least), result, dtype
+    return lambda input, result, dtype: error_bounds.capped(
+        error_bounds.relative(result, dtype, factor(np.abs(rules.real(input)), dtype), least), result, dtype
     )
 
 
 def _half_precise(factor: Callable[[Array], Array]) -> Rule:
     """A bound of so many roots of epsilon, by the input's magnitude."""
-    return lambda input, result, dtype: accuracy.capped(
-        factor(accuracy.magnitude(rules.real(input), dtype)) * math.sqrt(accuracy.epsilon(dtype)), result, dtype
+    return lambda input, result, dtype: error_bounds.capped(
+        factor(error_bounds.magnitude(rules.real(input), dtype)) * math.sqrt(error_bounds.epsilon(dtype)), result, dtype
     )
 
 

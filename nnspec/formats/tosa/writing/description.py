@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from nnspec.kernels import error_bounds
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import AllowedErrors, TestCase
-from nnspec.operators.tosa import accuracy
 from nnspec.operators.tosa.requirements import requirements
 
 _ERROR_STATUS = 2
@@ -89,7 +89,7 @@ def _rule(tensor: Tensor, values: Array | None, allowed: Array | None) -> Fields
     expected, allowed = expected[is_bounded], allowed[is_bounded]
     if not allowed.any():
         return rule
-    ulps = float((allowed / accuracy.ulp(expected, tensor.dtype)).max())
+    ulps = float((allowed / error_bounds.ulp(expected, tensor.dtype)).max())
     if ulps <= _MOST_ULPS:
         return rule | {"mode": "ULP", "ulp_info": {"ulp": ulps}}
     # With a maximum of 1, this mode's scale is a plain bound on the difference.
