@@ -70,5 +70,5 @@ def initializer(values: Array) -> str:
 
 
 def in_half_precision(initializer: str) -> str:
-    """In braces, g++ narrows a float to `_Float16` only if it is finite."""
+    """A number as a `_Float16`. In braces, g++ narrows a float only if it is finite."""
     return _NOT_FINITE.sub(r"_Float16(\g<0>)", initializer) if "_" in initializer else initializer

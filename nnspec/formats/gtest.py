@@ -86,13 +86,13 @@ def _identifier(name: str) -> str:
 
 
 def _byte_rows(data: bytes) -> Iterator[str]:
-    """Compilers read a string far faster than a list of numbers."""
+    """Bytes as rows of a string literal, which compilers read far faster than a list of numbers."""
     for start in range(0, len(data), _BYTES_IN_LINE):
         yield "".join([_OCTAL[byte] for byte in data[start : start + _BYTES_IN_LINE]])
 
 
 def _storage(values: Array) -> str:
-    """C++17 lacks the narrow float types, so every float is given by its bits."""
+    """The C++ type that holds an element. C++17 lacks the narrow floats, so every float is given by its bits."""
     return f"{'int' if values.dtype.kind == 'i' else 'uint'}{8 * values.itemsize}_t"
 
 

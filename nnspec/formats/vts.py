@@ -185,7 +185,7 @@ class _Writer:
 
 
 def _number_subgraphs(graph: Graph, numbers: dict[Graph, int]) -> dict[Graph, int]:
-    """Depth first, in the order of the operands."""
+    """Number the subgraphs depth first, in the order of the operands."""
     for tensor in graph.tensors:
         if (below := tensor.nnapi.subgraph) and below not in numbers:
             numbers[below] = len(numbers)

@@ -28,7 +28,7 @@ class GraphBuilder:
         self.subject = ""
         """The name of that operation's result, which new tensors are named after."""
         self.origin: Operation | None = None
-        """That operation."""
+        """The operation now being translated."""
         self.producers: dict[Tensor, Operation] = {}
         self._is_quantized = operator_set is OperatorSet.NNAPI  # a quantization is slow to hash
         self._made: dict[Hashable, Tensor] = {}
@@ -69,7 +69,7 @@ class GraphBuilder:
         attributes: Mapping[str, Any] | None = None,
         quantization: Quantization = _PLAIN,
     ) -> Tensor:
-        """The result of an operation that has just one."""
+        """Add an operation with one result, unless an equal one is there already, and return that result."""
         key = (operator, *inputs, dtype, shape, self._is_quantized and quantization, *(attributes or {}).items())
         if not (result := self._made.get(key)):
             self._made[key] = result = self.tensor(operator.lower(), dtype, shape, quantization)
@@ -92,7 +92,7 @@ class GraphBuilder:
             self.producers[tensor] = operation
 
     def graph(self, name: str, inputs: Sequence[Tensor], outputs: Sequence[tuple[str, Tensor]]) -> Graph:
-        """Each output takes the name that comes with it."""
+        """The graph of the operations that the outputs need. Each output takes the name that comes with it."""
         renamed: dict[Tensor, Tensor] = {}
         for new_name, tensor in outputs:
             result = tensor

@@ -73,7 +73,7 @@ def pruned(graph: Graph) -> Graph:
 def graph_of(
     operator_set: OperatorSet, operations: Sequence[Operation], outputs: Sequence[Tensor] = (), name: str = "main"
 ) -> Graph:
-    """What no operation computes is an input. Unless `outputs` are given, they are what no operation reads."""
+    """A graph of these operations. Its inputs are what none computes, and its default outputs what none reads."""
     read = flow.users(operations)
     outputs = outputs or [tensor for tensor in flow.producers(operations) if tensor not in read]
     return Graph(name, operator_set, tuple(flow.free(operations)), tuple(outputs), tuple(operations))

@@ -18,7 +18,7 @@ UNREPORTED = {"reported": False}
 
 @dataclass(frozen=True)
 class Findings(Mapping[str, Any]):
-    """As a mapping, a record is what the report holds of it: plain data, without the fields that are None."""
+    """What a command found out about a test. As a mapping, it is the further fields of the test's report entry."""
 
     def __getitem__(self, name: str) -> Any:
         return _as_data(_reported(self)[name])
@@ -54,7 +54,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """True when the test did what it should: it is `ok`, or `rejected` as its mark demands."""
+    """What became of one test. It is true when the test is `ok`, or `rejected` as its mark demands."""
 
     name: str
     source: Path
@@ -72,7 +72,7 @@ class Outcome:
         return self.error.message if self.error else ""
 
     def failed(self, error: Error, expected: bool = False) -> Outcome:
-        """`expected` says that the test is marked to fail, and that the error arose in checking or running it."""
+        """The outcome after an error. `expected` says that the test is marked to fail, and that checking it raised."""
         status = Status.REJECTED if expected and is_refusal(error) else Status.INVALID
         # A copy, because the raised error's traceback would keep the whole run in memory.
         kept = type(error).__new__(type(error), error.message)
@@ -85,7 +85,7 @@ class Outcome:
         )
 
     def unpublished(self, error: Error) -> Outcome:
-        """Its files cannot be written. That does not hide a verdict."""
+        """The outcome of a test whose files cannot be written. That does not hide a verdict."""
         is_verdict = self.status in (Status.MISMATCH, Status.CRASHED)
         return self.noting(f"it is not kept: {error}") if is_verdict else self.failed(error)
 

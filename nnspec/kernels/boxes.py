@@ -47,7 +47,7 @@ def hard_suppression(threshold: float) -> Suppression:
 
 
 def suppress(boxes: Array, scores: Array, candidates: Array, most: int, rule: Suppression) -> tuple[Array, Array]:
-    """Choose the best candidate again and again: the indices and the scores of up to `most`, if not negative."""
+    """Non-maximum suppression: the indices and scores of the chosen boxes, at most `most` unless that is negative."""
     rounds = candidates.size if most < 0 else min(most, candidates.size)
     limits.check("work", rounds * candidates.size * _OVERLAP, f"comparing {candidates.size:,} boxes with one another")
     work.spend(2 * work.NUMPY_CALL)

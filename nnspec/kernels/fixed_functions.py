@@ -35,14 +35,14 @@ class Fixed(NamedTuple):
         return self.saturate(self._product(np.asarray(a, np.int64), b))
 
     def _product(self, a: Array, b: Array | int) -> Array:
-        """Only the least value times itself needs saturating."""
+        """The rounded product, not saturated. Only the least value times itself would need that."""
         return (a * b + (1 << (self.bits - 2))) >> (self.bits - 1)
 
     def shift(self, x: Array, left: int) -> Array:
         return self.saturate(x << left) if left >= 0 else shift_right(x, -left)
 
     def exp(self, x: Array, integer_bits: int) -> Array:
-        """For x <= 0: a polynomial for the last quarter, times exp(-2**k) for each higher bit of -x."""
+        """exp(x) for x <= 0: a polynomial for the last quarter, times exp(-2**k) for each higher bit of -x."""
         fraction_bits = self.bits - 1 - integer_bits
         quarter = 1 << (fraction_bits - 2)
         last = (x & (quarter - 1)) - quarter
@@ -53,7 +53,7 @@ class Fixed(NamedTuple):
         return np.select([x == 0, x < -32 << fraction_bits], [self.one, 0], result)
 
     def _exp_of_quarter(self, x: Array) -> Array:
-        """For -1/4 <= x < 0: Taylor's series around -1/8, to the fourth power."""
+        """exp(x) for -1/4 <= x < 0: Taylor's series around -1/8, to the fourth power."""
         d = x + self.constant(1 / 8)
         square = self.multiply(d, d)
         higher = shift_right(self.multiply(square, square), 2) + self.multiply(square, d)
@@ -62,7 +62,7 @@ class Fixed(NamedTuple):
         return self.saturate(centre + self.multiply(centre, series))
 
     def _two_over_one_plus(self, x: Array) -> Array:
-        """For 0 <= x <= 1, with two integer bits: three steps of Newton's method."""
+        """2 / (1 + x) for 0 <= x <= 1, with two integer bits, by three steps of Newton's method."""
         half = (x + self.one + 1) >> 1
         estimate = self.constant(48 / 17, 2) + self._product(half, self.constant(-32 / 17, 2))
         for _ in range(3):
@@ -86,7 +86,7 @@ Q15, Q31 = Fixed(16), Fixed(32)
 
 
 def bit_length(x: Array) -> Array:
-    """Of integers from 0 to 2**53."""
+    """The bit length of integers from 0 to 2**53."""
     return np.asarray(np.frexp(x)[1], np.int64)
 
 

@@ -55,7 +55,7 @@ def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding
 
 
 def clamp(values: Array, low: int, high: int) -> Array:
-    """`np.clip`, which is slow to start."""
+    """The values within two bounds. On small arrays this is quicker than `np.clip`."""
     return np.asarray(np.minimum(np.maximum(values, low), high))
 
 

@@ -53,7 +53,7 @@ def logistic(x: Array, scale: float) -> Array:
 
 
 def tanh(x: Array, scale: float) -> Array:
-    """As 2 * logistic(2 * x) - 1."""
+    """tanh(x), computed as 2 * logistic(2 * x) - 1."""
     steps = _in_table_steps(x, scale, (0, 1))
     upper = _sigmoid(np.abs(steps), 8, 0xFFFF << 8) - (1 << 23)
     return np.asarray(np.where(steps >= 0, upper + (1 << 7), (1 << 7) - 1 - upper) >> 8)

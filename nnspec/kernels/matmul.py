@@ -55,7 +55,7 @@ class Weights:
         self._values, self._zero_point = values, zero_point
 
     def bound(self, x: Array, zero_point: int) -> float:
-        """No sum of any of one column's products is larger than this, whatever values of its type `x` has."""
+        """A bound on every partial sum of one column's products, whatever values of its type `x` has."""
         above, below = _reach(x, zero_point)
         by_types = max(above, below) * max(self._values.shape[-2], 1) * max(_reach(self._values, self._zero_point))
         if by_types <= _EXACT_IN_FLOAT32:

@@ -20,7 +20,7 @@ def dot(left: Array, right: Array) -> Array:
 
 
 def convolve(x: Array, weights: Array, window: Window) -> Array:
-    """`weights` are `[*size, input channels of a group, groups, output channels of a group]`."""
+    """A convolution with weights `[*size, input channels of a group, groups, output channels of a group]`."""
     cells, (depth, groups, columns) = window.cells(window.pad(x, 0)), weights.shape[-3:]
     grid = cells.shape[: x.ndim - 1]
     sums = np.zeros((*grid, groups, columns), np.float32)

@@ -14,7 +14,7 @@ from nnspec.model.dtypes import Array, Shape
 
 
 def window_sums(x: Array, window: Window) -> Array:
-    """int64 for integers, float64 for floats."""
+    """The sum under the window at each position: int64 for integers, float64 for floats."""
     if is_integer(x) and window.size == x.shape[1:-1] == window.extent and not window.is_padded:
         return np.asarray(x.sum(tuple(range(1, x.ndim - 1)), np.int64, keepdims=True))
     return reduce_windows(np.add, x.astype(np.int64 if is_integer(x) else np.float64), window, 0)
@@ -34,7 +34,7 @@ def window_counts(spatial: Shape, window: Window) -> Array:
 
 
 def window_maxima(x: Array, window: Window, ignore_nan: bool = False) -> Array:
-    """In the type of `x`. With `ignore_nan`, only a window that holds nothing else gives NaN."""
+    """The maximum at each position. With `ignore_nan`, only a window that holds nothing else gives NaN."""
     if is_integer(x):
         return reduce_windows(np.maximum, x, window, np.iinfo(x.dtype).min)
     maximum, fill = (np.fmax, np.nan) if ignore_nan else (np.maximum, -np.inf)
@@ -42,7 +42,7 @@ def window_maxima(x: Array, window: Window, ignore_nan: bool = False) -> Array:
 
 
 def reduce_windows(function: np.ufunc, x: Array, window: Window, fill: Any) -> Array:
-    """One axis at a time, so the work grows with the sum of the window's sides rather than their product."""
+    """Reduce each window one axis at a time, so that the work grows with the sum of its sides."""
     taps = tuple(range(x.ndim - 1, 2 * x.ndim - 3))
     for line in window.by_axis:
         cells = line.cells(line.pad(x, fill))

@@ -126,7 +126,7 @@ class Requantizer:
 
     @cached_property
     def _line(self) -> _Line | None:
-        """The same function in float64, which numpy does twice as fast, if that is exact for most channels.
+        """The requantization in float64, which numpy does twice as fast, if that is exact for most channels.
 
         Every term is a multiple of 2**-shift, so it is exact while it is below 2**(53 - shift). A product beyond that
         is rounded, but stays beyond it, and so is clamped as the exact one would be.

@@ -19,7 +19,7 @@ Tile = tuple[slice, ...]
 
 
 class Window(NamedTuple):
-    """Each field has an entry for each spatial axis."""
+    """The sliding window of a convolution or a pool. Each field has an entry for each spatial axis."""
 
     size: Shape
     stride: Shape

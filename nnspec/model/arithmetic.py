@@ -10,9 +10,9 @@ class Kernels(StrEnum):
     """Whose formulas NNAPI's operations follow. TOSA's follow their specification."""
 
     NNAPI = "nnapi"
-    """Those of Android's CPU executor."""
+    """The formulas of Android's CPU executor."""
     LITERT = "litert"
-    """Those of LiteRT's reference kernels."""
+    """The formulas of LiteRT's reference kernels."""
 
 
 class Rounding(Enum):
@@ -48,14 +48,14 @@ class Averaging(Enum):
     STORED = "stored"
     """The sum of the stored values is divided, with ties away from zero."""
     CENTRED = "centred"
-    """The same, with the zero point taken out first."""
+    """The sum of the values less their zero point is divided, with ties away from zero."""
     RECIPROCAL = "reciprocal"
     """The sum without the zero point is multiplied by a fixed-point reciprocal."""
 
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """What a run computes with. Where a choice is None, each operation makes its own."""
+    """The formulas and rounding conventions of a run. Where a choice is None, each operation makes its own."""
 
     kernels: Kernels = Kernels.NNAPI
     rounding: Rounding | None = None

@@ -19,7 +19,7 @@ class Level(NamedTuple):
 
     rank: int
     kernel: int
-    """Of a window's extent, and of its padding."""
+    """The limit on a window's extent, and on its padding."""
     stride: int
     scale: int
     tensor_bytes: int
@@ -42,7 +42,7 @@ class Capabilities:
     profiles: frozenset[str] = frozenset(PROFILES)
     extensions: frozenset[str] = frozenset(EXTENSIONS)
     level: str | None = None
-    """None where no level is checked, not even the specification's level "none"."""
+    """The device's level, or None where no level is checked, not even the specification's level "none"."""
 
     def __post_init__(self) -> None:
         require(self.profiles, f"a device has at least one profile: {' or '.join(PROFILES)}")
@@ -57,7 +57,7 @@ class Capabilities:
     def named(
         cls, version: str = "1.1", profiles: str | None = None, extensions: str | None = None, level: str | None = None
     ) -> Capabilities:
-        """From lists with commas, in our spelling or in Arm's: `int`, `pro_int` or `tosa-pro-int`. None is all."""
+        """Capabilities from comma-separated names such as `int`, `pro_int` or `tosa-pro-int`. None means all."""
         return cls(
             version,
             frozenset(PROFILES) if profiles is None else _names(profiles, "pro-"),
@@ -67,7 +67,7 @@ class Capabilities:
 
     @classmethod
     def stated(cls, profiles: str | None, extensions: str | None, level: str | None) -> Capabilities | None:
-        """What the user says that a device has, or None if the user says nothing."""
+        """The capabilities that the user states, or None if the user states none."""
         said = profiles, extensions, level
         return None if said == (None, None, None) else cls.named(cls.version, *said)
 

@@ -59,6 +59,6 @@ def exceeded(name: str, what: str, location: Location | None = None) -> LimitErr
 
 
 def check(name: str, amount: int, what: str, location: Location | None = None) -> None:
-    """Call this before taking the memory or time."""
+    """Refuse an amount that is past the named limit. Call this before taking the memory or time."""
     if amount > getattr(current(), name):
         raise exceeded(name, what, location)

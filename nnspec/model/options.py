@@ -18,9 +18,9 @@ class Options:
     recompute: bool = False
     seed: int = 0
     capabilities: Capabilities | None = None
-    """What the TOSA device that the tests are for has, if the user said."""
+    """The capabilities of the TOSA device that the tests are for, if the user stated them."""
     arithmetic: str | None = None
-    """Whose formulas the user chose, if any."""
+    """The name of the arithmetic that the user chose, if any."""
 
     def __post_init__(self) -> None:
         for name, valid in CHOICES.items():

@@ -29,7 +29,7 @@ def metered() -> Iterator[None]:
 
 
 def spend(amount: int) -> None:
-    """Call this before doing the work. Outside a run, each amount is held to the limit by itself."""
+    """Charge the run before work is done. Outside a run, each amount is held to the limit by itself."""
     spent = _spent.get() or [0]
     spent[0] += amount
     if spent[0] > limits.current().work:

@@ -117,7 +117,7 @@ class Rescaling(Accumulation):
 @dataclass(frozen=True)
 class Average(Accumulation):
     sums: Array
-    """Of the stored values."""
+    """The sums of the stored values."""
     counts: Array
     input_zero_point: int
     zero_point: int

@@ -24,7 +24,7 @@ def parameters(rule: Rule) -> tuple[str, ...]:
 
 
 def require_offered(operator: str, rule: Rule | None, offered: Collection[str]) -> None:
-    """A mistyped name fails at import."""
+    """Check that a rule takes only names that it is offered, so that a mistyped one fails at import."""
     if rule and (unknown := set(parameters(rule)).difference(offered)):
         raise ValueError(f"{operator}: {rule.__name__} takes {min(unknown)}, which it is not given")
 

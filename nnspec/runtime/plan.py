@@ -78,7 +78,7 @@ def schedule(graph: Graph) -> Schedule:
 
 
 def _require_affordable(graph: Graph, schedule: Schedule) -> None:
-    """Refuse now what the declared shapes show that a run would refuse."""
+    """Refuse a graph whose declared shapes show that a run would pass the limit of work or memory."""
     work, held = 0, sum(cost.size_in_bytes(each) for each in graph.tensors if each.data is not None)
     held += sum(map(cost.size_in_bytes, graph.inputs))
     for operation, operator, last_uses in schedule.steps:

@@ -21,7 +21,7 @@ _ENUM_NAMES = {ours: theirs for theirs, ours in ENUM_VALUES.items() if theirs !=
 def read(
     operator: str, written: Mapping[str, Any], dtype: DType | None, schema: Schema, values: Values
 ) -> dict[str, Any]:
-    """All but the subgraphs. `dtype` is that of the first operand."""
+    """An operation's attributes, except its subgraphs. `dtype` is the type of its first operand."""
     fields = schema.tables[schema.attributes[operator]]
     fields = {name: kind for name, kind in fields.items() if not name.endswith("_graph")}
     _check_spelling(written, fields)
@@ -78,7 +78,7 @@ def _value(name: str, kind: str, written: Any, dtype: DType | None, schema: Sche
 
 
 def _vector(written: Any, values: Values) -> tuple[int, ...]:
-    """From `[1, 2]`, `array<i64: 1, 2>` or a dense constant."""
+    """A vector of integers, from `[1, 2]`, `array<i64: 1, 2>` or a dense constant."""
     if isinstance(written, list):
         return _int32s([_literal(values.resolved(each)) for each in written])
     if isinstance(written, Word) and written.name == "array":

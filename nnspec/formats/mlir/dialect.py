@@ -40,4 +40,4 @@ OLD_ATTRIBUTES = (
     ),
     *("min_int", "max_int", "min_fp", "max_fp", "shift", "multiplier", "double_round", "input_zp", "output_zp"),
 )
-"""Only the dialect of the time before TOSA 1.0 has these."""
+"""The attributes that only the dialect before TOSA 1.0 has."""

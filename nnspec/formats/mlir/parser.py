@@ -131,7 +131,7 @@ class _Syntax(lark.Transformer[Token, Any]):
         return Document(statements, aliases, resources)
 
     def group(self, *entries: tuple[Token, Any]) -> dict[str, str]:
-        """The resources in it, at any depth."""
+        """The resources in a group, at any depth."""
         found: dict[str, str] = {}
         for name, value in entries:
             found |= value if isinstance(value, dict) else {unquoted(name): unquoted(value)}

@@ -214,7 +214,7 @@ class _Module:
                 raise InvalidError(f"of {subject}, number {position} is {type_}, but its type is given as {stated}")
 
     def _results(self, statement: Statement, operator: str, data: Array | None = None) -> list[Defined]:
-        """A value that has only a number is named after its operator: `%7` is `conv2d_7`."""
+        """A statement's results. A value that has only a number is named after its operator: `%7` is `conv2d_7`."""
         types, names = list(map(self._values.type, statement.result_types)), []
         for name, count in statement.results:
             stem = f"{operator.lower()}_{name[1:]}" if name[1].isdigit() else name[1:]

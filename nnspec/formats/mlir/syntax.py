@@ -23,7 +23,7 @@ class Word(NamedTuple):
 
 class TensorType(NamedTuple):
     sizes: str
-    """As written, such as `?x4x`."""
+    """The sizes as written, such as `?x4x`."""
     element: Any
 
     def __str__(self) -> str:
@@ -46,7 +46,7 @@ class Typed(NamedTuple):
 class Parameter(NamedTuple):
     name: Token
     type: Type | None
-    """None where it is that of the operand which is passed for it."""
+    """The type, or None where it is that of the operand which is passed for the parameter."""
 
 
 class Region(NamedTuple):
@@ -63,7 +63,7 @@ class Statement(NamedTuple):
     attributes: Mapping[str, Any] = {}
     regions: Sequence[Region] = ()
     operand_types: Sequence[Type] | None = None
-    """None where the form leaves them out."""
+    """The operands' types, or None where the form leaves them out."""
     result_types: Sequence[Type] = ()
     results: Sequence[tuple[str, int]] = ()
     """Each name, and how many results it stands for."""

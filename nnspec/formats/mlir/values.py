@@ -31,7 +31,7 @@ _TRUTHS = {"true": 1, "false": 0}
 class ValueType(NamedTuple):
     dtype: DType
     shape: Shape | None
-    """None for a tensor without a rank."""
+    """The shape, or None for a tensor without a rank."""
     unsigned: bool = False
 
     def __str__(self) -> str:
@@ -104,7 +104,7 @@ class Values:
 
 
 def numbers(literals: Sequence[str], dtype: DType) -> Array:
-    """An integer may be written signed or unsigned, and a float as its bits in hexadecimal."""
+    """The values of literals. An integer may be written signed or unsigned, and a float as hexadecimal bits."""
     if not dtype.is_float:
         return _integers(literals, dtype.bits if dtype.is_integer else 1).astype(dtype.storage)
     in_bits = [at for at, literal in enumerate(literals) if "x" in literal]
@@ -166,7 +166,7 @@ def _bytes(text: str) -> bytes:
 
 
 def _unpacked(data: bytes, dtype: DType, count: int) -> Array:
-    """Each value takes whole bytes, and a single one stands for all. Older MLIR packs booleans eight to a byte."""
+    """The values of a hexadecimal constant. A single one stands for all; older MLIR packs 8 booleans in a byte."""
     raw, width = np.frombuffer(data, np.uint8), -(-dtype.bits // 8)
     if dtype is TosaType.BOOL and count > 1 and len(data) == -(-count // 8):
         require(data != b"\1", "one byte of 1 may mean one true value or all; write the values as a list")

@@ -103,7 +103,7 @@ def _variable(tensor: Tensor) -> Line:
 
 
 def _symbol(variable: Tensor) -> str:
-    """Variables share their names with the function."""
+    """A variable's symbol, which must differ from the function's."""
     return _string(re.sub(r"^(main_*)$", r"\1_", str(variable.variable)))
 
 
@@ -149,7 +149,7 @@ def _dense(tensor: Tensor) -> str:
 
 
 def _literals(values: Array, dtype: DType) -> list[str]:
-    """MLIR's floats need a decimal point, and have no names for infinity and NaN: those are given by their bits."""
+    """Values as MLIR literals. A float needs a decimal point, and infinity and NaN are given by their bits."""
     if not dtype.is_float:
         return [str(value).lower() for value in values.tolist()]
     numbers, bits = values.astype(np.float32), values.view(f"u{values.itemsize}")

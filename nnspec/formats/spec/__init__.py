@@ -20,7 +20,7 @@ _VERSION_IN_PATH = re.compile(r"/V\d_\d/|AIDL_V\d+")
 
 
 def read(text: str, path: Path, modules: Sequence[Path] = ()) -> list[TestCase]:
-    """`modules` are the folders that the spec may import from."""
+    """The tests of a spec. `modules` are the folders that it may import from."""
     state = session.Session(version_of(path))
     words = vocabulary.CLASSES | {"Configuration": state.configuration}
     script = Script(text, path)
@@ -33,6 +33,6 @@ def read(text: str, path: Path, modules: Sequence[Path] = ()) -> list[TestCase]:
 
 
 def version_of(path: Path) -> str | None:
-    """A path that names two versions names none. Links are not followed, as in AOSP."""
+    """The NNAPI version that a path names, if it names just one. Links are not followed, as in AOSP."""
     found: list[str] = _VERSION_IN_PATH.findall(os.path.abspath(path).replace(os.sep, "/"))  # noqa: PTH100
     return found[0].strip("/") if len(found) == 1 else None

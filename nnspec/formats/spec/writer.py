@@ -43,13 +43,13 @@ class _Model(NamedTuple):
     name: str
     operands: list[_Operand]
     inputs: list[str]
-    """Empty where the operations already mention them in their order."""
+    """The inputs to list, or none where the operations already mention them in their order."""
     outputs: list[str]
     operations: list[tuple[str, list[str], list[str]]]
 
 
 def render(tests: Sequence[TestCase], source_name: str, origin: str = "") -> Iterator[str]:
-    """`origin` is what the first line says that the spec was made from, if not a file of that name."""
+    """The text of a spec. `origin` is what its first line says that it was made from, if not a file of that name."""
     stem = source_name.partition(".")[0]
     lists = _Lists(tests)
     template = rendering.environment(comment=cpp.comment, string=_string).get_template("spec/spec.mod.py.j2")
@@ -100,7 +100,7 @@ class _Test:
     stem: str
     lists: _Lists
     models: list[_Model] = field(default_factory=list)
-    """Each subgraph before the model that uses it."""
+    """The models to write, with each subgraph before the model that uses it."""
     shared_values: list[tuple[str, str]] = field(default_factory=list)
     _variables: dict[Tensor | Graph, str] = field(default_factory=dict)
     _taken: set[str] = field(default_factory=set)

@@ -12,7 +12,7 @@ from nnspec.model.errors import InvalidError
 
 READABLE = ("0.50", "0.51", "0.60", "0.70", "0.80", "0.90", "1.0", "1.1")
 WRITTEN = {"1.0": (1, 0, 0), "1.1": (1, 1, 0), "0.80": (0, 80, 0), "0.60": (0, 60, 0)}
-"""Arm's 0.80.0 library refuses a file marked 0.80.1, and its 0.80.1 accepts one marked 0.80.0."""
+"""The numbers written for each version. Arm's 0.80.0 library refuses a file marked 0.80.1, but not the reverse."""
 
 EARLY_DRAFT = (
     "an early draft of TOSA 1.0, whose operators, types and attributes are not yet those of 1.0 itself; "
@@ -91,7 +91,7 @@ SCALE_FIELDS = words("scale_type scale_data block_shape scale_offset scale_size"
 
 
 def _current(version: str) -> Schema:
-    """The draft only appends. Arm's tools write the fields that it adds into 1.0 files too."""
+    """The schema of 1.0 or the draft, which only appends. Arm's tools write the added fields into 1.0 files too."""
     operators, types = (
         (_OPERATORS, _TYPES) if version == "1.0" else (_OPERATORS + _DRAFT_OPERATORS, _TYPES + _DRAFT_TYPES)
     )
@@ -176,7 +176,7 @@ _OLD_ATTRIBUTES = {
 
 
 def _old(version: str, has_regions: bool) -> Schema:
-    """Later slots are kept in earlier versions, since text shows the fields of the schema that printed it."""
+    """The schema of a 0.x version. It keeps later slots, since text shows the fields of the schema that printed it."""
     accumulator = "accum_dtype:DType" if version <= "0.60" else ""  # drafts before 0.60 had it, and none say so
     tables = _SHARED if has_regions else _SHARED | {"TosaGraph": "version:Version blocks:[TosaBasicBlock]"}
     named = {f"{name}Attribute": entry for name, entry in _OLD_ATTRIBUTES.items()}

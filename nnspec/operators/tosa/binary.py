@@ -130,7 +130,7 @@ def multiply(input1: Value, input2: Value, shift: Value, output: Tensor) -> Arra
 
 
 def _power_error(input1: Value, input2: Value, result: Array, dtype: DType) -> Array:
-    """As for `exp(y * log(x))`."""
+    """The error bound of POW, which is that of `exp(y * log(x))`."""
     logarithm = error_bounds.finite(rules.real(input2) * np.log(rules.real(input1)))
     drift = error_bounds.relative(logarithm, dtype, 5.5, 0.55 * np.abs(rules.real(input2)))
     bound = result * np.expm1(drift) + error_bounds.relative(

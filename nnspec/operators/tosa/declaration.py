@@ -54,7 +54,7 @@ class Declaration:
     compute: Rule
     """The result, or a list of them. It may take `runtime` too. A float may be of a wider type than its tensor."""
     verify: Rule | None = None
-    """The rules that the signature cannot say. Of the operands, only `const` ones have data."""
+    """Checks what the signature cannot express. Of the operands, only `const` ones have data."""
     shape: Rule | None = None
     """The result's shape, or a list of them, where the signature does not give it. It refuses what has none."""
     error: Rule | None = None
@@ -129,7 +129,7 @@ class Declaration:
             self._valid_forms.add(form)
 
     def check_operands(self, operation: Operation) -> None:
-        """The counts of inputs, outputs and attribute values."""
+        """Check the numbers of inputs, outputs and attribute values."""
         if len(operation.inputs) != len(self.inputs) or len(operation.outputs) != len(self.outputs):
             signature.check_count("input", self.inputs, operation.inputs)
             signature.check_count("output", self.outputs, operation.outputs)
@@ -144,7 +144,7 @@ class Declaration:
         return [operand.name for operand, _ in paired(self.inputs, operation.inputs)]
 
     def arguments(self, operation: Operation) -> list[Argument]:
-        """A `const` operand is a setting, unless it has a value for each of many channels."""
+        """The operands and attributes. A `const` operand has its value too, unless it has one for each channel."""
         self.check_operands(operation)
         found = []
         for position, (operand, tensor) in enumerate(paired(self.inputs, operation.inputs)):
@@ -163,7 +163,7 @@ class Declaration:
         return bound
 
     def bind_constants(self, operation: Operation) -> dict[str, Any]:
-        """What the rules take, for an operation that is not dynamic: only its `const` operands are values."""
+        """The arguments of the rules, for an operation that is not dynamic: only its `const` operands are values."""
         known: list[Tensor | Value | None] = list(operation.inputs)
         for position in self._constant_positions:
             known[position] = operation.inputs[position].constant
@@ -184,7 +184,7 @@ class Declaration:
         return [_stored(result, tensor.dtype) for result, tensor in zip(results, operation.outputs, strict=True)]
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
-        """What follows from the inputs, whatever shapes the outputs are declared with."""
+        """The shapes that follow from the inputs, whatever shapes the outputs are declared with."""
         sizes = self._input_sizes(operation, inputs)
         if not self.shape:
             return [operand.shape(sizes) for operand in self.outputs]
@@ -247,7 +247,7 @@ class Declaration:
         return needs
 
     def _form(self, operation: Operation) -> Hashable:
-        """All that `check` goes by, unless that is much. Most operations are like one that was checked before."""
+        """Cache key for `check`; None if a constant has over 16 values."""
         if self.graph_roles or len(operation.inputs) != len(self.inputs):
             return None
         form: list[Hashable] = [operation.draft, operation.upgrade is None, *operation.attributes.items()]

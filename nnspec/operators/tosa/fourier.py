@@ -31,7 +31,7 @@ def _verify_sizes(input_real: Tensor) -> None:
 
 
 def _error(result: Array, dtype: DType, *signals: Value) -> Array:
-    """Every result of a batch has the same terms but for their angles, and a fast transform mixes all of them."""
+    """The error bound of a transform. A fast one mixes all terms, so one bound holds for a whole batch."""
     planes = np.concatenate([_finite(signal) for signal in signals], axis=1)
     peaks = np.abs(planes).max((1, 2), keepdims=True)
     return error_bounds.summed(result, peaks * planes[0].size, planes[0].size.bit_length(), dtype, dtype)

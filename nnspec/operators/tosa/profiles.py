@@ -12,11 +12,11 @@ DRAFT = "1.1"
 
 class Needs(NamedTuple):
     profiles: frozenset[str]
-    """Any one of them will do."""
+    """The profiles, of which any one is enough."""
     extensions: frozenset[str] = frozenset()
-    """All of them are needed."""
+    """The extensions, of which all are needed."""
     draft: bool = False
-    """Only the 1.1 draft has it."""
+    """Whether the 1.1 draft is needed."""
 
     def plus(self, *extensions: str) -> Needs:
         return self._replace(extensions=self.extensions.union(extensions))
@@ -44,7 +44,7 @@ class TypeTable(NamedTuple):
 
 
 def type_table(rows: Mapping[str, Needs], columns: str = "T") -> TypeTable:
-    """Each row names a type for each column."""
+    """The table of an operator's type combinations, from rows that name a type for each column."""
     typed: dict[tuple[DType, ...], Needs] = {
         tuple(TosaType[name] for name in row.split()): needs for row, needs in rows.items()
     }

@@ -29,7 +29,7 @@ class Extent(NamedTuple):
     """One size in a graph, of a kind that levels bound."""
 
     kind: str
-    """The field of `Level`."""
+    """The name of the field of `Level` that bounds the size."""
     size: int
     location: Location | None
 
@@ -101,7 +101,7 @@ def past_level(graph: Graph, level: Level) -> Extent | None:
 
 
 def _parts(graph: Graph) -> Iterator[Needs]:
-    """Constants, and tensors that are only passed on to subgraphs, need what their types do."""
+    """The needs of each operation, and of the types of constants and of tensors that only go to subgraphs."""
     stored = OPERATORS["CONST"].table.rows
     callers = [each for each in graph.operations if each.subgraphs] if graph.subgraphs else []
     passed = [tensor for each in callers for tensor in (*each.inputs, *each.outputs)]
@@ -131,7 +131,7 @@ def _only_shapes_vary(operation: Operation) -> bool:
 
 
 def _extents(graph: Graph, level: Level) -> Iterator[Extent]:
-    """Those of tensors that are surely within the level are left out."""
+    """The sizes in a graph that a level bounds, without those of tensors that are surely within it."""
     yield Extent("nesting", _depth(graph, {}), graph.location)
     for each in graph.walk():
         is_large = max(map(len, each.shapes), default=0) > level.rank or 8 * each.largest_size > level.tensor_bytes

@@ -62,7 +62,7 @@ def _shape(input: Tensor, scale: Shape, offset: Shape, border: Shape) -> Shape:
 
 
 def _error(input: Value, mode: str, result: Array, dtype: DType, recompute: Rule) -> Array | None:
-    """The four weighted terms are rounded, and together err as two whole values would. FP8 is computed in FP32."""
+    """The error bound of a blend, whose four rounded terms err as two whole values would. FP8 is computed in FP32."""
     if mode == "NEAREST":
         return None
     sizes = np.abs(error_bounds.finite(rules.real(input)))

@@ -14,7 +14,7 @@ from nnspec.operators.registry import Span
 
 
 def real(value: Value) -> Array:
-    """Floats are computed in float64, and rounded once."""
+    """A value's floats in float64, in which they are computed before their one rounding."""
     return value.data.astype(np.float64)
 
 
@@ -23,7 +23,7 @@ def wide(value: Value) -> Array:
 
 
 def exact(value: Value) -> Array:
-    """In a type where a sum or a quotient of two values cannot overflow."""
+    """A value's data in a type in which a sum or a quotient of two values cannot overflow."""
     return value.data.astype(object) if value.dtype is TosaType.INT64 else wide(value)
 
 
@@ -55,7 +55,7 @@ def without_overflow(values: Array, dtype: DType, output: Tensor) -> Array:
 def check_partial_sums(
     dot: Callable[[Array, Array], Array], x: Array, weights: Array, order: Array, dtype: DType, output: Tensor
 ) -> None:
-    """No sum of a dot product's first terms may overflow. `order` numbers the weights in the order they are added.
+    """Refuse a dot product with a partial sum that overflows. `order` numbers the weights as they are added.
 
     A run of terms is safe when its positive ones alone fit, and its negative ones too. Any other run is halved.
     """

@@ -26,7 +26,7 @@ _elementwise = partial(operator, traits=Trait.ELEMENTWISE)
 
 
 def _declare(name: str, types: dict[str, Needs], function: Callable[[Array], Array], **facts: Unpack[Facts]) -> None:
-    """Floats reach the function as float64, and integers as they are stored."""
+    """Declare a unary operator. Floats reach its function as float64, and integers as they are stored."""
 
     @_elementwise(name, _INPUT, _OUTPUT, type_table(types), **facts)
     def apply(input: Value) -> Array:
@@ -45,14 +45,14 @@ def _erf(x: Array) -> Array:
 
 
 def _epsilons(factor: Callable[[Array, DType], Array | float], least: float = 0) -> Rule:
-    """A bound of so many epsilons of the result, by the input's magnitude, and no less than `least` epsilons."""
+    """An error bound in epsilons of the result, as a function of the input's magnitude, of at least `least`."""
     return lambda input, result, dtype: error_bounds.capped(
         error_bounds.relative(result, dtype, factor(np.abs(rules.real(input)), dtype), least), result, dtype
     )
 
 
 def _half_precise(factor: Callable[[Array], Array]) -> Rule:
-    """A bound of so many roots of epsilon, by the input's magnitude."""
+    """An error bound in square roots of epsilon, as a function of the input's magnitude."""
     return lambda input, result, dtype: error_bounds.capped(
         factor(error_bounds.magnitude(rules.real(input), dtype)) * math.sqrt(error_bounds.epsilon(dtype)), result, dtype
     )

@@ -19,7 +19,7 @@ _CALLS_ON_A_STACK = 25
 
 
 def _on_a_new_stack(body: Evaluate, frame: Frame) -> None:
-    """Python limits recursion for each thread, and that limit is the calling program's to set."""
+    """Make a call on a new thread, as the recursion limit is per thread and is the calling program's to set."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as thread:

@@ -32,7 +32,7 @@ _REFUSED_BUILTINS = (  # noqa: SIM905
 
 
 class _Builders(dict[str, Callable[..., Evaluate]]):
-    """Modules load until one has the builder: most specs need only the first few."""
+    """The closure builders by rule. Their modules load on demand, as most specs need only the first few."""
 
     def __missing__(self, kind: str) -> Callable[..., Evaluate]:
         for module in _BUILDING_MODULES:
@@ -85,7 +85,7 @@ class Program:
         self.size = 0
         """The pieces of syntax built so far, for the steps that a block costs."""
         self.offset = 0
-        """Of the latest token, for syntax that keeps none."""
+        """The offset of the latest token, for syntax that has none of its own."""
 
         self.assigned: set[str] = set()
         self.first_uses: dict[str, int] = {}

@@ -54,7 +54,7 @@ def _outer(frame: Frame, distance: int) -> Frame:
 
 
 def storer(program: Program, target: Syntax) -> Store:
-    """The caller gives a place to what the result raises."""
+    """The closure that assigns to a target. The caller gives a location to the errors that it raises."""
     program.size += 1
     if isinstance(target, Token) and target.type == "NAME":
         return _name_storer(program, target.value)

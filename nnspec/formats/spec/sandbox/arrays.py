@@ -55,7 +55,7 @@ def _argument(value: Any) -> Any:
 
 
 def guard(function: Callable[..., Any], size: Size | None = None) -> Guarded:
-    """Without `size`, the result is no larger than the arguments together."""
+    """Wrap a numpy function for a spec. `size` bounds its result, which is otherwise no larger than the arguments."""
 
     def guarded(*arguments: Any, **keywords: Any) -> Any:
         for name in keywords.keys() - _KEYWORDS:
@@ -98,7 +98,7 @@ def _padded_size(array: Any, pad_width: Any, *_: Any, **__: Any) -> int:
 
 
 def _split_size(ary: Any, indices_or_sections: Any, axis: int = 0) -> int:
-    """Each piece is an array object, and indices out of order give pieces that overlap."""
+    """The cost of a split. Each piece is an array object, and indices out of order give pieces that overlap."""
     pieces = size_of(indices_or_sections) if np.ndim(indices_or_sections) else int(indices_or_sections)
     return pieces * 64
 

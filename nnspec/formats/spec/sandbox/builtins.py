@@ -64,7 +64,7 @@ def _round(number: Any, ndigits: Any = None) -> Any:
 
 
 def _print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:
-    """Standard output may be carrying generated code. What a terminal would obey is spelt out."""
+    """A spec's `print`. It leaves standard output to generated code, and escapes terminal control characters."""
     line = text.METHODS["join"](" " if sep is None else sep, [text.to_text(value) for value in values])
     line += "\n" if end is None else end
     meter.current().spend(100 + len(line))

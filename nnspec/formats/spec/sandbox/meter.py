@@ -103,7 +103,7 @@ def weigh(value: Any) -> int:
 
 
 def weigh_to_compare(value: Any) -> tuple[int, int]:
-    """The same for a value whose parts may be hashed or compared. Returns its count, and its largest array's."""
+    """Pay for hashing or comparing a value's parts. Returns its count of items, and that of its largest array."""
     scales = _Scales()
     weight = scales.weight(value, current().limits.nesting)
     # An array is broadcast against whatever it meets, and any number of wide integers can have one hash.

@@ -38,7 +38,7 @@ def _involves_arrays(left: Any, right: Any) -> bool:
 
 
 def _integer_bits(symbol: str, left: int, right: int) -> int:
-    """No more than the result will have, and enough that what passes is quick to compute."""
+    """A lower bound on the bits of a result, close enough that whatever passes is quick to compute."""
     if symbol == "**":
         return (left.bit_length() - 1) * right if left and right > 0 else 0
     if symbol == "<<":

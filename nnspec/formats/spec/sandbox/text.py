@@ -68,7 +68,7 @@ def _replaced_size(text: str, old: str, new: str, count: int = -1) -> int:
 
 
 def _search_cost(text: str, needle: Any = None, *_: Any, **keywords: Any) -> int:
-    """These searches may compare each character of one string with each of the other."""
+    """The cost of a search that may compare each character of one string with each of the other."""
     return len(text) * meter.length(keywords.get("sep", needle)) // 64
 
 

@@ -51,7 +51,7 @@ class Builtin(Opaque):
     name: str
     function: Guarded
     instances: type | None = None
-    """The class that this stands for."""
+    """The Python class that this builtin stands for, if it is one."""
     members: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
@@ -167,7 +167,7 @@ def admitted(result: Any) -> Any:
 
 
 def weighed(value: Any) -> Any:
-    """A value that is about to be hashed."""
+    """Pay for hashing a value, and return it."""
     if type(value) not in _FREE:
         meter.weigh_to_compare(value)
     return value

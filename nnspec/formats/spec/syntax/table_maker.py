@@ -25,7 +25,7 @@ def tables_of(grammar: str) -> Tables:
 
 
 def _states(parser: Lark) -> list[dict[str, int]]:
-    """Each state is visited by the first run of symbols that is found to lead there."""
+    """The parser's states. Each is reached by the first run of symbols that is found to lead there."""
     rules = {rule: ~index for index, rule in enumerate(parser.rules)}
     numbers: dict[Any, int] = {}
     paths: list[tuple[str, ...]] = [()]

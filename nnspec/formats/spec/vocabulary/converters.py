@@ -45,7 +45,7 @@ ACTIVATIONS = {"none": (0, None, None), "relu": (1, 0.0, None), "relu1": (2, -1.
 
 
 def _dequantized(stored: Array, kind: OperandType) -> Array:
-    """In float32, whose rounding shows in the digits of every converted value."""
+    """An operand's real values in float32, whose rounding shows in the digits of every converted value."""
     real = (stored.astype(np.float32) - kind.zeroPoint) * (kind.scale or 1)
     if kind.extraParams:
         real = (real * _channel_scales(kind)).astype(np.float32)
@@ -113,7 +113,7 @@ class DataTypeConverter(Variation):
         }
 
     def _converter_for(self, model: Model) -> DataTypeConverter:
-        """One for each model, so that a subgraph that is used twice stays one subgraph."""
+        """The converter of a subgraph. Each model has one, so that a subgraph that is used twice stays one subgraph."""
         if model not in self._subgraph_converters:
             converter = self._subgraph_converters[model] = DataTypeConverter(self.target_type, None, *self.quantization)
             converter._subgraph_converters = self._subgraph_converters

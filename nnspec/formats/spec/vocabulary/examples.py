@@ -136,7 +136,7 @@ class Example(Exposed):
         return self
 
     def DisableDynamicOutputShapeVariation(self) -> Self:
-        """Android 11's. That variation is the harness's to make, so nothing here changes."""
+        """A method of Android 11. The harness makes that variation, so nothing here changes."""
         return self
 
 
@@ -162,7 +162,7 @@ def _one_or_more(value: Any) -> list[Any]:
 
 
 def _axis_and_rank(targets: Any) -> tuple[int, int]:
-    """The axis is the INT32 among the targets, or else the last; the others are tensors of one rank."""
+    """The axis and the tensors' common rank. The axis is the INT32 among the targets, or else the last."""
     axes = [target.value[0] for target in operands(targets) if target.type.type == "INT32"]
     ranks = {len(target.type.shape) for target in targets if target.type.type != "INT32"}
     require(len(ranks) == 1, "varying the axis needs tensors of one rank")

@@ -48,7 +48,7 @@ def tests_of(session: Session, spec_name: str, location: Location) -> list[TestC
 
 
 def _bare_test(session: Session, maker: VariantMaker, name: str, location: Location) -> TestCase:
-    """Without an example, the test is the last model that is no other's subgraph."""
+    """The test of a spec without an example: the last model that is no other's subgraph."""
     everything = (operand for model in session.models for operand in model.operands.values())
     subgraphs = {operand.model for operand in everything if isinstance(operand, SubgraphReference)}
     models = [model for model in session.models if model.calls and model not in subgraphs]

@@ -46,7 +46,7 @@ class Configuration(Exposed):
 @dataclass(eq=False, repr=False)
 class Session:
     version: str | None
-    """What the spec's path says."""
+    """The NNAPI version that the spec's path names."""
     configuration: Configuration = field(default_factory=Configuration)
     operand_names: Names = field(default_factory=lambda: Names("", 1))
     models: list[Model] = field(default_factory=list)

@@ -48,7 +48,7 @@ def as_written(number: Any) -> float:
 
 
 class OperandType(Exposed):
-    """Immutable, whatever a spec does to the lists that it reads from it."""
+    """An operand's type. It is immutable, whatever a spec does to the lists that it reads from it."""
 
     readable = ("type", "dimensions", "scale", "zeroPoint", "extraParams")
 
@@ -73,7 +73,7 @@ class OperandType(Exposed):
 
     @classmethod
     def from_text(cls, name: str, text: Any, extraParams: Any) -> OperandType:
-        """The older spelling, such as `"{1, 8, 8, 3}, 0.5f, 128"`."""
+        """The type from its older notation, such as `"{1, 8, 8, 3}, 0.5f, 128"`."""
         match = _SHAPE_TEXT.fullmatch(text or "{}") if type(text) is str or text is None else None
         try:
             if not match:
@@ -97,7 +97,7 @@ class OperandType(Exposed):
         return Quantization(self.scale, self.zeroPoint) if self.scale or self.zeroPoint else _NO_QUANTIZATION
 
     def reshaped(self, shape: list[int]) -> OperandType:
-        """Per-channel parameters do not survive this, as in AOSP."""
+        """The type with another shape. It loses its per-channel parameters, as in AOSP."""
         return OperandType(self.type, shape, self.scale, self.zeroPoint)
 
     def GetNumberOfElements(self) -> int:

@@ -28,7 +28,7 @@ class Origin(NamedTuple):
     shared_memory: bool = False
     may_be_internal: bool = True
     is_plain_parameter: bool = False
-    """Made by `Parameter` itself, not by a shorthand such as `Int32Vector`."""
+    """Whether `Parameter` itself made the operand, and not a shorthand such as `Int32Vector`."""
     is_added: bool = False
 
 
@@ -38,7 +38,7 @@ class VariantOperand:
     role: Role
     type: OperandType
     values: Array | None
-    """Flat, and not yet checked against the type's range: a variation may be about to change the type."""
+    """The flat values, not yet checked against the type's range: a variation may be about to change the type."""
     origin: Origin
     values_location: Location
     subgraph: Variant | None = None
@@ -52,7 +52,7 @@ class VariantOperand:
         return self.values.reshape(self.type.shape)
 
     def changed(self, new_type: OperandType, values: Any = None) -> VariantOperand:
-        """With another type, and with other values if any are given."""
+        """The operand with another type, and with other values if any are given."""
         values = self.values if values is None else np.asarray(values).ravel()
         return VariantOperand(self.name, self.role, new_type, values, self.origin, self.values_location, self.subgraph)
 
@@ -70,7 +70,7 @@ class Variant:
     built: Graph | None = None
 
     def replacing(self, operands: list[VariantOperand]) -> Variant:
-        """An operand takes the place of its namesake, or else comes last."""
+        """The variant with these operands. Each takes the place of its namesake, or else comes last."""
         merged = self.operands | {operand.name: operand for operand in operands}
         return Variant(self.model, merged, self.calls, self.relaxed)
 
@@ -84,7 +84,7 @@ class VariantMaker:
         self._open: list[Model] = []
 
     def variant(self, model: Model) -> Variant:
-        """Without an example's values."""
+        """The variant of a model, without an example's values."""
         if model in self._open:
             raise InvalidError("this model is a subgraph of itself", model.location)
         if model not in self._variants:

@@ -23,7 +23,7 @@ _TYPES_OF_ADD = ("TENSOR_FLOAT32", "TENSOR_FLOAT16", "TENSOR_QUANT8_ASYMM", "TEN
 
 
 class Variation(Exposed):
-    """By itself, the default variation, which changes nothing."""
+    """The base of all variations. By itself it is the default variation, which changes nothing."""
 
     readable = ("name",)
     supports_subgraphs: ClassVar[bool] = True
@@ -156,7 +156,7 @@ class _InternalConverter(_LifetimeConverter):
         raise NotImplementedError
 
     def varied(self, variant: Variant) -> Variant | None:
-        """Never remembered: each use takes new names for the operands that it adds."""
+        """The varied model. It is never cached, since each use takes new names for the operands that it adds."""
         meter.current().spend(len(variant.operands))
         chosen = [operand for operand in variant.operands.values() if self.chooses(operand) and _suits_add(operand)]
         if not chosen or len(variant.calls) != 1:

@@ -18,7 +18,7 @@ class OldOperands(NamedTuple):
     operands: Mapping[str, TypeSource]
     """The attributes that became operands, and their types."""
     shapes: int = 0
-    """How many of those were operands by 0.90."""
+    """How many of the new operands were operands already in 0.90."""
 
 
 def _input(operation: Operation) -> DType:

@@ -31,7 +31,7 @@ def in_file_form(test: TestCase, version: str = "1.0") -> TestCase:
 
 
 def _ranked(tensor: Tensor) -> Tensor:
-    """An old DIM gives a shape of rank 0."""
+    """The tensor at rank 1, if it is the rank-0 shape that an old DIM gives."""
     is_bare = tensor.dtype is TosaType.SHAPE and not tensor.shape and tensor.data is not None
     return replace(tensor, shape=(1,)) if is_bare else tensor
 
@@ -52,7 +52,7 @@ def _without_wide_reshapes(graph: Graph) -> Graph:
 
 
 def plain_graph(test: TestCase) -> Graph:
-    """Operations come in the order they run, and what a subgraph takes from the graph around it is one more input."""
+    """The graph with its operations in running order, and with what a subgraph captures as further inputs."""
 
     def in_order(graph: Graph) -> Graph:
         return with_operations(graph, (step.operation for step in schedule(graph).steps))
