@@ -90,10 +90,10 @@ class DeviceFormat:
 
 def _tosa(test: TestCase, options: Options) -> Files:
     from nnspec.formats import tosa
-    from nnspec.judge.agreement import allowed_errors
+    from nnspec.judge.agreement import coarse_allowed_errors
 
     has_answers = any(values is not None for values in test.expected)
-    found = dict(tosa.folder_files(test, allowed_errors, options.tosa_version, with_text=has_answers))
+    found = dict(tosa.folder_files(test, coarse_allowed_errors, options.tosa_version, with_text=has_answers))
     if not test.original:
         return found
     found.pop("test.json", None)  # it would show the rewritten graph
@@ -105,7 +105,7 @@ def _mlir(test: TestCase, options: Options) -> Files:
     """A TOSA test folder whose graph is MLIR text."""
     from nnspec.formats.mlir import writer
 
-    text = b"" if test.original else writer.render(test, options.tosa_version, portable=True)
+    text = b"" if test.original else writer.render(test, options.tosa_version)
     data = {name: content for name, content in _tosa(test, options).items() if not name.startswith("test.")}
     return _described({MLIR.graph_file: text, **data}, tosa_file=MLIR.graph_file)
 

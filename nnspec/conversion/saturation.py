@@ -9,23 +9,31 @@ import numpy as np
 from nnspec.model.graph import Graph, Operation, Value
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.interpreter import execute
+from nnspec.runtime.seeding import runnable
 
 
-def notes(test: TestCase, seed: int = 0) -> list[str]:
-    """What is wrong with the results of a test that has all its inputs, and with the first tensor that is clamped."""
+def notes(test: TestCase, written: TestCase, seed: int = 0) -> list[str]:
+    """Notes on the outputs of a test that are constant or clamped, and on its first tensor that is clamped.
+
+    `written` is the test as a target gets it, with its results.
+    """
     clamped: dict[str, str] = {}
 
     def observe(_: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         for value in outputs:
-            if (not clamped or value.tensor in test.graph.outputs) and (note := _clamping(value)):
+            if (not clamped or value.tensor in outputs_of_test) and (note := _clamping(value)):
                 clamped[value.name] = note
 
-    results = zip(test.graph.outputs, execute(test, seed, observe), strict=True)
+    if any(tensor.scale for graph in test.graph.walk() for tensor in graph.tensors):
+        ready = runnable(test, seed)
+        outputs_of_test = set(ready.graph.outputs)
+        execute(ready, seed, observe)
+    results = dict(zip(written.output_numbers or range(len(written.expected)), written.expected, strict=True))
     constant = [
         f'all {values.size:,} values of output "{tensor.name}" are the same, so few faults would show'
-        for index, (tensor, values) in enumerate(results)
-        if values.size > 1 and index not in test.ignored and tensor.name not in clamped
-        if (values == values.flat[0]).all()
+        for index, tensor in enumerate(test.graph.outputs)
+        if (values := results.get(index)) is not None and index not in test.ignored and tensor.name not in clamped
+        if values.size > 1 and (values == values.flat[0]).all()
     ]
     return [*clamped.values(), *constant]
 

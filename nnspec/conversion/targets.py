@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from nnspec.formats.files import Content
-from nnspec.judge.agreement import allowed_errors
+from nnspec.judge.agreement import allowed_errors, coarse_allowed_errors
 from nnspec.model.choices import MOST_IN_TEXT
 from nnspec.model.graph import OperatorSet
 from nnspec.model.options import Options
@@ -84,7 +84,7 @@ def _html(tests: Sequence[TestCase], source_name: str, options: Options) -> Cont
 def _tosa(test: TestCase, options: Options) -> Members:
     from nnspec.formats import tosa
 
-    return tosa.folder_files(test, allowed_errors, options.tosa_version)
+    return tosa.folder_files(test, coarse_allowed_errors, options.tosa_version)
 
 
 def _mlir(test: TestCase, options: Options) -> Members:

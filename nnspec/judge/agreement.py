@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from nnspec.judge.allowance import Allowance, of_intermediates
 from nnspec.judge.differences import Differences, as_meant
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import require
@@ -19,8 +20,8 @@ from nnspec.model.testcase import TestCase, Tolerance
 _SINGLE = Tolerance(absolute=1e-5, relative=5 * 2.0**-23)
 _HALF = Tolerance(absolute=5 * 2.0**-10, relative=5 * 2.0**-10)
 _MOST_IN_SUBGRAPH = 2.0**-6
-_TELLING = 0.1
-"""A value that may be off by more than this share of itself tells little."""
+_WEAK = 0.1
+"""An output is a weak check if the tolerance exceeds this share of most of its values."""
 
 
 class Steps(NamedTuple):
@@ -67,41 +68,68 @@ class Judge:
                 return same
             actual, expected = actual.astype(np.float64), expected.astype(np.float64)
             if tensor.dtype.is_float:
-                near = np.abs(actual - expected) <= self.allowed_error(tensor, expected)
-                return np.asarray(same | near | self._flushed(tensor, actual, expected))
+                distances, excused = np.abs(actual - expected), same | self._flushed(tensor, actual, expected)
+                for allowed in self._rising_allowances(tensor, expected):
+                    if (near := np.asarray(excused | (distances <= allowed))).all():
+                        break
+                return near
             may_be_one_off = self._is_nnapi and tensor.dtype.is_integer and not self.exact_integers
             return np.asarray(np.abs(actual - expected) <= 1) if may_be_one_off else same
 
-    def allowed_error(self, tensor: Tensor, expected: Array) -> Array:
-        """How far from `expected`, which is float64, each value of a float tensor may be."""
+    def allowed_error(self, tensor: Tensor, expected: Array, runs: int | None = None) -> Array:
+        """How far from `expected`, which is float64, each value of a float tensor may be.
+
+        For a large graph, `runs` asks for a coarse estimate, from that many further runs of it.
+        """
+        least, allowance = self._least_allowed(tensor, expected), self._allowance_of(tensor)
+        return _sum(least, allowance.of(tensor, runs)) if allowance else least
+
+    def cautions(self, results: Sequence[Array | None]) -> list[str]:
+        """A note for each float output that is a weak check, because rounding lets its values be far off."""
+        notes = []
+        for tensor, values in zip(self.test.graph.outputs, results, strict=True):
+            if values is None or not tensor.dtype.is_float or self.exact or not self._carries_errors:
+                continue
+            if self.tolerance and not self._of_outputs.runs:  # the model's results have needed no allowance
+                continue
+            expected = values.astype(np.float64) if self.tolerance else tensor.fit(values).astype(np.float64)
+            counted = np.isfinite(expected) & (expected != 0)
+            size, allowed = np.abs(expected[counted]), self.allowed_error(tensor, expected, runs=1)[counted]
+            if size.any() and np.mean(allowed > _WEAK * size) > 0.5:
+                typical = f"about {np.median(allowed):.3g}, where they are about {np.median(size):.3g}"
+                notes.append(f'output "{tensor.name}" is a weak check: its values may be off by {typical}')
+        return notes
+
+    def _rising_allowances(self, tensor: Tensor, expected: Array) -> Iterator[Array]:
+        """Estimates of `allowed_error`, none above it. Each takes a run of the graph, and most results need few."""
+        yield (least := self._least_allowed(tensor, expected))
+        if allowance := self._allowance_of(tensor):
+            yield from (_sum(least, estimate) for estimate in allowance.estimates(tensor))
+
+    def _least_allowed(self, tensor: Tensor, expected: Array) -> Array:
+        """The part of the allowed error that does not depend on the operations before the tensor."""
         sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
         if self.share_of_largest:
             return np.full(expected.shape, self.share_of_largest * sizes.max(initial=0))
         if self.tolerance:
             return np.asarray(self.tolerance.absolute + self.tolerance.relative * sizes)
-        if tensor in self._outputs:
-            return self._spreads[self._outputs[tensor]].reshape(expected.shape)
-        if tensor in self._inner_spreads:
-            return self._inner_spreads[tensor].reshape(expected.shape)
+        if self._allowance_of(tensor):
+            return np.zeros(expected.shape)
         # A subgraph's tensor has other values on each pass.
         share = np.clip(5 * float(tensor.dtype.finfo.eps), 1e-5, _MOST_IN_SUBGRAPH)
         return np.full(expected.shape, share * sizes.max(initial=0))
 
-    def cautions(self, results: Sequence[Array | None]) -> list[str]:
-        """A note for each float output of a TOSA graph that is allowed so much that it tells little."""
-        notes = []
-        for tensor, values in zip(self.test.graph.outputs, results, strict=True):
-            if values is None or not tensor.dtype.is_float or self.tolerance or self.exact:
-                continue
-            expected = tensor.fit(values).astype(np.float64)
-            counted = np.isfinite(expected)
-            size, allowed = np.abs(expected[counted]), self.allowed_error(tensor, expected)[counted]
-            if size.any() and np.mean(allowed > _TELLING * size, where=size > 0) > 0.5:
-                typical = (
-                    f"{np.median(allowed[size > 0]):.3g}, where its values are about {np.median(size[size > 0]):.3g}"
-                )
-                notes.append(f'output "{tensor.name}" tells little: rounding lets it be off by about {typical}')
-        return notes
+    def _allowance_of(self, tensor: Tensor) -> Allowance | None:
+        if not self._carries_errors:
+            return None
+        if tensor in self._of_outputs.outputs:
+            return self._of_outputs
+        return self._of_intermediates if tensor in self._of_intermediates.outputs else None
+
+    @property
+    def _carries_errors(self) -> bool:
+        """Whether the allowed error grows along the graph: in TOSA and in a model, but not for NNAPI's harness."""
+        return not self.share_of_largest and (self.test.arithmetic.is_litert if self._is_nnapi else not self.tolerance)
 
     @cached_property
     def tolerance(self) -> Tolerance | None:
@@ -144,20 +172,16 @@ class Judge:
         return self.test.graph.operator_set is OperatorSet.NNAPI
 
     @cached_property
-    def _outputs(self) -> dict[Tensor, int]:
-        return {tensor: index for index, tensor in enumerate(self.test.graph.outputs)}
+    def _of_outputs(self) -> Allowance:
+        return Allowance(self.test)
 
     @cached_property
-    def _spreads(self) -> list[Array]:
-        from nnspec.judge import allowance
+    def _of_intermediates(self) -> Allowance:
+        return of_intermediates(self.test)
 
-        return allowance.spreads(self.test)
 
-    @cached_property
-    def _inner_spreads(self) -> dict[Tensor, Array]:
-        from nnspec.judge import allowance
-
-        return allowance.inner_spreads(self.test)
+def _sum(least: Array, carried: Array) -> Array:
+    return np.asarray(least + carried.reshape(least.shape)) if carried.size == least.size else least
 
 
 def harness_tolerance(tensors: Iterable[Tensor], relaxed: bool = False) -> Tolerance:
@@ -165,12 +189,17 @@ def harness_tolerance(tensors: Iterable[Tensor], relaxed: bool = False) -> Toler
     return _HALF if relaxed or any(tensor.dtype is NnapiType.TENSOR_FLOAT16 for tensor in tensors) else _SINGLE
 
 
-def allowed_errors(test: TestCase) -> list[Array | None]:
+def allowed_errors(test: TestCase, runs: int | None = None) -> list[Array | None]:
     """For each float output that has expected values, how far each may be off. Written tests carry these."""
     judge = Judge(test)
     return [
-        judge.allowed_error(tensor, tensor.fit(values).astype(np.float64))
+        judge.allowed_error(tensor, tensor.fit(values).astype(np.float64), runs)
         if tensor.dtype.is_float and values is not None
         else None
         for tensor, values in zip(test.graph.outputs, test.expected, strict=True)
     ]
+
+
+def coarse_allowed_errors(test: TestCase) -> list[Array | None]:
+    """`allowed_errors`, estimated well enough for each output's largest, which is all that `desc.json` holds."""
+    return allowed_errors(test, runs=2)

@@ -40,24 +40,30 @@ class Allowance:
 
     def __init__(self, test: TestCase, bound: Bound | None = None) -> None:
         self._test, self._bound, self.runs = test, bound or _own_bound(test.graph), 0
+        self.outputs = frozenset(test.graph.outputs)
         random, count = np.random.default_rng(0), sum(len(graph.operations) for graph in test.graph.walk())
         self._directions: list[Direction] = [lambda shape: 2 * random.integers(2, size=shape) - 1] * _RANDOM_RUNS
         self._directions = [*self._directions * (count > 1), lambda _: 1, lambda _: -1]
 
     def estimates(self, tensor: Tensor) -> Iterator[Array]:
         """Rising estimates for one output, of which the last is the allowance."""
-        yield self._spreads[tensor]
+        if self.runs:
+            yield self._spreads[tensor]
         while self.runs < len(self._directions):
             self._run_again()
             yield self._spreads[tensor]
 
     def of(self, tensor: Tensor, coarse_runs: int | None = None) -> Array:
         """The allowance for one output. For a large graph, `coarse_runs` stops the estimate after so many runs."""
-        is_large = sum(abs(each.size) for each in flow.producers(self._test.graph.operations)) >= _LARGE
-        most = coarse_runs if coarse_runs and is_large else len(self._directions)
+        most = coarse_runs if coarse_runs and self._is_large else len(self._directions)
         while self.runs < min(most, len(self._directions)):
             self._run_again()
         return self._spreads[tensor]
+
+    @property
+    def _is_large(self) -> bool:
+        computed = flow.producers(self._test.graph.operations)
+        return len(self._directions) > _RANDOM_RUNS and sum(abs(tensor.size) for tensor in computed) >= _LARGE
 
     @cached_property
     def _exact(self) -> list[Array]:

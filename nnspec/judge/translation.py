@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from nnspec.judge.agreement import Judge
+from nnspec.judge.allowance import spreads
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.testcase import NnapiTest, TestCase
@@ -81,7 +82,6 @@ def from_litert(test: TestCase) -> TestCase:
 
 def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:
     """A note for each output whose float sums a sound driver may round past NNAPI's tolerance."""
-    from nnspec.judge.allowance import spreads
     from nnspec.operators.tosa.accuracy import plain_sum_bound
 
     if not any(tensor.dtype.is_float for tensor in source.graph.outputs):

@@ -56,10 +56,9 @@ class Original(NamedTuple):
 
 
 _PLAIN_NNAPI, _PLAIN_TOSA = NnapiTest(), TosaTest()
-_UNGROUPED = ("min_version", "distribution_tolerance", "description", "tolerance", "input_numbers", "output_numbers")
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class TestCase:
     __test__ = False  # pytest would collect a class of this name
 
@@ -81,34 +80,6 @@ class TestCase:
     nnapi: NnapiTest = field(default=_PLAIN_NNAPI, repr=False)
     tosa: TosaTest = field(default=_PLAIN_TOSA, repr=False)
     original: Original | None = field(default=None, repr=False)
-
-    def __init__(
-        self,
-        name: str,
-        graph: Graph,
-        inputs: tuple[Array | None, ...],
-        expected: tuple[Array | None, ...],
-        location: Location,
-        expect_failure: bool = False,
-        ignored: frozenset[int] = frozenset(),
-        notes: tuple[str, ...] = (),
-        *in_order: Any,
-        arithmetic: Arithmetic = NNAPI,
-        nnapi: NnapiTest = _PLAIN_NNAPI,
-        tosa: TosaTest = _PLAIN_TOSA,
-        original: Original | None = None,
-        **by_name: Any,
-    ) -> None:
-        """The fields of `nnapi` and `tosa` may also be given one by one, as users' programs do."""
-        if in_order or by_name:
-            by_name.update(zip(_UNGROUPED, in_order, strict=False))
-            if unknown := by_name.keys() - {*NnapiTest._fields, *TosaTest._fields}:
-                raise TypeError(f"TestCase has no field {min(unknown)!r}")
-            nnapi = nnapi._replace(**{key: by_name[key] for key in by_name.keys() & NnapiTest._fields})
-            tosa = tosa._replace(**{key: by_name[key] for key in by_name.keys() & TosaTest._fields})
-        vars(self).update(name=name, graph=graph, inputs=inputs, expected=expected, location=location, notes=notes)
-        vars(self).update(expect_failure=expect_failure, ignored=ignored, arithmetic=arithmetic, nnapi=nnapi, tosa=tosa)
-        vars(self).update(original=original)
 
     @property
     def source(self) -> Path:

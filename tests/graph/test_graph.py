@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import nnspec
 from nnspec.graph import flow, rewriting
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.graph import OperatorSet
@@ -69,13 +68,3 @@ def test_attributes_are_read_only_and_can_be_copied():
     assert (
         pickle.loads(pickle.dumps(operation.attributes)) == copy.deepcopy(operation.attributes) == operation.attributes
     )
-
-
-def test_a_test_case_takes_its_grouped_fields_one_by_one():
-    test = specs.fixture("axes")[0]
-    changed = replace(test, min_version="V1_3", input_numbers=(4,))
-    assert (changed.min_version, changed.nnapi.min_version, changed.input_numbers) == ("V1_3", "V1_3", (4,))
-    in_order = nnspec.TestCase("t", test.graph, (), (), test.location, False, frozenset(), (), "V1_1", 0.5)
-    assert (in_order.min_version, in_order.distribution_tolerance) == ("V1_1", 0.5)
-    with pytest.raises(TypeError, match="min_versoin"):
-        replace(test, min_versoin="V1_3")

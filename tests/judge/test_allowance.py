@@ -8,7 +8,7 @@ from nnspec.formats import arrays
 from nnspec.judge.agreement import Judge
 from nnspec.judge.translation import to_nnapi
 from nnspec.model.dtypes import TosaType as T
-from nnspec.model.testcase import Tolerance
+from nnspec.model.testcase import Tolerance, TosaTest
 from tests.support import arm
 from tests.support import tosa_graphs as g
 
@@ -107,7 +107,7 @@ def test_a_mismatch_gives_the_allowance():
 def test_an_allowance_near_the_values_is_noted(last, noted):
     total = g.op("REDUCE_SUM", [g.tensor(T.FP16, 2)], g.tensor(T.FP16, 1), axis=0)
     test = g.answered(g.case(total, inputs=[[1000, last]]))
-    assert ["tells little" in note for note in Judge(test).cautions(test.expected)] == [True] * noted
+    assert ["weak check" in note for note in Judge(test).cautions(test.expected)] == [True] * noted
 
 
 @pytest.mark.parametrize(("dtype", "size"), [(T.FP16, 1), (T.FP16, 300), (T.FP32, 1), (T.FP32, 1e4)])
@@ -139,7 +139,7 @@ def test_an_early_error_is_carried_to_the_result():
 
 
 def test_a_translated_test_keeps_its_tolerance():
-    test = g.case(g.examples("REVERSE")[-1], tolerance=Tolerance(0.1, 0.5))
+    test = g.case(g.examples("REVERSE")[-1], tosa=TosaTest(tolerance=Tolerance(0.1, 0.5)))
     expected, actual = np.float32([0, 0, 2, 2, np.inf, np.nan]), np.float32([0.09, 0.11, 3.05, 3.15, 1, np.nan])
     assert acceptable(test, actual, expected).tolist() == [True, False, True, False, False, True]
 

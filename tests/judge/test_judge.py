@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nnspec.judge.agreement import Judge
+from nnspec.model.testcase import NnapiTest
 from tests.support.nnapi import case, result, tensor
 
 
@@ -32,7 +33,7 @@ def test_booleans_have_no_tolerance():
 
 def test_samples_are_judged_as_a_distribution():
     test = case("RANDOM_MULTINOMIAL", tensor([np.log([1, 3])]), 4, [1, 2], out=result("int32"))
-    test = replace(test, distribution_tolerance=0.1)
+    test = replace(test, nnapi=NnapiTest(distribution_tolerance=0.1))
     assert Judge(test).distribution_problem(np.array([[1, 0, 1, 1]])) is None
     assert "share of 0.5000" in Judge(test).distribution_problem(np.array([[1, 0, 0, 1]]))
     assert "outside 0 to 1" in Judge(test).distribution_problem(np.array([[1, 0, 1, 2]]))

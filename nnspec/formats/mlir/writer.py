@@ -48,8 +48,7 @@ class Block(NamedTuple):
     results: Sequence[SsaValue]
 
 
-def render(test: TestCase, version: str = "1.0", portable: bool = False) -> Iterator[str]:
-    """`portable` leaves out a target that has no extensions, since the LLVM in IREE 3.14 cannot parse an empty list."""
+def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
     graph = in_file_form(test, version).graph
     variables = dict.fromkeys(tensor for each in graph.walk() for tensor in each.tensors if tensor.variable)
     names = unique_names([*graph.inputs, *graph.outputs])
@@ -57,7 +56,6 @@ def render(test: TestCase, version: str = "1.0", portable: bool = False) -> Iter
         name=test.name,
         version=f"{version}.draft" if version == DRAFT else version,
         notes=test.notes,
-        portable=portable,
         needs=requirements(graph),
         variables=map(_variable, variables),
         main=_block(graph, itertools.count()),

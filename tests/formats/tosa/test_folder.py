@@ -16,7 +16,7 @@ import nnspec
 from nnspec.formats import tosa
 from nnspec.model.dtypes import TosaType as T
 from nnspec.model.errors import InvalidError, LimitError
-from nnspec.model.testcase import Tolerance
+from nnspec.model.testcase import Tolerance, TosaTest
 from tests.support import arm
 from tests.support import tosa_files as files
 from tests.support import tosa_graphs as g
@@ -67,7 +67,7 @@ def test_missing_inputs(folder):
 
 
 def test_files_are_numbered_as_the_specs_operands(tmp_path):
-    test = g.case(g.example("ADD"), g.example("SUB"), input_numbers=(0, 2, 3, 5), output_numbers=(1, 2))
+    test = g.case(g.example("ADD"), g.example("SUB"), tosa=TosaTest(input_numbers=(0, 2, 3, 5), output_numbers=(1, 2)))
     arm.write_folder(g.answered(test), tmp_path)
     assert {path.stem for path in tmp_path.glob("*-[25].npy")} == {"input-2", "input-5", "expected-2"}
     assert status(tmp_path) == "ok"
@@ -178,7 +178,7 @@ def test_arms_runner_notices_a_wrong_result(tmp_path):
         "integer": g.case(g.example("CONV2D")),
         "rounded": g.case(g.examples("ADD")[-1]),
         "summed": g.case(g.examples("CONV2D")[-1]),
-        "translated": g.case(g.examples("MATMUL")[-1], tolerance=Tolerance(1e-5, 6e-7)),
+        "translated": g.case(g.examples("MATMUL")[-1], tosa=TosaTest(tolerance=Tolerance(1e-5, 6e-7))),
     }
     for name, test in tests.items():
         test = g.answered(test)
