@@ -21,10 +21,11 @@ from nnspec.formats import arrays
 from nnspec.formats.sources import Source
 from nnspec.judge.check import quirk_notes
 from nnspec.judge.outcome import Outcome, Status, attempt, passed
+from nnspec.model.dtypes import Array
 from nnspec.model.graph import Value
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.seeding import runnable
+from nnspec.runtime.seeding import on_runnable
 
 _RESULTS = rf"(result-[0-9]+|{FOLDER}/.+)\.npy"
 
@@ -38,14 +39,17 @@ class Run(Job):
         require_room(tensor for test in tests if not test.expect_failure for tensor in test.graph.outputs)
         return (self._piece(test, workspace) for test in tests)
 
+    def _executed(self, test: TestCase) -> tuple[TestCase, Trace | None, list[Array]]:
+        trace = Trace(test.graph) if self.trace else None
+        return test, trace, execute(test, self.seed, trace)
+
     def _piece(self, test: TestCase, workspace: Workspace) -> Piece:
         draft: PendingOutput | None = None
 
         def action() -> Outcome:
             nonlocal draft
-            seeded = runnable(test, self.seed)
-            trace = Trace(seeded.graph) if self.trace else None
-            results = list(zip(seeded.graph.outputs, execute(seeded, self.seed, trace), strict=True))
+            seeded, trace, outputs = on_runnable(test, self.seed, self._executed)
+            results = list(zip(seeded.graph.outputs, outputs, strict=True))
             values = {label: value for label, value in trace.values.items() if "/" in label} if trace else {}
             ranges = [
                 replace(

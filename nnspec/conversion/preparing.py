@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from nnspec.conversion import saturation
@@ -16,7 +17,7 @@ from nnspec.model.graph import OperatorSet, Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.completing import completed
-from nnspec.runtime.seeding import runnable, with_seeded_inputs
+from nnspec.runtime.seeding import on_runnable, with_seeded_inputs
 
 
 class Prepared(NamedTuple):
@@ -100,10 +101,10 @@ def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
 
 def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
     if options.to == "tflite":
-        seeded = runnable(test, options.seed)
-        written = to_litert(to_nnapi(seeded) if test.graph.operator_set is OperatorSet.TOSA else seeded)
+        is_tosa = test.graph.operator_set is OperatorSet.TOSA
+        written = on_runnable(test, options.seed, lambda seeded: to_litert(to_nnapi(seeded) if is_tosa else seeded))
     elif operator_set is OperatorSet.NNAPI and (test.arithmetic.is_litert or has_litert_rules(test)):
-        written = _for_android(runnable(test, options.seed), options)
+        written = on_runnable(test, options.seed, partial(_for_android, options=options))
     elif operator_set is test.graph.operator_set:
         written = completed(test, options.seed, options.recompute)
     else:
@@ -128,11 +129,11 @@ def _for_android(test: TestCase, options: Options) -> TestCase:
 
 
 def _translated(test: TestCase, options: Options) -> TestCase:
-    seeded = runnable(test, options.seed)
     if test.graph.operator_set is OperatorSet.TOSA:
-        return to_nnapi(seeded)
+        return on_runnable(test, options.seed, to_nnapi)
     has_both = options.tosa_version < "1.0" or (options.capabilities and len(options.capabilities.profiles) > 1)
-    return to_tosa(seeded, options.rounding == "double", one_profile=not has_both)
+    translate = partial(to_tosa, double_round=options.rounding == "double", one_profile=not has_both)
+    return on_runnable(test, options.seed, translate)
 
 
 def _within_capabilities(ready: Prepared, options: Options) -> Prepared:

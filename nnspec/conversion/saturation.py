@@ -9,7 +9,7 @@ import numpy as np
 from nnspec.model.graph import Graph, Operation, Value
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.seeding import runnable
+from nnspec.runtime.seeding import on_runnable
 
 
 def notes(test: TestCase, written: TestCase, seed: int = 0) -> list[str]:
@@ -18,16 +18,19 @@ def notes(test: TestCase, written: TestCase, seed: int = 0) -> list[str]:
     `written` is the test as a target gets it, with its results.
     """
     clamped: dict[str, str] = {}
+    output_names = {tensor.name for tensor in test.graph.outputs}
 
     def observe(_: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
         for value in outputs:
-            if (not clamped or value.tensor in outputs_of_test) and (note := _clamping(value)):
+            if (not clamped or value.name in output_names) and (note := _clamping(value)):
                 clamped[value.name] = note
 
+    def run(seeded: TestCase) -> None:
+        clamped.clear()
+        execute(seeded, seed, observe)
+
     if any(tensor.scale for graph in test.graph.walk() for tensor in graph.tensors):
-        ready = runnable(test, seed)
-        outputs_of_test = set(ready.graph.outputs)
-        execute(ready, seed, observe)
+        on_runnable(test, seed, run)
     results = dict(zip(written.output_numbers or range(len(written.expected)), written.expected, strict=True))
     constant = [
         f'all {values.size:,} values of output "{tensor.name}" are the same, so few faults would show'

@@ -76,13 +76,13 @@ class Judge:
             may_be_one_off = self._is_nnapi and tensor.dtype.is_integer and not self.exact_integers
             return np.asarray(np.abs(actual - expected) <= 1) if may_be_one_off else same
 
-    def allowed_error(self, tensor: Tensor, expected: Array, runs: int | None = None) -> Array:
+    def allowed_error(self, tensor: Tensor, expected: Array, coarse: bool = False) -> Array:
         """How far from `expected`, which is float64, each value of a float tensor may be.
 
-        For a large graph, `runs` asks for a coarse estimate, from that many further runs of it.
+        For a large graph, a `coarse` estimate is quicker, and is good for the largest and the typical value.
         """
         least, allowance = self._least_allowed(tensor, expected), self._allowance_of(tensor)
-        return _sum(least, allowance.of(tensor, runs)) if allowance else least
+        return _sum(least, allowance.of(tensor, coarse)) if allowance else least
 
     def cautions(self, results: Sequence[Array | None]) -> list[str]:
         """A note for each float output that is a weak check, because rounding lets its values be far off."""
@@ -94,7 +94,7 @@ class Judge:
                 continue
             expected = values.astype(np.float64) if self.tolerance else tensor.fit(values).astype(np.float64)
             counted = np.isfinite(expected) & (expected != 0)
-            size, allowed = np.abs(expected[counted]), self.allowed_error(tensor, expected, runs=1)[counted]
+            size, allowed = np.abs(expected[counted]), self.allowed_error(tensor, expected, coarse=True)[counted]
             if size.any() and np.mean(allowed > _WEAK * size) > 0.5:
                 typical = f"about {np.median(allowed):.3g}, where they are about {np.median(size):.3g}"
                 notes.append(f'output "{tensor.name}" is a weak check: its values may be off by {typical}')
@@ -189,11 +189,11 @@ def harness_tolerance(tensors: Iterable[Tensor], relaxed: bool = False) -> Toler
     return _HALF if relaxed or any(tensor.dtype is NnapiType.TENSOR_FLOAT16 for tensor in tensors) else _SINGLE
 
 
-def allowed_errors(test: TestCase, runs: int | None = None) -> list[Array | None]:
+def allowed_errors(test: TestCase, coarse: bool = False) -> list[Array | None]:
     """For each float output that has expected values, how far each may be off. Written tests carry these."""
     judge = Judge(test)
     return [
-        judge.allowed_error(tensor, tensor.fit(values).astype(np.float64), runs)
+        judge.allowed_error(tensor, tensor.fit(values).astype(np.float64), coarse)
         if tensor.dtype.is_float and values is not None
         else None
         for tensor, values in zip(test.graph.outputs, test.expected, strict=True)
@@ -202,4 +202,4 @@ def allowed_errors(test: TestCase, runs: int | None = None) -> list[Array | None
 
 def coarse_allowed_errors(test: TestCase) -> list[Array | None]:
     """`allowed_errors`, estimated well enough for each output's largest, which is all that `desc.json` holds."""
-    return allowed_errors(test, runs=2)
+    return allowed_errors(test, coarse=True)

@@ -23,10 +23,10 @@ from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.interpreter import execute
 
-_RANDOM_RUNS = 6
+_RANDOM_RUNS, _COARSE_RUNS = 6, 3
 _MARGIN = 2
 _LARGE = 1 << 20
-"""The computed values from which a graph is slow to run again, and has enough of them for one run to be telling."""
+"""The computed values from which a graph is slow to run again."""
 
 Bound: TypeAlias = Callable[[Operation, Sequence[Value], Value], Array | None]
 Direction: TypeAlias = Callable[[Shape], Array | int]
@@ -53,12 +53,16 @@ class Allowance:
             self._run_again()
             yield self._spreads[tensor]
 
-    def of(self, tensor: Tensor, coarse_runs: int | None = None) -> Array:
-        """The allowance for one output. For a large graph, `coarse_runs` stops the estimate after so many runs."""
-        most = coarse_runs if coarse_runs and self._is_large else len(self._directions)
-        while self.runs < min(most, len(self._directions)):
-            self._run_again()
-        return self._spreads[tensor]
+    def of(self, tensor: Tensor, coarse: bool = False) -> Array:
+        """The allowance for one output.
+
+        For a large graph, a `coarse` estimate tells only the largest and the typical allowance. One run is enough for
+        that if its errors are spread over many values.
+        """
+        for spread in self.estimates(tensor):
+            if coarse and self._is_large and (self.runs >= _COARSE_RUNS or _is_spread_out(spread)):
+                break
+        return spread
 
     @property
     def _is_large(self) -> bool:
@@ -100,6 +104,11 @@ def of_intermediates(test: TestCase) -> Allowance:
 def spreads(test: TestCase, bound: Bound) -> list[Array]:
     """The allowance of each output, under other bounds than the operators' own."""
     return list(map(Allowance(test, bound).of, test.graph.outputs))
+
+
+def _is_spread_out(errors: Array) -> bool:
+    """Whether many values have errors like the largest, so that chance has not kept that one small."""
+    return bool(np.count_nonzero(errors > errors.max(initial=0) / 4) >= 32)
 
 
 def _own_bound(graph: Graph) -> Bound:

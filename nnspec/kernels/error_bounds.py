@@ -39,13 +39,16 @@ def finite(values: Array) -> Array:
 
 
 def magnitude(values: Array, dtype: DType) -> Array:
-    return np.asarray(np.maximum(np.abs(values), smallest_normal(dtype)))
+    sizes = np.asarray(np.abs(values), np.float64)
+    return np.asarray(np.maximum(sizes, smallest_normal(dtype), out=sizes))
 
 
 def ulp(values: Array, dtype: DType) -> Array:
     """The unit in the last place of each value."""
-    bits = np.asarray(magnitude(values, dtype), np.float64).view(np.int64)
-    return finite((bits & _EXPONENT).view(np.float64) * epsilon(dtype))
+    powers = np.asarray(np.asarray(values, np.float64).view(np.int64) & _EXPONENT).view(np.float64)
+    np.maximum(powers, smallest_normal(dtype), out=powers)
+    powers *= epsilon(dtype)
+    return finite(powers)
 
 
 def rounding(values: Array, dtype: DType) -> Array:

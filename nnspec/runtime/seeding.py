@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +18,8 @@ from nnspec.operators.registry import Span, operators
 from nnspec.runtime import cost
 from nnspec.runtime.inference import sized, with_sized_inputs
 from nnspec.runtime.interpreter import execute
+
+T = TypeVar("T")
 
 # Each pair is (integers, floats). A later one is tried when the graph refuses the values of the one before.
 _ATTEMPTS = [
@@ -36,6 +41,30 @@ def runnable(test: TestCase, seed: int) -> TestCase:
 
     A model's computed tensors keep the shapes of its file, since it takes a run to know better.
     """
+    first = next(candidates := _candidates(test, seed))
+    return _better(test, first, candidates, seed) or first
+
+
+def on_runnable(test: TestCase, seed: int, action: Callable[[TestCase], T]) -> T:
+    """`action(runnable(test, seed))` for an action that runs the test, which saves a trial run where it succeeds."""
+    first = next(candidates := _candidates(test, seed))
+    try:
+        return action(first)
+    except Error:
+        if not (better := _better(test, first, candidates, seed)):
+            raise
+    return action(better)
+
+
+def _better(test: TestCase, first: TestCase, others: Iterator[TestCase], seed: int) -> TestCase | None:
+    """A later candidate that runs, if the first one's random values keep it from running."""
+    if all(map(operator.is_, first.inputs, test.inputs)) or _suit(first, seed):
+        return None
+    return next((other for other in others if _suit(other, seed)), None)
+
+
+def _candidates(test: TestCase, seed: int) -> Iterator[TestCase]:
+    """The test with random values for the inputs that have none, from ever narrower ranges."""
     test = with_sized_inputs(test)
     missing = {
         position: tensor
@@ -43,22 +72,17 @@ def runnable(test: TestCase, seed: int) -> TestCase:
         if values is None and not tensor.omitted
     }
     if not missing:
-        return test
+        yield test
+        return
     _require_room(list(missing.values()))
     notes = (*test.notes, *(f'input "{tensor.name}" is random, from seed {seed}' for tensor in missing.values()))
     needs = _needs(test, set(missing.values()))
-
-    def attempt(integers: Span, floats: Span) -> TestCase:
+    for integers, floats in _ATTEMPTS:
         inputs = list(test.inputs)
         for position, tensor in missing.items():
             span = needs.get(tensor, floats if tensor.dtype.is_float else integers)
             inputs[position] = _draw(tensor, span, np.random.default_rng([seed % (1 << 64), position]))
-        return replace(test, inputs=tuple(inputs), notes=notes)
-
-    for spans in _ATTEMPTS:
-        if _suit(seeded := attempt(*spans), seed):
-            return seeded
-    return attempt(*_ATTEMPTS[0])  # whoever runs it reports the fault
+        yield replace(test, inputs=tuple(inputs), notes=notes)
 
 
 def _require_room(tensors: list[Tensor]) -> None:

@@ -60,7 +60,8 @@ class Rewriter(ABC):
         return source if source.shape == data.shape or source.omitted else replace(source, shape=data.shape)
 
     def constant_for(self, source: Tensor) -> Tensor:
-        return source
+        """The new graph's tensor for a constant. What a variation added loses its serial number."""
+        return replace(source, name="added") if source.nnapi.is_added else source
 
     def whole_test(self) -> tuple[list[Held], list[Held]]:
         """Rewrite a test that has all its inputs. It gives the new graph's inputs and outputs."""
