@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from nnspec.device.backend import Backend, Option, Request, Run
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
+from nnspec.model.graph import OperatorSet
+from nnspec.model.testcase import TestCase
 
 _ON_THE_CPU = re.compile(r"(?m)^\s*CPU: (\w+)")
 
@@ -21,13 +23,21 @@ def _start(options: Mapping[str, str]) -> Run:
 
     known = Accelerator.member_list()
     require(options["accelerator"] in known, f"the accelerator must be one of {', '.join(known)}")
-    flags = ["--accelerator-config", options["accelerator"], "--show-cpu-operations", *shlex.split(options["flags"])]
+    flags = ["--accelerator-config", options["accelerator"], *shlex.split(options["flags"])]
 
     def run(request: Request) -> list[Array]:
+        try:
+            return compiled(request, "--show-cpu-operations")
+        except KeyError:  # Vela fails to list the operations of some graphs that it has compiled
+            return compiled(request)
+
+    def compiled(request: Request, *further: str) -> list[Array]:
         report = io.StringIO()
         try:
             with contextlib.redirect_stdout(report):
-                status = vela.main([str(request.written()), "--output-dir", str(request.folder), *flags])
+                status = vela.main([str(request.written()), "--output-dir", str(request.folder), *flags, *further])
+        except RuntimeError as error:  # its first line is only a heading
+            raise RuntimeError(" ".join(str(error).splitlines()[:4])) from None
         finally:
             print(report.getvalue(), end="")
         if status:
@@ -36,6 +46,13 @@ def _start(options: Mapping[str, str]) -> Run:
         return []
 
     return run
+
+
+def _lacks(test: TestCase) -> str | None:
+    """In a `.tflite`, Vela leaves floats to the CPU."""
+    has_floats = any(tensor.dtype.is_float for graph in test.graph.walk() for tensor in graph.tensors)
+    is_tosa = test.graph.operator_set is OperatorSet.TOSA
+    return "Vela has only the integer profile of TOSA" if is_tosa and has_floats else None
 
 
 VELA = Backend(
@@ -49,4 +66,5 @@ VELA = Backend(
         "flags": Option("", "further arguments of vela"),
     },
     compiles_only=True,
+    lacks=_lacks,
 )
