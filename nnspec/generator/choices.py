@@ -147,8 +147,9 @@ class Chooser:
         if role not in self.slots:
             return absent
         if role not in self._settings:
-            options = usual if self.is_usual and usual else self._smaller(self.slots[role].options)
-            self._settings[role] = self.choice(role, options)
+            own = self.slots[role].options
+            options = usual if self.is_usual and usual else self._smaller(own)
+            self._settings[role] = own[0] if len(own) == 1 else self.choice(role, options)
         return self._settings[role]
 
     def _smaller(self, options: Sequence[T]) -> Sequence[T]:

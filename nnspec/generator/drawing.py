@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +54,9 @@ class OperationSource:
 
     def draw(self, demand: Demand, effort: Effort, variants: Mapping[Tensor, Variants]) -> Candidate | None:
         """The first operation whose results are varied, or else the best of a few. `variants` are the network's."""
+        fixed = {**demand.fixed, **self.platform.rules_on_numbers(self.declaration, self.main)}
         with np.errstate(all="ignore"):
-            kept = self._search(demand, effort, variants)
+            kept = self._search(replace(demand, fixed=fixed), effort, variants)
         if kept:
             kept.draw.record()
         return kept

@@ -9,17 +9,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from nnspec.conversion.outputs import Destination, Piece
+from nnspec.conversion.targets import TARGETS, FolderTarget
+from nnspec.formats.spec import writer
 from nnspec.generator.breaking import broken
 from nnspec.generator.drawing import OperationSource
 from nnspec.generator.growing import Grower
-from nnspec.generator.platforms import PLATFORMS, Platform
+from nnspec.generator.litert import LiteRt
+from nnspec.generator.platforms import Platform
 from nnspec.generator.singles import single_operations
 from nnspec.judge.outcome import Outcome, passed
 from nnspec.model.errors import InvalidError, UnsupportedError, require, suggestion
+from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi.declaration import Declaration
 
 MOST_OPERATIONS = 1000
+PLATFORMS = {platform.name: platform for platform in (Platform(), LiteRt())}
 
 
 def generate(
@@ -77,17 +82,20 @@ def new_tests(
 
 def without_recipe(platform_name: str = "nnapi") -> list[str]:
     """The operators for which no tests can be generated."""
-    return sorted(name for name, declaration in PLATFORMS[platform_name].operators.items() if not declaration.example)
+    platform = PLATFORMS[platform_name]
+    return sorted(name for name, each in platform.operators.items() if not (each.example and platform.types_of(each)))
 
 
 def written(test: TestCase, seed: int, destination: Destination) -> list[Outcome]:
-    """Write a new test into the folder of its version."""
-    from nnspec.formats.spec import writer
-
+    """Write a new test: a model as a LiteRT test folder, and any other as a spec in the folder of its version."""
     path, workspace = test.source, destination.workspace
-    text = writer.render([test], path.name, origin=f"seed {seed}")
-    outcome = replace(passed(test), source=workspace.out / path)
-    return destination.publish(Piece([outcome], workspace.file(path.parent, path.name, text)))
+    if test.arithmetic.is_litert:
+        target = TARGETS["tflite"]
+        assert isinstance(target, FolderTarget)
+        draft = workspace.folder(test.name, target.render(test, Options("tflite")), target.own_files)
+    else:
+        draft = workspace.file(path.parent, path.name, writer.render([test], path.name, origin=f"seed {seed}"))
+    return destination.publish(Piece([replace(passed(test), source=workspace.out / path)], draft))
 
 
 def _chosen(platform: Platform, operators: list[str], types: list[str]) -> list[tuple[str, str, Declaration]]:
@@ -120,11 +128,13 @@ def _named(platform: Platform, tests: Iterator[TestCase], prefix: str) -> Iterat
 
 def _interleaved(streams: Sequence[Iterator[TestCase]], weights: Sequence[int]) -> Iterator[TestCase]:
     """Tests from all the streams, which take turns in proportion to their weights."""
-
-    def turns(number: int) -> Iterator[tuple[float, int]]:
-        return ((turn / weights[number], number) for turn in itertools.count())
-
-    return (next(streams[number]) for _, number in heapq.merge(*map(turns, range(len(streams)))))
+    turns = [(0.0, number, 0) for number in range(len(streams))]
+    while turns:
+        _, number, count = heapq.heappop(turns)
+        if test := next(streams[number], None):
+            heapq.heappush(turns, ((count + 1) / weights[number], number, count + 1))
+            yield test
+    raise UnsupportedError("found no valid test of these operators and types")
 
 
 def _words(listing: str | Iterable[str]) -> list[str]:

@@ -16,7 +16,6 @@ from nnspec.generator.platforms import Platform
 from nnspec.generator.sketch import main_role, peer_roles
 from nnspec.graph import flow
 from nnspec.model.dtypes import DType
-from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import blocks
@@ -50,7 +49,7 @@ class _Consumer(NamedTuple):
     def of(cls, platform: Platform, declaration: Declaration) -> _Consumer:
         slots = platform.signatures(declaration, 3)[0]
         main, peers = main_role(declaration, slots), peer_roles(declaration, slots)
-        ranks = slots[main].ranks if main else range(0)
+        ranks = range(max(slots[main].ranks[0], 1), min(slots[main].ranks[-1], 5) + 1) if main else range(0)
         return cls(declaration, platform.types_of(declaration), ranks, len(peers) == 2)
 
 
@@ -69,13 +68,13 @@ class Grower:
         """How often each pair of producer and consumer, and each block, has been tried: in all, and on each type."""
 
     def networks(self, dtype: DType) -> Iterator[TestCase]:
-        """Valid tests without end, which start from this type."""
+        """Valid tests that start from this type, without end if there are any."""
         for _ in itertools.count():
             is_shorter = self._happens(_SHORTER)
             length = int(self._random.integers(2, self._most + 1)) if is_shorter else self._most
             network = next(filter(lambda each: each.inputs, (self._grown(dtype, length) for _ in range(20))), None)
             if not network:
-                raise UnsupportedError(f"found no valid network on {dtype}")
+                return
             spare = network.unread[:-1]
             unused = [self._one_of(spare)] if spare and self._happens(_UNUSED_RESULT) else []
             network.aims += ["a result that nothing reads"] * len(unused)

@@ -14,7 +14,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Quantization
 from nnspec.operators.nnapi.quantization import dequantize
-from nnspec.operators.nnapi.types import PER_CHANNEL, SCALED
+from nnspec.operators.nnapi.types import PER_CHANNEL, SCALED, UINT8
 from nnspec.operators.registry import Span, Trait
 
 _INT32_REACHES = (100, 40_000, 3, 1 << 30)
@@ -44,7 +44,7 @@ def filled(sketch: Sketch, draw: Chooser, ill_conditioned: int) -> Sketch:
             sketch.fill(role, values.integers(shares, low, high))
     if not (spans or draw.demand.in_network):
         _add_infinities(sketch, draw)
-    _derive(sketch)
+    _derive(sketch, draw)
     if bias := next((role for role, slot in sketch.slots.items() if slot.is_bias), None):
         if not sketch.operands[bias].dtype.is_float:
             rescaling.aim_layer(sketch, bias, draw)
@@ -120,7 +120,8 @@ def _quantized(sketch: Sketch, role: str, draw: Chooser, shares: Array, size: fl
     if is_like_main and draw.choice("inputs share a scale", (False, True)):
         sketch.fill(role, values.integers(shares, low, high), main.quantization)
         return
-    zero_point = scales.zero_point(tensor, draw)
+    is_symmetric = tensor is not main and tensor.dtype not in UINT8 and draw.demand.fixed.get("symmetric weights")
+    zero_point, low = (0, -high) if is_symmetric else (scales.zero_point(tensor, draw), low)
     if span and span.low > 0:
         require(zero_point < high, "no value is positive")
         low = zero_point + 1
@@ -129,7 +130,7 @@ def _quantized(sketch: Sketch, role: str, draw: Chooser, shares: Array, size: fl
     sketch.fill(role, stored, Quantization(scales.styled(size / typical, draw), zero_point))
 
 
-def _derive(sketch: Sketch) -> None:
+def _derive(sketch: Sketch, draw: Chooser) -> None:
     """Give the operands that are not free to choose their quantization the one that they must have."""
     derived = sketch.declaration.quantizations(sketch.operation)
     main = sketch.operands[sketch.main].tensor if sketch.main else None
@@ -141,14 +142,20 @@ def _derive(sketch: Sketch) -> None:
     for role, value in sketch.operands.items():
         if value.tensor in derived and role not in sketch.existing:
             sketch.fill(role, None, as_written(*derived[value.tensor]))
+        elif main and sketch.slots[role].is_setting and value.dtype in SCALED:
+            sketch.fill(role, None, main.quantization)
     for number, out in enumerate(sketch.results):
-        if out in derived:
+        if out in derived and not draw.choice("own scale", (True, False, True)):
             sketch.quantize_result(number, as_written(*derived[out]))
 
 
 def _fit_results(sketch: Sketch, numbers: list[int], draw: Chooser) -> None:
     if wanted := draw.demand.fixed.get("quantization"):
         sketch.quantize_result(0, wanted)
+        return
+    if sketch.main and draw.demand.fixed.get("inputs share a scale"):
+        for number in numbers:
+            sketch.quantize_result(number, sketch.operands[sketch.main].tensor.quantization)
         return
     reals = real_results(sketch.declaration, sketch.operation, sketch.inputs)
     for number in numbers:

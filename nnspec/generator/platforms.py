@@ -1,10 +1,11 @@
-"""What tests can be generated for: the operators, types and rules of NNAPI, and those of LiteRT."""
+"""What tests can be generated for: a platform's operators, types and rules."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from nnspec.judge.compliance import needed_version, without_defaults
 from nnspec.model.arithmetic import NNAPI, Arithmetic
@@ -45,6 +46,10 @@ class Platform:
     def output_slots(self, declaration: Declaration, count: int) -> dict[str, Slot]:
         return dict(declaration.output_slots(count))
 
+    def rules_on_numbers(self, declaration: Declaration, main: DType) -> Mapping[str, Any]:
+        """The choices of scales and values that the platform makes for an operator, beyond its declaration."""
+        return {"own scale": False, "symmetric weights": False}
+
     def check(self, declaration: Declaration, operation: Operation) -> None:
         declaration.check(operation)
 
@@ -59,6 +64,3 @@ class Platform:
         graph = graph if needed_version(graph).version == version else stripped
         location = Location(Path(version, f"{name}.mod.py"))
         return replace(test, name=name, graph=graph, location=location, nnapi=NnapiTest(version))
-
-
-PLATFORMS = {platform.name: platform for platform in (Platform(),)}

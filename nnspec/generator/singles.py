@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from nnspec.generator.choices import Demand, LongAxis
 from nnspec.generator.drawing import Effort, OperationSource
 from nnspec.generator.network import Network
-from nnspec.model.errors import UnsupportedError
 from nnspec.model.testcase import TestCase
 from nnspec.operators.registry import Trait
 
@@ -16,7 +15,7 @@ _EFFORT = Effort(shapes=200, numbers=6, enough_spread=1)
 
 
 def single_operations(source: OperationSource) -> Iterator[TestCase]:
-    """Valid tests without end. Of every four, three have a long axis, and two have the usual shapes."""
+    """Valid tests, without end if there are any. Of every four, three have a long axis, and two the usual shapes."""
     declaration, main = source.declaration, source.main
     is_table = Trait.ELEMENTWISE in declaration.traits and len(declaration.parameters.forms) == 1
     every_input = LongAxis("axis -1", 256) if is_table and main.bits == 8 and main.is_integer else None
@@ -25,7 +24,7 @@ def single_operations(source: OperationSource) -> Iterator[TestCase]:
         demand = Demand(is_usual=(number + number // 4) % 2 == 1, long_axis=long_axis)
         candidate = source.draw(demand, _EFFORT, {}) or source.draw(Demand(), _EFFORT, {})
         if not candidate:
-            raise UnsupportedError(f"found no valid test of {declaration.name} on {main}")
+            return
         network, demand = Network(source.platform), candidate.draw.demand
         network.add(candidate)
         network.aims += ["the usual shapes"] * demand.is_usual

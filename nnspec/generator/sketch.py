@@ -83,7 +83,8 @@ def main_role(declaration: Declaration, slots: Mapping[str, Slot]) -> str | None
 def peer_roles(declaration: Declaration, slots: Mapping[str, Slot]) -> list[str]:
     """The role of the main operand, and those of the operands with the same rules, such as the other side of a sum."""
     main = main_role(declaration, slots)
-    return [role for role, slot in slots.items() if main and slot == slots[main]]
+    rules = {role: (slot.types, slot.ranks, slot.is_setting) for role, slot in slots.items()}
+    return [role for role in slots if main and rules[role] == rules[main]]
 
 
 def sketched(platform: Platform, declaration: Declaration, main: DType, draw: Chooser) -> Sketch:
@@ -102,7 +103,8 @@ def sketched(platform: Platform, declaration: Declaration, main: DType, draw: Ch
         if slot.is_bias and slot.optional and not draw.choice("has a bias", (True, False, True)):
             operands[role] = _operand(tensor(role, slot), slot, None)
         elif role not in existing:
-            given = example.get(role, draw.setting(role) if slot.options and role not in example else None)
+            is_drawn = len(slot.options) == 1 or (slot.options and role not in example)
+            given = draw.setting(role) if is_drawn else example.get(role, declaration.parameters.defaults.get(role))
             operands[role] = _operand(tensor(role, slot), slot, given)
     count = example.get("outputs") or draw.choice("outputs", sorted(declaration.output_counts))
     results = [tensor(role, slot) for role, slot in platform.output_slots(declaration, count).items()]
@@ -132,7 +134,9 @@ def _placed(declaration: Declaration, main: DType, example: Mapping[str, Any], d
 
 def _operand(tensor: Tensor, slot: Slot, given: Any) -> Value:
     if given is None:
-        omitted = replace(tensor, shape=(0,) * slot.ranks[0], nnapi=tensor.nnapi._replace(omitted=True))
+        omitted = replace(
+            tensor, shape=(0,) * max(slot.ranks[0], not slot.is_strict), nnapi=tensor.nnapi._replace(omitted=True)
+        )
         return Value(omitted, np.empty(0, tensor.dtype.storage))
     if isinstance(given, tuple):
         return Value.placeholder(Tensor(tensor.name, tensor.dtype, given), given)

@@ -41,7 +41,7 @@ class Step(NamedTuple):
 
 def _window(side: int, stride: int = 1, scheme: Scheme = Scheme.SAME) -> dict[str, Any]:
     pads = dict.fromkeys((edge for edges in EDGES for edge in edges), side // 2 * (scheme is Scheme.SAME))
-    plain = {"dilation": (1, 1), "nchw": False, "multiplier": 1, "global": False}
+    plain = {"dilation": (1, 1), "nchw": False, "multiplier": 1, "groups": 1, "global": False}
     return {"window": (side, side), "stride": (stride, stride), "padding.scheme": scheme, **pads, **plain}
 
 

@@ -98,6 +98,8 @@ def _a_filter(draw: Draw, groups: int = 1) -> Shape:
 
 def _convolution_example(draw: Draw) -> Example:
     groups = draw.setting("groups", 1, usual=(2, 4, 3))
+    if not draw.slots["x"].is_strict:  # LiteRT finds the groups from the shapes
+        groups = draw.choice("groups", (*[1] * 9, 2))
     shape = _a_filter(draw, groups)
     return {"filter": shape, "bias": shape[:1], **under_a_window(draw, shape[1:3], shape[3] * groups)}
 

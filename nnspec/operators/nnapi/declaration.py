@@ -121,7 +121,7 @@ class Declaration:
         self.output_counts = self.output_counts or (len(self.outputs),)
         if self.traits & (Trait.MOVES | Trait.MEASURES):
             self.litert |= LITERT_TENSORS
-        if Trait.ELEMENTWISE in self.traits and self.is_standard:
+        if Trait.ELEMENTWISE in self.traits:
             self.example = self.example or broadcasting
         forms = self.parameters.forms
         mistyped = [name for name in forms if not forms[name]] + [*self.parameters.keywords - _KEYWORDS]

@@ -84,7 +84,7 @@ def broadcasting(draw: Draw) -> Example:
     if len(roles) > 1:
         smaller = {
             "none": shape,
-            "scalar": (1,),
+            "scalar": (1,) * draw.slots[roles[-1]].ranks[0],
             "channels": shape[-1:],
             "rows": (*shape[:-1], 1),
             "both": tuple(size if axis % 2 else 1 for axis, size in enumerate(shape)),

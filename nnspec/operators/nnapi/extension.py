@@ -237,7 +237,13 @@ def pack(axis: Integer, inputs: Annotated[list[Value], Repeated(SAME_QUANTIZATIO
     return np.stack([x.data for x in inputs], normalized_axis(axis, inputs[0].rank + 1, from_end=litert))
 
 
-@operator("BROADCAST_TO", NONE, traits=Trait.MOVES)
+def _broadcast_example(draw: Draw) -> Example:
+    shape = a_shape(draw)
+    wider = [draw.choice("repeats", (3, 1, 2)) if size == 1 else size for size in shape]
+    return {"x": shape, "shape": [2] * draw.choice("new axes", (1, 0)) + wider}
+
+
+@operator("BROADCAST_TO", NONE, traits=Trait.MOVES, example=_broadcast_example)
 def broadcast_to(x: Data, shape: Integers) -> Array:
     sizes = zip(reversed(x.shape), reversed(shape), strict=False)
     fits = x.rank <= len(shape) and min(shape, default=0) >= 0 and all(own in (1, wanted) for own, wanted in sizes)

@@ -148,7 +148,11 @@ def _product_example(draw: Draw) -> Example:
         sizes.update(zip(axes["a" if draw.given[1:] else draw.choice("side", "ab")], (height, width), strict=True))
     else:
         batches = [draw.size(f"batch {axis}", (1, 2, 4)) for axis in range(draw.choice("batch axes", (0, 1, 2)))]
-    return {role: (*batches, *(sizes[axis] for axis in own)) for role, own in axes.items()}
+    example = {role: (*batches, *(sizes[axis] for axis in own)) for role, own in axes.items()}
+    if not draw.slots["a"].is_strict and draw.choice("broadcast", (False, True, False)):
+        role = draw.choice("matrix", [role for role, shape in example.items() if shape not in draw.given] or ["b"])
+        example[role] = example[role][-2:]
+    return example
 
 
 @operator(

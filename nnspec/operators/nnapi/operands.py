@@ -206,13 +206,14 @@ def _like_quantized_main(tensor: Tensor, main: Tensor) -> tuple[float, int]:
 
 
 def unit_interval(tensor: Tensor, _: Tensor) -> tuple[float, int]:
-    """The 256 steps cover 0 to 1."""
-    return 1 / 256, tensor.dtype.range[0]
+    """The 256 steps cover 0 to 1. LiteRT's int16 is symmetric, so its steps cover -1 to 1."""
+    return (1 / 32768, 0) if tensor.dtype in types.SYMM16 else (1 / 256, tensor.dtype.range[0])
 
 
 def signed_unit_interval(tensor: Tensor, _: Tensor) -> tuple[float, int]:
-    """The 256 steps cover -1 to 1."""
-    return 1 / 128, tensor.dtype.range[0] + 128
+    """The type's steps cover -1 to 1."""
+    half = 1 << (tensor.dtype.bits - 1)
+    return 1 / half, tensor.dtype.range[0] + half
 
 
 REAL = scalar(types.real_scalar, float, 1.0, 0.5, 2.0, 0.125)

@@ -223,7 +223,7 @@ def topk_v2(
     return np.take_along_axis(x.data, indices, -1), indices
 
 
-@operator("CUMSUM", NONE, shape=like_input, traits=Trait.REPEATABLE, litert=FLOAT | WHOLE)
+@operator("CUMSUM", NONE, shape=like_input, traits=Trait.REPEATABLE, example=along_an_axis, litert=FLOAT | WHOLE)
 def cumsum(x: Data, axis: Integer, exclusive: Flag, reverse: Flag) -> Array:
     """An `exclusive` sum stops before each value."""
     rows = np.moveaxis(x.data, normalized_axis(axis, x.rank), 0)[:: -1 if reverse else 1]

@@ -137,7 +137,7 @@ def rank_of(x: MaybeEmpty) -> Array:
     return np.array(x.rank)
 
 
-@operator("SHAPE", NONE, INDICES, traits=Trait.MEASURES)
+@operator("SHAPE", NONE, INDICES, traits=Trait.MEASURES, example=any_shape)
 def shape_of(x: MaybeEmpty) -> Array:
     return np.array(x.shape, np.int64)
 
@@ -233,7 +233,8 @@ def _a_block(draw: Draw) -> list[int]:
 
 def _batches_example(draw: Draw) -> Example:
     block = _a_block(draw)
-    return {"block": block, **_blocks_example(draw, batch=math.prod(block))}
+    crops = [[draw.choice(f"crop {side}", (0, 1)) if "crops" in draw.slots else 0] * 2 for side in SIDES]
+    return {"block": block, "crops": crops, **_blocks_example(draw, batch=math.prod(block))}
 
 
 @operator(

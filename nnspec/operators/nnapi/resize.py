@@ -108,7 +108,8 @@ def _resized_shape(x: Value, size: tuple[float, float], nchw: bool) -> Shape:
 
 
 def _example(draw: Draw) -> Example:
-    example, by_factor = any_image(draw), isinstance(draw.slots["size.width"].options[0], float)
+    example = any_image(draw)
+    by_factor = "size.width" in draw.slots and isinstance(draw.slots["size.width"].options[0], float)
     for side, old in zip(SIDES, image_sides(draw), strict=True):
         if draw.is_usual:
             factor = draw.choice("factor", (2.0, 4.0, 2.0, 0.5))
@@ -117,7 +118,7 @@ def _example(draw: Draw) -> Example:
             example[f"size.{side}"] = draw.choice(f"{side} factor", (1.0, 2.0, 0.5, 1.5, 4.0))
         else:
             example[f"size.{side}"] = draw.size(f"new {side}")
-    return example
+    return example | {"size": [example[f"size.{side}"] for side in SIDES]}
 
 
 def _signed_twin_is_off(x: Value, size: tuple[float, float], nchw: bool, align_corners: bool, half_pixel: bool) -> bool:

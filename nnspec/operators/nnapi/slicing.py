@@ -222,7 +222,14 @@ def split(x: Data, axis: Integer, count: Count, *, outs: Sequence[Tensor]) -> li
     return np.split(x.data, count, axis)
 
 
-@operator("SPLIT_V", NONE, output_counts=ONE_OR_MORE, traits=Trait.MOVES)
+def _uneven_example(draw: Draw) -> Example:
+    example = along_an_axis(draw)
+    length = example["x"][example["axis"]]
+    cuts = np.unique([0, *draw.random.integers(length, size=3), length])
+    return example | {"sizes": np.diff(cuts).tolist(), "outputs": len(cuts) - 1}
+
+
+@operator("SPLIT_V", NONE, output_counts=ONE_OR_MORE, traits=Trait.MOVES, example=_uneven_example)
 def split_v(x: Data, sizes: Integers, axis: Integer, *, outs: Sequence[Tensor]) -> list[Array]:
     axis = normalized_axis(axis, x.rank)
     require_length("sizes", sizes, len(outs))
@@ -236,7 +243,14 @@ def split_ranges(length: int, sizes: Sequence[int]) -> list[range]:
     return [range(stop - size, stop) for size, stop in zip(filled, itertools.accumulate(filled), strict=True)]
 
 
-@operator("UNPACK", NONE, output_counts=ONE_OR_MORE, traits=Trait.MOVES)
+def _unpacking_example(draw: Draw) -> Example:
+    example = along_an_axis(draw)
+    count = example["x"][example["axis"]]
+    require(count <= 5, "too many outputs")
+    return example | {"outputs": count}
+
+
+@operator("UNPACK", NONE, output_counts=ONE_OR_MORE, traits=Trait.MOVES, example=_unpacking_example)
 def unpack(x: Data, axis: Integer, *, outs: Sequence[Tensor]) -> list[Array]:
     axis = normalized_axis(axis, x.rank)
     require(x.shape[axis] == len(outs), f"has {len(outs)} outputs, expected {x.shape[axis]}")
@@ -276,7 +290,15 @@ def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES], batch_axe
     return np.take_along_axis(x.data.reshape(count, outer, x.shape[axis], inner), positions, 2).reshape(shape)
 
 
-@operator("GATHER_ND", NONE, traits=Trait.MOVES, spans={"indices": lambda x: _any_index(x.shape)})
+def _positions_example(draw: Draw) -> Example:
+    shape = a_shape(draw)
+    sizes = shape[: draw.choice("indexed axes", (1, 2, 3))]
+    return {"x": shape, "indices": draw.random.integers(sizes, size=(draw.size("lookups"), len(sizes)))}
+
+
+@operator(
+    "GATHER_ND", NONE, traits=Trait.MOVES, example=_positions_example, spans={"indices": lambda x: _any_index(x.shape)}
+)
 def gather_nd(x: Data, indices: Annotated[Value, INDICES]) -> Array:
     """The last axis of `indices` holds a position along each of the first axes of `x`."""
     positions = _positions(indices, x.shape)
