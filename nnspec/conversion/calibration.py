@@ -61,7 +61,7 @@ def real_results(declaration: Declaration, operation: Operation, inputs: Sequenc
     twin = replace(operation, inputs=tuple(value.tensor for value in reals), outputs=outputs)
     try:
         declaration.check(twin)
-    except InvalidError:
+    except (InvalidError, UnsupportedError):
         if Trait.ELEMENTWISE in declaration.traits and len(reals) == 1:  # it only changes the type
             return [reals[0].data]
         raise UnsupportedError("has no float form to calibrate with; give its outputs their scales") from None

@@ -48,7 +48,12 @@ class LiteRt(Platform):
             if len(places) == len(signature.slots) and all(key in options or not options for key, options in fixed):
                 before_a_bias = [slot.is_bias for _, slot in signature.slots[1:]]
                 rows = zip(pairs, [*before_a_bias, False], strict=True)
-                return [{role: _input_slot(slot, place, is_weights) for (place, (role, slot)), is_weights in rows}]
+                return [
+                    {
+                        role: _input_slot(declaration, slot, place, is_weights)
+                        for (place, (role, slot)), is_weights in rows
+                    }
+                ]
         return []
 
     def output_slots(self, declaration: Declaration, count: int) -> dict[str, Slot]:
@@ -82,7 +87,7 @@ class LiteRt(Platform):
         return replace(test, name=f"litert_{name}", location=Location(Path(f"litert_{name}", "desc.json")))
 
 
-def _input_slot(slot: Slot, place: Place, is_weights: bool) -> Slot:
+def _input_slot(declaration: Declaration, slot: Slot, place: Place, is_weights: bool) -> Slot:
     """The slot with only the types and values that converters write."""
     own = slot.in_litert
     if place.kind is Kind.FIXED:
@@ -95,4 +100,8 @@ def _input_slot(slot: Slot, place: Place, is_weights: bool) -> Slot:
     if is_weights:
         return replace(own, types=lambda main: INT8 | PER_CHANNEL if main in INT8 | SYMM16 else same(main))
     ranks = slot.ranks if len(slot.ranks) == 1 else own.ranks
-    return own if slot.is_bias else replace(own, types=slot.types, ranks=ranks)
+    return (
+        own
+        if slot.is_bias or (slot.litert and Trait.ELEMENTWISE in declaration.traits)
+        else replace(own, types=slot.types, ranks=ranks)
+    )
