@@ -197,11 +197,12 @@ def _quantized_quotient(a: Value, b: Value, out: Tensor) -> Array:
     dividend, divisor = np.broadcast_arrays(centred(a) * np.sign(centred(b)), np.abs(centred(b)))
     length, headroom = bit_length(divisor), 31 - bit_length(np.where(dividend < 0, ~dividend, dividend))
     quotient = Q31.multiply(dividend << headroom, Q31.one_over_one_plus((divisor << (32 - length)) - (1 << 31)))
-    value, shift = Multiplier.of(np.float32(a.scale) / (np.float32(b.scale) * np.float32(out.scale)))
+    value, shift = Multiplier.of(a.scale / (b.scale * out.scale))
     dropped = shift - 31 + length - 1 + headroom
     if not ((dropped >= 0) & (dropped < 32) | (dividend == 0)).all():
         raise UnsupportedError("at these scales LiteRT's shift overflows, so its result is undefined")
-    return np.asarray(shift_right(Q31.multiply(quotient, value), np.clip(dropped, 0, 31)) + out.zero_point)
+    steps = shift_right(Q31.multiply(quotient, value), np.clip(dropped, 0, 31))
+    return np.asarray(steps + (dropped >= 32) + out.zero_point)  # its rounding mask overflows, and makes 0 into 1
 
 
 _FLOORING = Facts(traits=Trait.ELEMENTWISE | Trait.UNSCALED, spans={"b": lambda b: positive(b)})
@@ -241,7 +242,7 @@ def _plain(combine: np.ufunc, a: Value, b: Value, activation: Activation, arithm
     return np.asarray(np.clip(result.astype(a.dtype.storage), low, min(high, a.dtype.range[1])))
 
 
-@operator("ADD_N", NONE, traits=Trait.ELEMENTWISE, litert=FLOAT | INT32)
+@operator("ADD_N", NONE, traits=Trait.ELEMENTWISE, quirks=[OVERFLOW], litert=FLOAT | INT32)
 def add_n(inputs: Annotated[list[Value], Repeated(Slot(), least=2)]) -> Array:
     for x in inputs:
         require_shape("input", x, *inputs[0].shape)
