@@ -20,6 +20,8 @@ from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, requ
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Declaration
 
+_OPERAND_COUNTS = (3, 4, 3, 2, 6)
+"""For an operator that takes any number of them."""
 _REJECTED = 0.3
 """How much an attempt that was not kept counts as coverage, so that options that never go together are given up."""
 
@@ -51,10 +53,15 @@ class OperationSource:
         self.platform, self.declaration, self.main = platform, declaration, main
         self.random = np.random.default_rng([seed, zlib.crc32(f"{declaration.name} {main}".encode())])
         self.history = History(first_length=int(main.storage.kind == "i" or main.bits == 16))
+        self._rules = platform.rules_on_numbers(declaration, main)
+        counts = _OPERAND_COUNTS if declaration.parameters.is_variadic else [0]
+        self._signatures = {count: platform.signatures(declaration, count) for count in counts}
 
     def draw(self, demand: Demand, effort: Effort, variants: Mapping[Tensor, Variants]) -> Candidate | None:
         """The first operation whose results are varied, or else the best of a few. `variants` are the network's."""
-        fixed = {**demand.fixed, **self.platform.rules_on_numbers(self.declaration, self.main)}
+        fixed = {**demand.fixed, **self._rules}
+        if fixed.get("inputs share a scale") and len({x.tensor.quantization for x in demand.operands if x.scale}) > 1:
+            return None
         with np.errstate(all="ignore"):
             kept = self._search(replace(demand, fixed=fixed), effort, variants)
         if kept:
@@ -65,6 +72,8 @@ class OperationSource:
         oversized, dull = 0, []
         for _ in range(effort.shapes):
             draw, best = Chooser(self.history, self.random, demand, oversized), None
+            count = draw.choice("operands", _OPERAND_COUNTS) if self.declaration.parameters.is_variadic else 0
+            draw.slots = draw.choice("signature", self._signatures[count])
             try:
                 sketch = sketched(self.platform, self.declaration, self.main, draw)
                 if draw.has_long_axis or not demand.long_axis or demand.in_network:

@@ -16,10 +16,11 @@ from nnspec.generator.platforms import Platform
 from nnspec.generator.sketch import main_role, peer_roles
 from nnspec.graph import flow
 from nnspec.model.dtypes import DType
-from nnspec.model.graph import Tensor
+from nnspec.model.graph import Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import blocks
 from nnspec.operators.nnapi.declaration import Declaration
+from nnspec.operators.nnapi.operands import Slot
 from nnspec.operators.nnapi.types import Types
 
 T = TypeVar("T")
@@ -44,13 +45,16 @@ class _Consumer(NamedTuple):
     ranks: range
     joins: bool
     """Whether it has several operands of one kind."""
+    first_input: Slot
+    output: Slot
 
     @classmethod
     def of(cls, platform: Platform, declaration: Declaration) -> _Consumer:
         slots = platform.signatures(declaration, 3)[0]
         main, peers = main_role(declaration, slots), peer_roles(declaration, slots)
         ranks = range(max(slots[main].ranks[0], 1), min(slots[main].ranks[-1], 5) + 1) if main else range(0)
-        return cls(declaration, platform.types_of(declaration), ranks, len(peers) == 2)
+        [first_input, *_], [output, *_] = slots.values(), platform.output_slots(declaration, 1).values()
+        return cls(declaration, platform.types_of(declaration), ranks, len(peers) == 2, first_input, output)
 
 
 class Grower:
@@ -79,7 +83,8 @@ class Grower:
             unused = [self._one_of(spare)] if spare and self._happens(_UNUSED_RESULT) else []
             network.aims += ["a result that nothing reads"] * len(unused)
             network.aims.append("pairs of producer and consumer")
-            yield network.as_test(unused)
+            if not self._platform.computes_wrongly((test := network.as_test(unused)).graph):
+                yield test
 
     def _grown(self, dtype: DType, length: int) -> Network:
         network = Network(self._platform)
@@ -138,12 +143,9 @@ class Grower:
             return None
         if source.dtype in self._types:
             return source.dtype if source.dtype in consumer.types else None
-        declaration = consumer.declaration
         if source.dtype in consumer.types:
-            [output, *_] = self._platform.output_slots(declaration, 1).values()
-            return source.dtype if dtype in output.types(source.dtype) else None
-        [first, *_] = self._platform.signatures(declaration, 3)[0].values()
-        return dtype if dtype in consumer.types and source.dtype in first.types(dtype) else None
+            return source.dtype if dtype in consumer.output.types(source.dtype) else None
+        return dtype if dtype in consumer.types and source.dtype in consumer.first_input.types(dtype) else None
 
     def _partners(self, network: Network, source: Tensor) -> list[Tensor]:
         """The other tensors that an operation may read beside this one. A loose end is listed more than once."""
@@ -162,8 +164,7 @@ class Grower:
         consumer = self._consumers.get(blocks.RESCALE)
         if not consumer or tensor.dtype not in consumer.types or tensor.quantization == like.quantization:
             return None
-        fixed = {"type of output": like.dtype, "quantization": like.quantization}
-        return self._add(network, blocks.RESCALE, tensor.dtype, [tensor], fixed, True)
+        return self._add(network, blocks.RESCALE, tensor.dtype, [tensor], _quantized_like(like), is_usual=True)
 
     def _add_block(self, network: Network, source: Tensor | None, dtype: DType, room: int) -> None:
         """Add as much of a block as can be drawn."""
@@ -185,7 +186,7 @@ class Grower:
             fixed = dict(step.choices)
             if step.like is not None and (like := tensors[step.like]):
                 fixed |= {"output channels": like.shape[-1], "units": like.shape[-1]}
-                fixed |= {"quantization": like.quantization} if step.operators == blocks.RESCALE else {}
+                fixed |= _quantized_like(like) if step.operators == blocks.RESCALE else {}
             if not (names := usable(step, operands[0] if operands else None)):
                 return
             name = self._least_used((block, len(tensors)), dict.fromkeys(names, 1), dtype)
@@ -211,14 +212,14 @@ class Grower:
         source = self._sources[name, main]
         fixed = {**(_CALIBRATED if self._happens(_AS_A_CONVERTER) else {}), **fixed}
         if main not in self._types:
-            [output, *_] = self._platform.output_slots(source.declaration, 1).values()
+            output = self._consumers[name].output
             fixed["type of output"] = self._one_of([each for each in self._types if each in output.types(main)])
         if not operands and self._happens(_AN_IMAGE):
             fixed["rank"] = 4
         long_axis = source.history.next_long_axis(self._random) if self._happens(_LONG_AXIS) else None
         demand = Demand(is_usual, long_axis, [network.values[each] for each in operands], fixed, in_network=True)
         candidate = source.draw(demand, _EFFORT if operands else _FIRST_EFFORT, network.variants)
-        if not candidate or candidate.spread < _LEAST_SPREAD:
+        if not candidate or candidate.spread < _LEAST_SPREAD or not all(map(_has_a_sane_scale, candidate.results)):
             return None
         return network.add(candidate).outputs[0]
 
@@ -234,3 +235,13 @@ class Grower:
 
     def _one_of(self, options: Sequence[T]) -> T:
         return options[self._random.integers(len(options))]
+
+
+def _quantized_like(tensor: Tensor) -> dict[str, Any]:
+    """The choices that give a result this tensor's type and quantization."""
+    return {"type of output": tensor.dtype, "quantization": tensor.quantization}
+
+
+def _has_a_sane_scale(value: Value) -> bool:
+    """Products can take a network's scales so far that the bounds of a later activation overflow in quantization."""
+    return not value.scale or 1e-7 < value.scale < 1e3

@@ -11,9 +11,10 @@ from nnspec.generator.platforms import Platform
 from nnspec.model.arithmetic import LITERT
 from nnspec.model.dtypes import DType, LiteRtType, NnapiType
 from nnspec.model.errors import Location
-from nnspec.model.graph import Operation
+from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
 from nnspec.operators.litert import BUILTINS, conditions, require_builtin
+from nnspec.operators.litert.buffers import may_be_overwritten
 from nnspec.operators.litert.layout import Kind, Place
 from nnspec.operators.litert.mapping import BY_OPERATOR
 from nnspec.operators.nnapi import OPERATORS
@@ -83,6 +84,9 @@ class LiteRt(Platform):
         declaration.check(operation)
         require_builtin(operation)
 
+    def computes_wrongly(self, graph: Graph) -> bool:
+        return may_be_overwritten(graph)
+
     def finished(self, test: TestCase, name: str) -> TestCase:
         return replace(test, name=f"litert_{name}", location=Location(Path(f"litert_{name}", "desc.json")))
 
@@ -99,9 +103,12 @@ def _input_slot(declaration: Declaration, slot: Slot, place: Place, is_weights: 
         return replace(own, types=same if is_element else lambda _: INT32, options=slot.options)
     if is_weights:
         return replace(own, types=lambda main: INT8 | PER_CHANNEL if main in INT8 | SYMM16 else same(main))
+    if slot.is_bias:
+        refusals = BY_OPERATOR[declaration.name].refusals
+        wide = INT64 if conditions.NARROW_BIAS in refusals else INT32 | INT64
+        is_optional = conditions.NO_BIAS not in refusals
+        return replace(own, types=lambda main: wide if main in SYMM16 else slot.types(main), optional=is_optional)
     ranks = slot.ranks if len(slot.ranks) == 1 else own.ranks
     return (
-        own
-        if slot.is_bias or (slot.litert and Trait.ELEMENTWISE in declaration.traits)
-        else replace(own, types=slot.types, ranks=ranks)
+        own if slot.litert and Trait.ELEMENTWISE in declaration.traits else replace(own, types=slot.types, ranks=ranks)
     )

@@ -27,8 +27,6 @@ def filled(sketch: Sketch, draw: Chooser, ill_conditioned: int) -> Sketch:
     open_roles = [role for role, value in sketch.operands.items() if not value.is_known]
     magnitude = _magnitude(sketch, draw) if open_roles else 0
     for position, (role, value) in enumerate(sketch.operands.items()):
-        if role in sketch.existing:
-            _require_in_domain(sketch, role, spans.get(position))
         if role not in open_roles:
             continue
         is_weights = role != sketch.main and value.rank > 1 and declaration.count_terms is not None
@@ -66,17 +64,6 @@ def _magnitude(sketch: Sketch, draw: Chooser) -> float:
         return draw.choice("magnitude", (1, 3))
     is_float = all(out.dtype.is_float for out in sketch.results) and any(x.dtype.is_float for x in sketch.inputs)
     return draw.choice("magnitude", (1, 4, 0.25) if is_float else (1, 4, 0.25, 30))
-
-
-def _require_in_domain(sketch: Sketch, role: str, span: Span | None) -> None:
-    """A network's tensor has the values that it has, which may not suit the operator."""
-    value = sketch.operands[role]
-    if span and span.low > 0:
-        require(float(value.data.min()) > value.zero_point, "a value is not positive")
-    if Trait.RANKS in sketch.declaration.traits:
-        axis = sketch.settings.get("axis", -1)
-        ordered = np.moveaxis(np.sort(value.data, axis), axis, 0)
-        require((ordered[1:] != ordered[:-1]).all(), "the specification leaves ties open")
 
 
 def _add_infinities(sketch: Sketch, draw: Chooser) -> None:

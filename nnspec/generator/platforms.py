@@ -11,7 +11,7 @@ from nnspec.judge.compliance import needed_version, without_defaults
 from nnspec.model.arithmetic import NNAPI, Arithmetic
 from nnspec.model.dtypes import DType, NnapiType
 from nnspec.model.errors import Location
-from nnspec.model.graph import Operation
+from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import NnapiTest, TestCase
 from nnspec.operators.nnapi import STANDARD
 from nnspec.operators.nnapi.declaration import Declaration
@@ -52,6 +52,10 @@ class Platform:
 
     def check(self, declaration: Declaration, operation: Operation) -> None:
         declaration.check(operation)
+
+    def computes_wrongly(self, graph: Graph) -> bool:
+        """Whether the platform's own reference may fail a network of operations that it gets right one by one."""
+        return False
 
     def finished(self, test: TestCase, name: str) -> TestCase:
         """The test under its name, with the version that Android's validation gives it.

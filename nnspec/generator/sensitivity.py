@@ -9,7 +9,7 @@ import numpy as np
 
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
-from nnspec.model.errors import InvalidError
+from nnspec.model.errors import InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.runtime.interpreter import Interpreter
@@ -53,7 +53,7 @@ def shows_an_error(
         try:
             with np.errstate(all="ignore"):
                 results = OPERATORS[operation.operator].evaluate(operation, inputs, runtime)
-        except InvalidError:  # what a device gives then is not defined
+        except (InvalidError, UnsupportedError):  # what a device gives then is not defined
             return False
         for out, data in zip(operation.outputs, results, strict=True):
             if out in outputs and _is_clearly_off(data, values[out]):

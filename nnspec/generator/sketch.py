@@ -15,6 +15,7 @@ from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Operation, Quantization, Tensor, Value
 from nnspec.operators.nnapi.declaration import Declaration
 from nnspec.operators.nnapi.operands import Slot
+from nnspec.operators.registry import Trait
 from nnspec.runtime.interpreter import Interpreter
 
 _MOST_VALUES = 8000
@@ -88,10 +89,8 @@ def peer_roles(declaration: Declaration, slots: Mapping[str, Slot]) -> list[str]
 
 
 def sketched(platform: Platform, declaration: Declaration, main: DType, draw: Chooser) -> Sketch:
-    """Raises `InvalidError` for choices that do not go together."""
+    """An operation of the signature in `draw.slots`. Raises `InvalidError` for choices that do not go together."""
     assert declaration.example
-    count = draw.choice("operands", (3, 4, 3, 2, 6)) if declaration.parameters.is_variadic else 0
-    draw.slots = draw.choice("signature", platform.signatures(declaration, count))
     example = declaration.example(draw)
     operands = _placed(declaration, main, example, draw)
     existing = frozenset(operands)
@@ -111,6 +110,8 @@ def sketched(platform: Platform, declaration: Declaration, main: DType, draw: Ch
     sketch = Sketch(platform, declaration, draw.slots, {role: operands[role] for role in draw.slots}, results, existing)
     sizes = [value.size for role, value in operands.items() if role not in existing]
     _require_small(draw, sizes)
+    if existing:
+        _require_suitable_values(sketch)
     shapes = declaration.result_shapes(sketch.operation, sketch.inputs)
     sketch.results = [replace(tensor, shape=shape or ()) for tensor, shape in zip(results, shapes, strict=True)]
     _require_small(draw, sizes + [tensor.size for tensor in sketch.results])
@@ -130,6 +131,18 @@ def _placed(declaration: Declaration, main: DType, example: Mapping[str, Any], d
         fitting = [role for role in free if example[role] == value.shape] or free[:1]
         placed[draw.choice("position", fitting) if not placed else fitting[0]] = value
     return placed
+
+
+def _require_suitable_values(sketch: Sketch) -> None:
+    """A network's tensors have the values that they have, which may not suit the operator."""
+    spans = sketch.declaration.domains(sketch.operation)
+    for position, (role, value) in enumerate(sketch.operands.items()):
+        if role in sketch.existing and position in spans and spans[position].low > 0:
+            require(float(value.data.min()) > value.zero_point, "a value is not positive")
+        if role in sketch.existing and Trait.RANKS in sketch.declaration.traits:
+            axis = sketch.settings.get("axis", -1)
+            ordered = np.moveaxis(np.sort(value.data, axis), axis, 0)
+            require((ordered[1:] != ordered[:-1]).all(), "the specification leaves ties open")
 
 
 def _operand(tensor: Tensor, slot: Slot, given: Any) -> Value:

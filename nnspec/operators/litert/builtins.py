@@ -77,6 +77,7 @@ _row(
 _row(
     "DEPTHWISE_CONV_2D", "DepthwiseConv2D", f"0 1 2! {_WINDOW} multiplier activation {_DILATION}", "f32 u8 i8:3 i16:5",
     when.UINT8_BY_CHANNEL, when.IGNORED_ZERO_POINT, when.INT16_FILTER, when.INT4_DEPTHWISE, when.HUGE_GAIN,
+    when.NARROW_BIAS,
     later={
         2: lambda use: use.options["dilation_w"] * use.options["dilation_h"] != 1,
         4: when.is_hybrid,
@@ -135,7 +136,7 @@ _row(
 # Elementwise operators.
 _SUM = "0 1 activation shifts_int16"
 _row(
-    "ADD", "Add", _SUM, "f32 u8 i32 i16 i8:2 i64:4 f16:6", broadcasting(6),
+    "ADD", "Add", _SUM, "f32 u8 i32 i16 i8:2 i64:4 f16:6", broadcasting(6), when.SHIFTED_BROADCAST,
     later={3: lambda use: use.x.dtype in SYMM16 and not use.options["shifts_int16"], 5: when.is_unscaled},
 )  # fmt: skip
 _row(
@@ -152,7 +153,7 @@ _row("ATAN2", "ATan2", "0 1", "f32", Refusal("to broadcast", when.broadcasts_pas
 _row("FLOOR_DIV", "FloorDiv", "0 1", "i32 f32:2 i8:3 i16:3", broadcasting(4))
 _row("FLOOR_MOD", "FloorMod", "0 1", "f32 i32 i64 i8:2 i16:2", broadcasting(4))
 _row("POW", "Pow", "0 1", "f32 i32", broadcasting(4))
-_row("PRELU", "", "0 1", "f32 u8 i8 i16", broadcasting(4), when.INT16_SLOPE)
+_row("PRELU", "", "0 1", "f32 u8 i8 i16", broadcasting(4), when.INT16_SLOPE, when.LARGER_SLOPES)
 _row("SQUARED_DIFFERENCE", "SquaredDifference", "0 1", "f32 i32 i8:2", broadcasting(6))
 for _name in ("MAXIMUM", "MINIMUM"):
     _row(
@@ -178,7 +179,7 @@ _row("ABS", "Abs", "0", "f32 i8:2 i16:3 i32:5", later={4: when.is_unscaled})
 _row("CEIL", "", "0", "f32")
 _row("COS", "Cos", "0", "f32 f16:2")
 _row("ELU", "", "0 =1.0", "f32 i8")
-_row("EXP", "Exp", "0", "f32 i8:2 i16:2")
+_row("EXP", "Exp", "0", "f32 i8:2 i16:2", when.COARSE_TABLE)
 _row("FLOOR", "", "0", "f32")
 _row("GELU", "Gelu", "0 approximate", "f32 u8:2 i8:2 i16:2")
 _row("HARD_SWISH", "HardSwish", "0", "f32 u8 i8")
@@ -210,7 +211,7 @@ _row(
     later={5: lambda use: use.x.quantization.channel_scales, 6: lambda use: use.x.nnapi.is_int4},
 )  # fmt: skip
 _row(
-    "QUANTIZE", "Quantize", "0", "f32 u8 i8 i16 i32",
+    "QUANTIZE", "Quantize", "0", "f32 u8 i8 i16 i32", when.INT16_TO_UINT8,
     later={2: lambda use: use.out.dtype in SYMM16, 3: lambda use: use.out.quantization.channel_scales},
 )  # fmt: skip
 

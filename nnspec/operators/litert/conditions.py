@@ -107,6 +107,18 @@ def fixed_output(steps: int, zero_point: int) -> Refusal:
     return Refusal(f"an output whose scale is not 1/{steps}, or whose zero point is another", applies)
 
 
+def _broadcasts_with_shifts(use: Invocation) -> bool:
+    """Whether ADD's old int16 kernel, which is for scales that are powers of two, would have to broadcast."""
+    if not (use.x.dtype in SYMM16 and use.options["shifts_int16"] and broadcasts_past(0)(use)):
+        return False
+    scales = [tensor.scale for tensor in (use.x, use.weights, use.out)]
+    return all(scale and abs(math.log2(scale) - round(math.log2(scale))) < 1e-3 for scale in scales)
+
+
+SHIFTED_BROADCAST = Refusal("to broadcast int16 at scales that are powers of two", _broadcasts_with_shifts)
+NARROW_BIAS = Refusal("an int32 bias beside int16 inputs", has_narrow_bias)
+LARGER_SLOPES = Refusal("slopes that are broadcast over a smaller input", lambda use: use.x.shape != use.out.shape)
+INT16_TO_UINT8 = Refusal("to make uint8 of int16", lambda use: use.x.dtype in SYMM16 and use.out.dtype in UINT8)
 ONE_SCALE = Refusal("operands of different scales or zero points", _rescales)
 ONE_SIGNED_SCALE = ONE_SCALE._replace(applies=lambda use: use.x.dtype not in UINT8 and _rescales(use))
 UINT8_BY_CHANNEL = Refusal(
@@ -175,6 +187,11 @@ BATCH_MAJOR_LINK = Defect(
     "gives the backward cell the wrong input when a batch-major layer is linked in parallel",
     lambda use: use.given(9) and not use.given(10) and not use.options["time_major"],
     is_followed=False,
+)
+COARSE_TABLE = Defect(
+    "overflows in its table, because the input's range is so wide",
+    lambda use: use.x.dtype in SYMM16 and use.x.scale * 2**15 > 64,
+    is_followed=True,
 )
 INT16_FILTER = Defect("misreads an int16 filter", lambda use: use.weights.dtype in SYMM16, is_followed=False)
 INT4_DEPTHWISE = Defect(

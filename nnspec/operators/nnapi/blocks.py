@@ -21,7 +21,7 @@ _WEIGHTS = {
     5: f"{RESCALE} PAD RESHAPE TRANSPOSE TRANSPOSE_CONV_2D CONCATENATION",
     3.5: f"{_ARITHMETIC} {_CLAMPS} {_RESIZES} MEAN",
     2: "BATCH_MATMUL REDUCE_SUM SOFTMAX LOGISTIC TANH HARD_SWISH LEAKY_RELU PAD_V2 STRIDED_SLICE SLICE SPLIT",
-    0.25: "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL SELECT RANK SHAPE",
+    0.25: "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL SELECT SELECT_V2 RANK SHAPE FLOOR_DIV FLOOR_MOD",
 }
 WEIGHTS = {operator: weight for weight, operators in _WEIGHTS.items() for operator in operators.split()}
 """How often networks have an operator, if not 1: layers most, and then what compilers fold into a neighbour."""
