@@ -82,9 +82,13 @@ def _shares(weights: Sequence[int], processes: int) -> list[list[int]]:
 
 
 def in_order(
-    work: Callable[[Item], Result], items: Sequence[Item], weights: Sequence[int], processes: int
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    weights: Sequence[int],
+    processes: int,
+    counted: Callable[[int], object] = lambda count: None,
 ) -> Generator[Result | Died]:
-    """`work(item)` for each item."""
+    """`work(item)` for each item. `counted` hears how many are done, in whatever order."""
     pending = deque(_shares(weights, processes))
     busy: dict[object, _Worker[Item, Result]] = {}
     done: dict[int, Result | Died] = {}
@@ -107,6 +111,7 @@ def in_order(
                         pending.extendleft([each] for each in reversed(worker.positions))
                     else:
                         done[worker.positions[0]] = results
+                    counted(position + len(done))
                     if pending and not isinstance(results, Died):
                         employ(worker)
                         continue

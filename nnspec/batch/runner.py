@@ -32,9 +32,6 @@ class Finished(NamedTuple):
 
     outcomes: list[Outcome]
     warnings: list[SourceWarning]
-    total: int
-    """How many such there are in all."""
-    unit: str
 
 
 class _Drafted(NamedTuple):
@@ -52,31 +49,47 @@ def gather(paths: Sequence[Path], skip: Path | None, modules: tuple[Path, ...] =
 
 
 def process(
-    job: Job, chosen: Sequence[Source], selection: Selection, destination: Destination, processes: int
+    job: Job,
+    chosen: Sequence[Source],
+    selection: Selection,
+    destination: Destination,
+    processes: int,
+    announce: Callable[[int, int, str], object],
 ) -> Generator[Finished]:
+    """`announce` hears how many are done, of how many, and whether those are files or tests."""
     work, publish = _Work(job, selection, destination.workspace, limits.current()), job.publisher(destination)
+    announce(0, len(chosen), "files")
     if job.is_divisible and len(chosen) < _FEW_FOR_EACH * processes:
         found = [(source, work.read(source)) for source in chosen]
         parts = [(source, [test]) for source, (tests, _) in found for test in tests]
         for _, (_, drafted) in found:
-            yield Finished(_published(drafted, publish), drafted.warnings, 0, "tests")
-        unit, blamed = "tests", [passed(test) for _, [test] in parts]
-        results = _each(_Parts(work, parts), range(len(parts)), [1] * len(parts), processes)
+            yield Finished(_published(drafted, publish), drafted.warnings)
+        blamed, counted = [passed(test) for _, [test] in parts], lambda done: announce(done, len(parts), "tests")
+        results = _each(_Parts(work, parts), range(len(parts)), [1] * len(parts), processes, counted)
     else:
-        unit, blamed = "files", [Outcome(source.stem, source.path) for source in chosen]
-        results = _each(work, chosen, [_size(source) for source in chosen], processes)
+        blamed = [Outcome(source.stem, source.path) for source in chosen]
+        sizes = [_size(source) for source in chosen]
+        results = _each(work, chosen, sizes, processes, lambda done: announce(done, len(chosen), "files"))
     with closing(results):
         for outcome, result in zip(blamed, results, strict=True):
             if isinstance(result, pool.Died):
                 result = _Drafted([Piece([outcome.failed(Error(f"the worker process died ({result.cause})"))])], [])
-            yield Finished(_published(result, publish), result.warnings, len(blamed), unit)
+            yield Finished(_published(result, publish), result.warnings)
     job.finish(destination)
 
 
 def _each(
-    work: Callable[[Item], _Drafted], items: Sequence[Item], weights: Sequence[int], processes: int
+    work: Callable[[Item], _Drafted],
+    items: Sequence[Item],
+    weights: Sequence[int],
+    processes: int,
+    counted: Callable[[int], object],
 ) -> Generator[_Drafted | pool.Died]:
-    return pool.in_order(work, items, weights, processes) if len(items) > 1 else (work(item) for item in items)
+    counted(0)
+    if len(items) > 1:
+        yield from pool.in_order(work, items, weights, processes, counted)
+    else:
+        yield from map(work, items)
 
 
 def _published(drafted: _Drafted, publish: Publisher) -> list[Outcome]:

@@ -75,17 +75,19 @@ class Batch:
 
     def outcomes(self, job: Job, doing: str = "") -> Generator[list[Outcome]]:
         """The outcomes of each source, or of each test, as they come."""
-        finished = runner.process(job, self.chosen, self.selection, self.destination, self.processes)
         failures = 0
+
+        def announce(done: int, total: int, unit: str) -> None:
+            remarks = [unit, doing, f"failures so far: {failures:,}" * bool(failures)]
+            bar.update(", ".join(filter(None, remarks)), total, advance=done - bar.done)
+
+        finished = runner.process(job, self.chosen, self.selection, self.destination, self.processes, announce)
         with closing(finished), progress.bar() as bar:
-            bar.update(", ".join(filter(None, ["files", doing])), len(self.chosen), advance=0)
-            for outcomes, warnings, total, unit in finished:
+            for outcomes, warnings in finished:
                 for warning in () if isinstance(job, ListTests) else warnings:
                     messages.show(warning, "warning")
                 self._seen.update(outcome.name for outcome in outcomes)
                 failures += sum(not each and each.status is not Status.UNSUPPORTED for each in outcomes)
-                remarks = [unit, doing, f"failures so far: {failures:,}" * bool(failures)]
-                bar.update(", ".join(filter(None, remarks)), total, advance=bool(total))
                 yield outcomes
 
     def narrowed(self, tests: Iterable[Outcome], sources: Iterable[Path] = ()) -> Batch:

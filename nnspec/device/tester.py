@@ -20,8 +20,8 @@ from nnspec.device.verdicts import Trial, with_run
 from nnspec.diagnose.compare import Comparison
 from nnspec.diagnose.results import DeviceResults, GivenResults
 from nnspec.diagnose.trace import Labels
-from nnspec.judge.agreement import Steps
 from nnspec.judge.outcome import Outcome, Status
+from nnspec.judge.steps import Steps
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, require
 from nnspec.model.options import Options

@@ -12,9 +12,10 @@ from nnspec.diagnose import conventions
 from nnspec.diagnose.conventions import Convention, Replay
 from nnspec.diagnose.results import DeviceResults
 from nnspec.diagnose.trace import FOLDER, Labels
-from nnspec.judge.agreement import Judge, Steps
+from nnspec.judge.agreement import Judge
 from nnspec.judge.differences import Differences
 from nnspec.judge.outcome import Findings, Outcome, mismatched, passed
+from nnspec.judge.steps import Steps
 from nnspec.model.arithmetic import Arithmetic
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import Error, InvalidError
@@ -146,6 +147,11 @@ class Comparison:
     def _judge(self) -> Judge:
         return Judge(self.test, self.exact, exact_integers=True, steps=self.steps)
 
+    @cached_property
+    def _judge_without_steps(self) -> Judge:
+        """A convention must give the device's integers exactly, whatever the tolerance."""
+        return replace(self._judge, steps=None) if self.steps else self._judge
+
     def _divergences(self) -> list[Divergence]:
         """Run each operation on the device's own inputs, where it gave them, so that errors do not pile up."""
         labels, found = self._labels(), list[Divergence]()
@@ -182,7 +188,7 @@ class Comparison:
 
     def _fits(self, arithmetic: Arithmetic) -> bool:
         """Whether a whole run in this arithmetic gives all that the device gave."""
-        labels, judge = self._labels(), replace(self._judge, steps=None) if self.steps else self._judge
+        labels, judge = self._labels(), self._judge_without_steps
 
         def observe(graph: Graph, operation: Operation, inputs: Sequence[Value], outputs: Sequence[Value]) -> None:
             for value in outputs:

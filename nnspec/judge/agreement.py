@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from nnspec.judge.allowance import Allowance, of_intermediates
 from nnspec.judge.differences import Differences, as_meant
+from nnspec.judge.steps import Steps, float_errors
 from nnspec.model.dtypes import Array, NnapiType
 from nnspec.model.errors import require
 from nnspec.model.graph import OperatorSet, Tensor
@@ -22,18 +22,6 @@ _HALF = Tolerance(absolute=5 * 2.0**-10, relative=5 * 2.0**-10)
 _MOST_IN_SUBGRAPH = 2.0**-6
 _WEAK = 0.1
 """An output is a weak check if the tolerance exceeds this share of most of its values."""
-
-
-class Steps(NamedTuple):
-    """How far a device's integers may be off."""
-
-    most: int = 0
-    only_quantized: bool = False
-    """Indices and other integers without a scale must still be equal."""
-
-    def allowed_for(self, tensor: Tensor) -> int:
-        is_plain = self.only_quantized and not (tensor.quantization.scale or tensor.quantization.channel_scales)
-        return self.most if tensor.dtype.is_integer and not is_plain else 0
 
 
 @dataclass(frozen=True)
@@ -112,7 +100,8 @@ class Judge:
         if self.share_of_largest:
             return np.full(expected.shape, self.share_of_largest * sizes.max(initial=0))
         if self.tolerance:
-            return np.asarray(self.tolerance.absolute + self.tolerance.relative * sizes)
+            of_steps = self.steps.most * self._step_errors.get(tensor, np.zeros(())) if self.steps else 0
+            return np.asarray(self.tolerance.absolute + self.tolerance.relative * sizes + of_steps)
         if self._allowance_of(tensor):
             return np.zeros(expected.shape)
         # A subgraph's tensor has other values on each pass.
@@ -170,6 +159,10 @@ class Judge:
     @property
     def _is_nnapi(self) -> bool:
         return self.test.graph.operator_set is OperatorSet.NNAPI
+
+    @cached_property
+    def _step_errors(self) -> dict[Tensor, Array]:
+        return float_errors(self.test)
 
     @cached_property
     def _of_outputs(self) -> Allowance:

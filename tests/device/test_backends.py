@@ -11,7 +11,8 @@ import nnspec
 from nnspec.device import backends
 from nnspec.device.backend import Backend
 from nnspec.device.backends.litert import _left_to_the_cpu
-from tests.support import command, functions
+from nnspec.model.dtypes import NnapiType
+from tests.support import command, functions, litert
 from tests.support.command import EDGES, STROKES
 
 
@@ -152,3 +153,18 @@ def test_another_package_adds_a_device(tmp_path):
     listed = command.nnspec("devices", cwd=tmp_path)
     assert "acme 1.5" in listed.out and "xnnpack" in listed.out and '"broken" cannot be loaded' in listed.err
     assert command.nnspec("test", EDGES, "--device", "acme", cwd=tmp_path).status == 0
+
+
+def test_a_hybrid_layer_may_quantize_its_input_in_another_way_but_may_not_lose_a_weight():
+    random = np.random.default_rng(0)
+    weights = random.integers(-127, 128, (8, 64)).astype(np.int8)
+    x, y = (nnspec.Tensor(name, NnapiType.TENSOR_FLOAT32, (4, size)) for name, size in (("x", 64), ("y", 8)))
+    w = nnspec.Tensor("w", NnapiType.TENSOR_QUANT8_ASYMM_SIGNED, weights.shape, nnspec.Quantization(0.01), weights)
+    [test] = nnspec.loads(litert.model([litert.call("FULLY_CONNECTED", x, w, out=y, options="FullyConnected")]))
+
+    def in_floats(kept):
+        return lambda test: [(test.input_arrays[0][:, :kept] @ weights[:, :kept].T * 0.01).astype(np.float32)]
+
+    outcomes = [nnspec.test(test, in_floats(kept), tolerance=steps)[0] for kept, steps in ((64, 1), (64, 0), (63, 1))]
+    assert [each.status for each in outcomes] == ["ok", "mismatch", "mismatch"]
+    assert nnspec.test(test, installed("xnnpack"))[0]

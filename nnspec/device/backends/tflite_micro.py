@@ -14,6 +14,12 @@ def _start(options: Mapping[str, str]) -> Run:
     arena = int(options["arena"])
 
     def run(request: Request) -> list[Array]:
+        try:
+            return invoked(request)
+        except RuntimeError:  # it has printed the cause, and its exception says only that something failed
+            raise RuntimeError from None
+
+    def invoked(request: Request) -> list[Array]:
         interpreter = runtime.Interpreter.from_bytes(request.model, arena_size=arena)
         if request.compile_only:
             return []
@@ -33,5 +39,5 @@ TFLITE_MICRO = Backend(
     extra="tflite-micro",
     options={"arena": Option(str(1 << 28), "the bytes of its tensor arena")},
     tolerance=1,
-    says_unsupported=r"(?i)Didn't find op for builtin opcode|not (currently )?supported|only supports?",
+    says_unsupported=r"(?i)Didn't find op|not (currently )?supported|\bonly\b.*support|type [!=]= kTfLite",
 )
