@@ -14,7 +14,7 @@ _LABELLED_ERROR = re.compile(r"(?i)(^|[:\]] *|^\[)(fatal |llvm )?error\b *[:\[\]
 _SIGN_OF_ERROR = re.compile(
     r"(?i)(?<!\b0 )(?<!\bno )error|assert|fatal|abort|panic|exception|(?<!\b0 )fail|invalid|cannot"
     r"|unsupported|not (currently )?supported|can't|could not|couldn't|didn't|unable|only.*support"
-    r"|was not true| != "
+    r"|, requires |was not true| != "
 )
 _CHATTER = re.compile(r"(?i)^\W*(info|debug|verbose|warning|note)\b|: (warning|note|remark):")
 _PLACE = re.compile(r"^\S+:[0-9]+(:[0-9]+)?: *")

@@ -39,5 +39,6 @@ TFLITE_MICRO = Backend(
     extra="tflite-micro",
     options={"arena": Option(str(1 << 28), "the bytes of its tensor arena")},
     tolerance=1,
-    says_unsupported=r"(?i)Didn't find op|not (currently )?supported|\bonly\b.*support|type [!=]= kTfLite",
+    says_unsupported=r"(?i)Didn't find op|not (currently )?supported|\bonly\b.*support"
+    r"|Unsupported type|type [!=]= (kTfLite|expected_type)|type is .*, requires",
 )
