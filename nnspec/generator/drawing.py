@@ -70,9 +70,10 @@ class OperationSource:
 
     def _search(self, demand: Demand, effort: Effort, variants: Mapping[Tensor, Variants]) -> Candidate | None:
         oversized, dull = 0, []
+        counts = [count for count in _OPERAND_COUNTS if count > 2 * bool(demand.operands)]  # a network joins something
         for _ in range(effort.shapes):
             draw, best = Chooser(self.history, self.random, demand, oversized), None
-            count = draw.choice("operands", _OPERAND_COUNTS) if self.declaration.parameters.is_variadic else 0
+            count = draw.choice("operands", counts) if self.declaration.parameters.is_variadic else 0
             draw.slots = draw.choice("signature", self._signatures[count])
             try:
                 sketch = sketched(self.platform, self.declaration, self.main, draw)

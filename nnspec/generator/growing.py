@@ -33,8 +33,8 @@ _CALIBRATED = {"margin": 1, "scales": "", "multiplier's exponent": None, "zero p
 
 # How often each thing happens.
 _SHORTER, _UNUSED_RESULT, _AN_IMAGE = 0.12, 0.3, 0.7  # of networks
-_BLOCK, _BRANCH, _JOIN = 0.09, 0.15, 0.22  # of steps
-_USUAL, _AS_A_CONVERTER, _PARTNER, _SAME_TENSOR, _LONG_AXIS = 0.6, 0.7, 0.5, 0.15, 0.1  # of operations
+_BLOCK, _BRANCH, _JOIN, _REPEAT = 0.06, 0.12, 0.17, 0.015  # of steps
+_USUAL, _AS_A_CONVERTER, _PARTNER, _SAME_TENSOR, _LONG_AXIS = 0.6, 0.7, 0.5, 0.2, 0.08  # of operations
 
 
 class _Consumer(NamedTuple):
@@ -92,7 +92,9 @@ class Grower:
             if (room := length - len(network.operations)) <= 0:
                 break
             source = self._a_source(network) if network.operations else None
-            if self._happens(_BLOCK if source else 3 * _BLOCK):
+            if source and self._happens(_REPEAT):
+                network.repeat(self._one_of(network.operations))
+            elif self._happens(_BLOCK if source else 3 * _BLOCK):
                 self._add_block(network, source, dtype, room)
             else:
                 self._add_operation(network, source, dtype, room)
@@ -216,7 +218,8 @@ class Grower:
             fixed["type of output"] = self._one_of([each for each in self._types if each in output.types(main)])
         if not operands and self._happens(_AN_IMAGE):
             fixed["rank"] = 4
-        long_axis = source.history.next_long_axis(self._random) if self._happens(_LONG_AXIS) else None
+        wants_long = self._happens(_LONG_AXIS if operands else 3 * _LONG_AXIS)
+        long_axis = source.history.next_long_axis(self._random) if wants_long else None
         demand = Demand(is_usual, long_axis, [network.values[each] for each in operands], fixed, in_network=True)
         candidate = source.draw(demand, _EFFORT if operands else _FIRST_EFFORT, network.variants)
         if not candidate or candidate.spread < _LEAST_SPREAD or not all(map(_has_a_sane_scale, candidate.results)):

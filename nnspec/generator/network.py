@@ -17,6 +17,8 @@ from nnspec.model.dtypes import Array, frozen
 from nnspec.model.errors import Location
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase
+from nnspec.operators.nnapi import OPERATORS
+from nnspec.runtime.interpreter import Interpreter
 
 
 @dataclass
@@ -63,6 +65,28 @@ class Network:
         self.operations.append(replace(sketch.operation, inputs=tuple(inputs), outputs=tuple(outputs)))
         return self.operations[-1]
 
+    def repeat(self, operation: Operation) -> None:
+        """Add a second operation on the very same operands. If it has weights, its result gets another scale."""
+        declaration, number = OPERATORS[operation.operator], len(self.operations) + 1
+        factor = 1.5 if any(operand.slot.is_bias for operand in declaration.operands(operation)) else 1
+        outputs = tuple(
+            replace(
+                out,
+                name=f"{out.name}_again_{number}",
+                quantization=replace(out.quantization, scale=out.quantization.scale * factor),
+            )
+            for out in operation.outputs
+        )
+        twin, inputs = replace(operation, outputs=outputs), [self.values[tensor] for tensor in operation.inputs]
+        with np.errstate(all="ignore"):
+            results = declaration.evaluate(twin, inputs, Interpreter(arithmetic=self.platform.arithmetic))
+        for old, new, data in zip(operation.outputs, outputs, results, strict=True):
+            self.values[new] = Value(new, data)
+            if old in self.variants:
+                self.variants[new] = self.variants[old]
+        self.operations.append(twin)
+        self.aims.append("two operations that share their operands")
+
     def as_test(self, unused: Collection[Tensor] = ()) -> TestCase:
         """The test, as yet without a name. Its outputs are the results that nothing reads, but for the `unused`.
 
@@ -103,6 +127,8 @@ def _fed_roles(candidate: Candidate) -> set[str]:
     has_weights = sketch.declaration.count_terms and len(peers) != 2
     if not has_weights and draw.choice("constant operands", ("none", "some", "some")) == "none":
         return set(data)
+    if has_weights and sketch.existing and len(data) < 3 and draw.choice("weights are an input", (True, *[False] * 11)):
+        return set(data[:1])
     return set() if sketch.existing else {draw.choice("input", peers[:1] if has_weights else peers or data)}
 
 

@@ -13,7 +13,7 @@ from nnspec.generator.sketch import Sketch
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Quantization
-from nnspec.operators.nnapi.quantization import dequantize
+from nnspec.operators.nnapi.quantization import OVERFLOW, dequantize
 from nnspec.operators.nnapi.types import PER_CHANNEL, SCALED, UINT8
 from nnspec.operators.registry import Span, Trait
 
@@ -72,6 +72,7 @@ def _add_infinities(sketch: Sketch, draw: Chooser) -> None:
     if not (main and main.dtype.is_float and main.size >= 4 and traits & (Trait.MOVES | Trait.ELEMENTWISE)):
         return
     is_defined = Trait.STEPWISE not in traits and not any(out.dtype.is_integer for out in sketch.results)
+    is_defined &= OVERFLOW not in sketch.declaration.quirks  # the references clamp an infinity, and devices need not
     if sketch.main and is_defined and draw.choice("infinities", (False, True, False, False)):
         data = main.data.copy()
         data.flat[draw.random.choice(data.size, 2, replace=False)] = np.inf, -np.inf

@@ -48,7 +48,7 @@ class Platform:
 
     def rules_on_numbers(self, declaration: Declaration, main: DType) -> Mapping[str, Any]:
         """The choices of scales and values that the platform makes for an operator, beyond its declaration."""
-        return {"own scale": False, "symmetric weights": False}
+        return {"own scale": False, "symmetric weights": False, "weights are an input": False}
 
     def check(self, declaration: Declaration, operation: Operation) -> None:
         declaration.check(operation)

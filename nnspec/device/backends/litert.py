@@ -10,6 +10,8 @@ from typing import Any
 
 from nnspec.device.backend import Backend, Option, Request, Run
 from nnspec.model.dtypes import Array
+from nnspec.model.testcase import TestCase
+from nnspec.operators.nnapi.types import SYMM16
 
 
 def _start(kernels: str, options: Mapping[str, str]) -> Run:
@@ -60,6 +62,15 @@ def _left_to_the_cpu(nodes: list[dict[str, Any]]) -> list[str]:
     return [node["op_name"] for node in own if node["index"] not in delegated]
 
 
+def _optimized_lacks(test: TestCase) -> str | None:
+    """LiteRT's own tests allow these kernels 16 steps."""
+    for operation in (each for graph in test.graph.walk() for each in graph.operations):
+        x = operation.inputs[0] if operation.operator in ("LOGISTIC", "TANH") else None
+        if x and x.dtype in SYMM16 and any(abs(x.scale * steps - 1) < 1e-3 for steps in (2048, 4096)):
+            return f"at this scale, int16 {operation.operator} is another approximation than the reference's"
+    return None
+
+
 _THREADS = {"threads": Option("1", "the threads of one interpreter")}
 _DELEGATE = {
     "delegate": Option("", "the path of a delegate's shared library"),
@@ -79,5 +90,6 @@ OPTIMIZED = replace(
     summary="LiteRT's optimized kernels",
     start=partial(_start, "BUILTIN_WITHOUT_DEFAULT_DELEGATES"),
     tolerance=1,
+    lacks=_optimized_lacks,
 )
 XNNPACK = replace(OPTIMIZED, summary="LiteRT's XNNPACK delegate", start=partial(_start, "BUILTIN"), options=_THREADS)

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 
 from nnspec.device.backend import Backend, Option, Request, Run
 from nnspec.model.dtypes import Array
+from nnspec.model.testcase import TestCase
+from nnspec.operators.litert import invocation_of
+from nnspec.operators.nnapi.types import SYMM16
 
 
 def _start(options: Mapping[str, str]) -> Run:
@@ -31,6 +34,23 @@ def _start(options: Mapping[str, str]) -> Run:
     return run
 
 
+def _lacks(test: TestCase) -> str | None:
+    for operation in (each for graph in test.graph.walk() for each in graph.operations):
+        builtin, use = invocation_of(operation)
+        if builtin.name == "STRIDED_SLICE" and use.options["offset"]:
+            return "STRIDED_SLICE has no offset option"
+        if builtin.name == "MIRROR_PAD" and use.x.dtype.storage.name not in ("float32", "int8"):
+            return "MIRROR_PAD takes only float32 and int8"
+        if builtin.name == "RSQRT" and use.x.dtype in SYMM16:
+            return "int16 RSQRT is another approximation than LiteRT's, and a few steps from it"
+    return None
+
+
+_DECLINES = (
+    r"Didn't find op|not (currently )?support|unsupported type|\bonly\b.*support|type is .*, requires",
+    r"type [!=]= (kTfLite|expected_type)|input dim should not exceed",
+)
+
 TFLITE_MICRO = Backend(
     summary="TFLite Micro's reference kernels",
     formats=("tflite",),
@@ -39,6 +59,6 @@ TFLITE_MICRO = Backend(
     extra="tflite-micro",
     options={"arena": Option(str(1 << 28), "the bytes of its tensor arena")},
     tolerance=1,
-    says_unsupported=r"(?i)Didn't find op|not (currently )?supported|\bonly\b.*support"
-    r"|Unsupported type|type [!=]= (kTfLite|expected_type)|type is .*, requires",
+    lacks=_lacks,
+    says_unsupported=f"(?i){'|'.join(_DECLINES)}",
 )

@@ -36,8 +36,6 @@ def _start(options: Mapping[str, str]) -> Run:
         try:
             with contextlib.redirect_stdout(report):
                 status = vela.main([str(request.written()), "--output-dir", str(request.folder), *flags, *further])
-        except RuntimeError as error:  # its first line is only a heading
-            raise RuntimeError(" ".join(str(error).splitlines()[:4])) from None
         finally:
             print(report.getvalue(), end="")
         if status:

@@ -16,11 +16,11 @@ _ARITHMETIC = "ADD MUL SUB"
 _RESIZES = "RESIZE_NEAREST_NEIGHBOR RESIZE_BILINEAR"
 
 _WEIGHTS = {
-    12: _CONVOLUTIONS,
-    8: f"FULLY_CONNECTED {_POOLS}",
-    5: f"{RESCALE} PAD RESHAPE TRANSPOSE TRANSPOSE_CONV_2D CONCATENATION",
-    3.5: f"{_ARITHMETIC} {_CLAMPS} {_RESIZES} MEAN",
-    2: "BATCH_MATMUL REDUCE_SUM SOFTMAX LOGISTIC TANH HARD_SWISH LEAKY_RELU PAD_V2 STRIDED_SLICE SLICE SPLIT",
+    14: _CONVOLUTIONS,
+    10: f"FULLY_CONNECTED {_POOLS} PAD RESHAPE TRANSPOSE",
+    7: f"{RESCALE} {_CLAMPS} TRANSPOSE_CONV_2D CONCATENATION",
+    4.5: f"{_ARITHMETIC} {_RESIZES} MEAN",
+    3: "BATCH_MATMUL REDUCE_SUM SOFTMAX LOGISTIC TANH HARD_SWISH LEAKY_RELU PAD_V2 STRIDED_SLICE SLICE SPLIT",
     0.25: "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL SELECT SELECT_V2 RANK SHAPE FLOOR_DIV FLOOR_MOD",
 }
 WEIGHTS = {operator: weight for weight, operators in _WEIGHTS.items() for operator in operators.split()}
@@ -82,6 +82,11 @@ BLOCKS: Mapping[str, Sequence[Step]] = {
         Step(f"{_CONVOLUTIONS} {_POOLS}", (0,), _SAME),
         Step(RESCALE, like=1),
         Step("CONCATENATION", (1, 3), _ON_CHANNELS),
+    ],
+    "a pyramid of pools": [
+        Step(_POOLS, choices=_SAME),
+        Step(_POOLS, (0,), _window(5)),
+        Step("CONCATENATION", (0, 1, 2), {**_ON_CHANNELS, "operands": 4}),
     ],
     "a skip connection around a smaller image": [
         Step(_POOLS, choices=_window(2, stride=2, scheme=Scheme.VALID)),

@@ -76,8 +76,8 @@ def some_paddings(draw: Draw, axes: int) -> list[list[int]]:
     if draw.is_usual and axes == 4:  # around an image, or after its channels
         side, channels = draw.choice("padding", (([1, 1], 0), ([0, 1], 0), ([2, 2], 0), ([1, 1], 0), ([0, 0], 3)))
         return [[0, 0], side, side, [0, channels]]
-    edges = ("before", "after")
-    return [[draw.choice(f"padding {edge} {axis}", (0, 1, 2, 3)) for edge in edges] for axis in range(axes)]
+    edges, amounts = ("before", "after"), (0, 1, 0, 2, 0) if draw.given else (0, 1, 2, 3)
+    return [[draw.choice(f"padding {edge} {axis}", amounts) for edge in edges] for axis in range(axes)]
 
 
 def _padding_example(draw: Draw) -> Example:
@@ -187,7 +187,8 @@ def _joining_example(draw: Draw) -> Example:
     differing = [at for other in draw.given for at, size in enumerate(other[: len(shape)]) if size != shape[at]]
     axis = differing[0] if differing else axis
     others = {role: resized(shape, axis, draw.size(role, (shape[axis], 1, 4))) for role in list(draw.slots)[1:-1]}
-    return {"inputs.0": shape, **others, "axis": axis}
+    from_end = not draw.slots["inputs.0"].is_strict and draw.choice("from the end", (False, True, False))
+    return {"inputs.0": shape, **others, "axis": axis - len(shape) * from_end}
 
 
 def _requantizes(inputs: list[Tensor], out: Tensor) -> bool:
