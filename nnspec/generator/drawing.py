@@ -19,6 +19,7 @@ from nnspec.model.dtypes import DType
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Declaration
+from nnspec.operators.nnapi.types import BOOL
 
 _OPERAND_COUNTS = (3, 4, 3, 2, 6)
 """For an operator that takes any number of them."""
@@ -110,7 +111,9 @@ def _best_numbers(
         if variants is None:
             ill_conditioned += 1
             continue
-        candidate = Candidate(full, results, variants, spread([value.data for value in results]), draw)
+        is_logical = all(value.dtype in BOOL for value in full.inputs)  # its results have two values at most
+        varied = spread([value.data != 0 if is_logical else value.data for value in results])
+        candidate = Candidate(full, results, variants, varied, draw)
         best = max(best or candidate, candidate, key=lambda each: each.spread)
         if best.spread >= effort.enough_spread:
             break

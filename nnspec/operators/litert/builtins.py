@@ -154,7 +154,7 @@ _row("FLOOR_DIV", "FloorDiv", "0 1", "i32 f32:2 i8:3 i16:3", broadcasting(4))
 _row("FLOOR_MOD", "FloorMod", "0 1", "f32 i32 i64 i8:2 i16:2", broadcasting(4))
 _row("POW", "Pow", "0 1", "f32 i32", broadcasting(4))
 _row("PRELU", "", "0 1", "f32 u8 i8 i16", broadcasting(4), when.INT16_SLOPE, when.LARGER_SLOPES)
-_row("SQUARED_DIFFERENCE", "SquaredDifference", "0 1", "f32 i32 i8:2", broadcasting(6))
+_row("SQUARED_DIFFERENCE", "SquaredDifference", "0 1", "f32 i32 i8:2", broadcasting(6), when.FINE_SQUARES)
 for _name in ("MAXIMUM", "MINIMUM"):
     _row(
         _name, "MaximumMinimum", "0 1", "f32 u8 i32 i64 i8:2 i16:4", broadcasting(5), when.IGNORED_SCALES,

@@ -116,6 +116,10 @@ def _broadcasts_with_shifts(use: Invocation) -> bool:
 
 
 SHIFTED_BROADCAST = Refusal("to broadcast int16 at scales that are powers of two", _broadcasts_with_shifts)
+FINE_SQUARES = Refusal(
+    "an output scale that is so much finer than the inputs'",
+    lambda use: use.x.dtype in INT8 and max(use.x.scale, use.weights.scale) ** 2 >= 2**12 * use.out.scale,
+)
 NARROW_BIAS = Refusal("an int32 bias beside int16 inputs", has_narrow_bias)
 LARGER_SLOPES = Refusal("slopes that are broadcast over a smaller input", lambda use: use.x.shape != use.out.shape)
 INT16_TO_UINT8 = Refusal("to make uint8 of int16", lambda use: use.x.dtype in SYMM16 and use.out.dtype in UINT8)
