@@ -133,7 +133,7 @@ exact = click.option("--exact", is_flag=True, help="Allow no tolerance.")
 exact_floats = click.option("--exact", is_flag=True, help="Allow floats no tolerance.")
 layers = combined(
     click.option("--per-layer", is_flag=True, help="Make a test of each layer, fed with the reference's values."),
-    click.option("--layer", multiple=True, metavar="TENSOR", help="The same, for only the layer that computes this."),
+    click.option("--layer", multiple=True, metavar="TENSOR", help="Make a test of only the layer that computes this."),
 )
 report = click.option("--report", type=PATH, metavar="FILE", help="Write a JSON report.")
 limit = click.option(

@@ -66,7 +66,7 @@ class Keeper:
 
     def placed(self, outcome: Outcome, folder: Path) -> Outcome:
         """The outcome of a failure that is kept in this folder."""
-        place = folder.absolute()
+        place = folder.absolute() if str(folder).startswith("-") else folder
         source = place / device_formats.FORMATS[run_of(outcome).format].source_file
         command = self._command(shlex.quote(str(source)), shlex.quote(str(place.parent)))
         return with_run(outcome, folder=str(folder), command=command)

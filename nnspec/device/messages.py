@@ -16,7 +16,8 @@ _SIGN_OF_ERROR = re.compile(
     r"|unsupported|not (currently )?supported|can't|could not|couldn't|didn't|unable|only.*support"
     r"|, requires |was not true| != "
 )
-_CHATTER = re.compile(r"(?i)^\W*(info|debug|verbose|warning|note)\b|: (warning|note|remark):")
+_CHATTER = re.compile(r"(?i)^\W*(info|debug|verbose|warning|note)\b|: (warning|note|remark):|^reason:|\bignored\b")
+"""Lines that only inform or warn. Vela follows a warning with a line that gives its reason."""
 _PLACE = re.compile(r"^\S+:[0-9]+(:[0-9]+)?: *")
 _INCIDENTAL = [
     (re.compile(r"""(?<![\w>)\]])[\w.~%+@:-]*[/\\][^\s:'",;)]+"""), "PATH"),

@@ -35,8 +35,16 @@ def replied(runner: Runner, request: object) -> Reply:
         reply = Reply(Ending.UNSUPPORTED, error=error.message)
     except (Exception, SystemExit) as error:
         said = error.message if isinstance(error, Error) else str(error)
-        reply = Reply(Ending.REFUSED, f"raised {type(error).__name__}", said, messages=traceback.format_exc())
+        reply = Reply(Ending.REFUSED, f"raised {type(error).__name__}", said, messages=_traceback_of(error))
     return reply._replace(seconds=time.perf_counter() - started)
+
+
+def _traceback_of(error: BaseException) -> str:
+    """The traceback from the device's own code on. Our calls to it would only distract from a bug report."""
+    trace, ours = error.__traceback__, os.path.dirname(__file__)  # noqa: PTH120 - it is compared as text
+    while trace and trace.tb_frame.f_code.co_filename.startswith(ours):
+        trace = trace.tb_next
+    return "".join(traceback.format_exception(type(error), error, trace))
 
 
 class Worker:

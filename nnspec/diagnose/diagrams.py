@@ -22,7 +22,8 @@ Parts = Mapping[Operation | None, Sequence[Part]]
 def diagrams(test: TestCase, translated: TestCase | None = None) -> list[Diagram]:
     parts = _parts(translated) if translated else {}
     listings = channels.listings(test)
-    title = f"{test.graph.operator_set} graph{', and what it becomes in TOSA' if translated else ''}"
+    kind = "LiteRT" if any(operation.litert for operation in test.graph.operations) else test.graph.operator_set
+    title = f"{kind} graph{', and what it becomes in TOSA' if translated else ''}"
     return [
         Diagram(described.role or title, list(_cards(graph, described, parts, listings, graph is test.graph)))
         for graph, described in zip(test.graph.walk(), summary.of_test(test).graphs, strict=True)

@@ -56,7 +56,7 @@ class _Element:
         return np.broadcast_to(values, self.shape or (1,))[self.index or 0].item()
 
     def of_channel(self, values: Array | float) -> Any:
-        """The same, where there is one number, or one for each channel."""
+        """This element's number, where there is one for the whole tensor or one for each channel."""
         return np.ravel(values)[self.channel if np.size(values) > 1 else 0].item()
 
     @property

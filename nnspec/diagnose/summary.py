@@ -62,7 +62,7 @@ class TensorSummary:
 class OperandSummary:
     role: str
     name: str
-    """That of its tensor, or in TOSA of its subgraph."""
+    """The name of its tensor, or in TOSA of its subgraph."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from tests.support.command import EDGES
         ("0 errors\nAssertion `n > 0' failed.\nAborted", "Assertion `n > 0' failed."),
         ("loading\nout of tiles\n    ^~~~\n", "out of tiles"),
         ("Validation error:\nReshape:\n - bad type", "Validation error: Reshape: - bad type"),
+        ("Warning (a)\nReason: Unsupported\n\tCould not find a block", "Could not find a block"),
         ("INFO: Created a delegate\n", ""),
     ],
 )
