@@ -17,6 +17,7 @@ from nnspec.model.graph import OperatorSet, Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.completing import completed
+from nnspec.runtime.plan import validate
 from nnspec.runtime.seeding import on_runnable, with_seeded_inputs
 
 
@@ -107,6 +108,8 @@ def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
         written = on_runnable(test, options.seed, partial(_for_android, options=options))
     elif operator_set is test.graph.operator_set:
         written = completed(test, options.seed, options.recompute)
+        if operator_set is OperatorSet.TOSA and not options.recompute:  # then it may not have run
+            validate(written.graph)
     else:
         written = _translated(test, options)
     if options.to == "spec":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,10 @@ class Multiplier(NamedTuple):
     @classmethod
     def of(cls, scale: ArrayLike) -> Multiplier:
         """The nearest 31-bit form of a scale, up to 2**31 - 1. One below 2**-32 rounds any int32 away, and is 0."""
+        if isinstance(scale, float) and 2.0**-31 <= scale <= 2.0**30:  # the same steps, without numpy's overhead
+            mantissa, power = math.frexp(scale)
+            whole = int(mantissa * 2.0**31 + 0.5)
+            return cls(np.array(whole >> (whole >> 31)), np.array(31 - power - (whole >> 31)))
         fraction, exponent = np.frexp(np.minimum(scale, 2**31 - 1, dtype=np.float64))
         value = np.floor(fraction * 2.0**31 + 0.5).astype(np.int64)
         carry = value >> 31

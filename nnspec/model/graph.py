@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, NoReturn
 
@@ -14,7 +15,6 @@ import numpy as np
 from nnspec.model import limits
 from nnspec.model.dtypes import Array, DType, Shape, frozen
 from nnspec.model.errors import InvalidError, Location, located, require
-from nnspec.model.remembered import remembered
 
 DYNAMIC = -1
 """A size that is not declared, but follows from the values of the graph's inputs."""
@@ -106,10 +106,10 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @remembered
+    @property
     def scale(self) -> float:
         """The float32 scale, which Python's float holds exactly."""
-        return float(np.float32(self.quantization.scale))
+        return float(np.float32(scale)) if (scale := self.quantization.scale) else 0.0
 
     @property
     def zero_point(self) -> int:
@@ -280,18 +280,18 @@ class Graph:
     is_unsized: bool = False
     """The shapes of its computed tensors are as a model's file gives them. The true ones come from running it."""
 
-    @remembered
+    @cached_property
     def tensors(self) -> tuple[Tensor, ...]:
         """Every tensor that this graph mentions, the declared ones first."""
         used = [tensor for operation in self.operations for tensor in (*operation.inputs, *operation.outputs)]
         return tuple(dict.fromkeys((*self.declared, *self.inputs, *used, *self.outputs)))
 
-    @remembered
+    @cached_property
     def subgraphs(self) -> tuple[Graph, ...]:
         """The graphs that its own operations call."""
         return tuple([below for operation in self.operations for below in operation.subgraphs])
 
-    @remembered
+    @cached_property
     def shapes(self) -> frozenset[Shape]:
         """The distinct shapes of this graph's tensors."""
         return frozenset([tensor.shape for tensor in self.tensors])
@@ -300,7 +300,7 @@ class Graph:
     def largest_size(self) -> int:
         return max(map(abs, map(math.prod, self.shapes)), default=0)
 
-    @remembered
+    @cached_property
     def is_dynamic(self) -> bool:
         """Whether a tensor in it, or in a graph below it, has a dynamic size."""
         return any(DYNAMIC in chain(*graph.shapes) for graph in self.walk())

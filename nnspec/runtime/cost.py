@@ -11,7 +11,7 @@ from nnspec.model.graph import Graph, Operation, Tensor, Value
 from nnspec.model.work import ELEMENT, OPERATION
 from nnspec.operators.registry import Operator, Trait
 
-_ONE_PASS = Trait.MOVES | Trait.MEASURES | Trait.ACCUMULATES
+_ONE_PASS = (Trait.MOVES | Trait.MEASURES | Trait.ACCUMULATES).value
 _FEW = 1 << 12  # elements; an operation on fewer is not worth the time that counting its products takes
 
 
@@ -30,7 +30,7 @@ def is_surely_within_limits(graph: Graph) -> bool:
 
 def per_element(operator: Operator) -> int:
     """The work of each element that an operator reads or writes. The kernels charge for their products themselves."""
-    return ELEMENT if operator.traits & _ONE_PASS else 4 * ELEMENT
+    return ELEMENT if operator.traits.value & _ONE_PASS else 4 * ELEMENT
 
 
 def _products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:

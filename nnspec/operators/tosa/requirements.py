@@ -42,6 +42,13 @@ def requirements(graph: Graph) -> Needs:
     return Needs(profiles, extensions, any(needs.draft for needs in parts))
 
 
+def needs_both_profiles(graph: Graph) -> bool:
+    """Whether neither profile can run the graph alone, which takes both floats and integers."""
+    dtypes = {tensor.dtype for each in graph.walk() for tensor in each.tensors} - {TosaType.SHAPE}
+    is_mixed = any(dtype.is_float for dtype in dtypes) and any(dtype.is_integer for dtype in dtypes)
+    return is_mixed and not requirements(graph).profiles
+
+
 def lacking(graph: Graph, device: Capabilities) -> list[str]:
     """What a graph needs that a device has not, in phrases that are the same for every such graph."""
     needs = requirements(graph)
@@ -90,7 +97,7 @@ def cautions(graph: Graph) -> list[str]:
     if excess := past_level(graph, LEVELS["8k"]):
         most = getattr(LEVELS["8k"], excess.kind)
         notes.append(f"it is past level 8K, with {_NOUNS[excess.kind]} of {excess.size:,} where that allows {most:,}")
-    if not requirements(graph).profiles:
+    if needs_both_profiles(graph):
         notes.append("it needs the int profile as well as the fp profile")
     return notes
 

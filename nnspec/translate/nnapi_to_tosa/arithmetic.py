@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
 
@@ -69,7 +68,6 @@ def _term(scope: Scope, addend: Addend) -> Node:
     return scope.rescale(_shifted(scope, addend), multiplier, TosaType.INT32)
 
 
-@lru_cache(maxsize=256)
 def _rounds_once(low: int, high: int, left: int, value: int, shift: int) -> bool:
     shifted, multiplier = np.arange(low, high + 1) << left, Multiplier(np.array(value), np.array(shift))
     once, twice = (fixed_point.rescale(shifted, multiplier, way) for way in (Rounding.SINGLE, Rounding.DOUBLE))

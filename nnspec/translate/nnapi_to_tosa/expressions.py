@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,7 +26,6 @@ HIGHEST_RANK = 6  # at level 8K, and in Arm's model
 _COMPARISONS = {"EQUAL", "GREATER", "GREATER_EQUAL"}
 # These only lay data out. On constants they are done here, as anyone prepares weights ahead.
 _FOLDED = {"CONCAT", "REVERSE", "SLICE", "TRANSPOSE"}
-_broadcast_shape = lru_cache(maxsize=1024)(np.broadcast_shapes)
 
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to make
@@ -93,7 +92,7 @@ class Node:
         shapes = [node.tensor.shape for node in nodes]
         if shapes.count(shapes[0]) == len(shapes):
             return nodes, shapes[0]
-        shape = _broadcast_shape(*shapes)
+        shape = tuple(map(max, zip_longest(*map(reversed, shapes), fillvalue=1)))[::-1]
         return [node._at_rank(len(shape)) for node in nodes], shape
 
     def _at_rank(self, rank: int) -> Node:

@@ -18,7 +18,7 @@ from nnspec.model.dtypes import TosaType
 from nnspec.model.graph import Graph, Operation, OperatorSet, Tensor
 from nnspec.operators.registry import Trait
 from nnspec.operators.tosa import OPERATORS
-from nnspec.operators.tosa.requirements import requirements
+from nnspec.operators.tosa.requirements import needs_both_profiles
 from nnspec.operators.tosa.signature import paired
 from nnspec.translate.nnapi_to_tosa.expressions import Node
 
@@ -39,7 +39,7 @@ class _Floats(NamedTuple):
 
 def in_one_profile(graph: Graph) -> Graph:
     """The graph as it is if it needs one profile already, or if a part of it has no form in floats."""
-    if requirements(graph).profiles:
+    if not needs_both_profiles(graph):
         return graph
     try:
         respelled = rewritten(
@@ -47,7 +47,7 @@ def in_one_profile(graph: Graph) -> Graph:
         )
     except _NoFloatFormError:
         return graph
-    return respelled if requirements(respelled).profiles else graph
+    return graph if needs_both_profiles(respelled) else respelled
 
 
 def _is_in_profile(operation: Operation) -> bool:

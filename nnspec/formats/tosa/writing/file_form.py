@@ -12,7 +12,6 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Graph, Operation, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.tosa.requirements import require_version
-from nnspec.runtime.plan import schedule
 
 
 def in_file_form(test: TestCase, version: str = "1.0") -> TestCase:
@@ -55,7 +54,7 @@ def plain_graph(test: TestCase) -> Graph:
     """The graph with its operations in running order, and with what a subgraph captures as further inputs."""
 
     def in_order(graph: Graph) -> Graph:
-        return with_operations(graph, (step.operation for step in schedule(graph).steps))
+        return with_operations(graph, flow.in_running_order(graph.operations))
 
     graph = test.graph if test.expect_failure else rewritten(test.graph, in_order)
     if not graph.subgraphs:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import starmap
+from json.encoder import encode_basestring_ascii as _quoted
 from typing import Any
 
 import jinja2
@@ -17,7 +18,6 @@ from nnspec.formats.tosa.writing.tree import SHORT_DATA, Tree
 _BYTES_IN_PAGE = 1 << 15
 _DECIMALS = [str(byte) for byte in range(256)]
 _json = json.JSONEncoder(default=list, check_circular=False).encode
-_quoted = lru_cache(maxsize=4096)(_json)
 
 
 def of_graph(root: Tree) -> Iterator[str]:
@@ -44,7 +44,6 @@ def _operators(rows: Iterable[Row]) -> list[str]:
     return list(starmap(_operator, rows))
 
 
-@lru_cache(maxsize=4096)  # the tests of one spec have most of their lines in common
 def _operator(table: Template, inputs: Iterable[str], outputs: Iterable[str]) -> str:
     return f'{{{_in_one_line(table)}, "inputs": {_names(inputs)}, "outputs": {_names(outputs)}}}'
 
@@ -62,7 +61,7 @@ def _runs(rows: Iterable[Row]) -> list[list[str] | Tree]:
     return list(filter(None, [*runs, lines]))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096)  # part of the sharing of tables in `tree`
 def _in_one_line(table: Template) -> str:
     return _json(table.fields)[1:-1]
 
