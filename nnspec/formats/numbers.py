@@ -28,6 +28,13 @@ def joined(values: Array, separator: str = ", ") -> str:
     return str(memoryview(text)[: -len(separator)], "ascii")
 
 
+def byte_rows(data: bytes, width: int) -> list[str]:
+    """Bytes as decimal numbers with commas between them, `width` of them in each row."""
+    texts = _byte_texts("B", ",").take(np.frombuffer(data, np.uint8))
+    padded, step = texts.tobytes(), width * texts.itemsize
+    return [padded[at : at + step].translate(None, b"\0")[:-1].decode() for at in range(0, len(padded), step)]
+
+
 def _one_by_one(values: Array, separator: str) -> str:
     """For a fraction of up to 14 digits, as typed weights are, `%.14g` gives what `repr` does in half the time."""
     if values.dtype == np.float64:

@@ -25,6 +25,9 @@ _NOUNS = {
 }
 
 
+_CONSTANTS_OF_EITHER_PROFILE = {TosaType.SHAPE, TosaType.INT8}
+
+
 class Extent(NamedTuple):
     """One size in a graph, of a kind that levels bound."""
 
@@ -44,7 +47,8 @@ def requirements(graph: Graph) -> Needs:
 
 def needs_both_profiles(graph: Graph) -> bool:
     """Whether neither profile can run the graph alone, which takes both floats and integers."""
-    dtypes = {tensor.dtype for each in graph.walk() for tensor in each.tensors} - {TosaType.SHAPE}
+    kinds = {(tensor.dtype, tensor.data is None) for each in graph.walk() for tensor in each.tensors}
+    dtypes = {dtype for dtype, is_computed in kinds if is_computed or dtype not in _CONSTANTS_OF_EITHER_PROFILE}
     is_mixed = any(dtype.is_float for dtype in dtypes) and any(dtype.is_integer for dtype in dtypes)
     return is_mixed and not requirements(graph).profiles
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import jinja2
 
+from nnspec.formats import numbers
 from nnspec.formats.flatbuffer_layout import Row, Template
 from nnspec.formats.rendering import environment
 from nnspec.formats.tosa.writing.tree import SHORT_DATA, Tree
 
 _BYTES_IN_PAGE = 1 << 15
-_DECIMALS = [str(byte) for byte in range(256)]
 _json = json.JSONEncoder(default=list, check_circular=False).encode
 
 
@@ -72,6 +72,5 @@ def _members(fields: Mapping[str, Any], but: str = "") -> list[str]:
 
 def _pages(data: bytes) -> Iterator[list[str]]:
     """The lines of a constant, some at a time."""
-    for page in range(0, len(data), _BYTES_IN_PAGE):
-        numbers = [_DECIMALS[byte] for byte in data[page : page + _BYTES_IN_PAGE]]
-        yield [",".join(numbers[at : at + SHORT_DATA]) for at in range(0, len(numbers), SHORT_DATA)]
+    for start in range(0, len(data), _BYTES_IN_PAGE):
+        yield numbers.byte_rows(data[start : start + _BYTES_IN_PAGE], SHORT_DATA)
