@@ -78,6 +78,27 @@ def test_a_tosa_layer_is_reduced_to_its_one_failing_operation():
     assert operators(small) == ["RESCALE"] and small.graph.outputs[0].size == 1
 
 
+def test_the_failing_layer_of_a_long_model_is_found_by_halves():
+    [test] = nnspec.loads("""
+kind = ("TENSOR_INT32", [1])
+tensors = [Input("x", kind)] + [Internal("t%d" % at, kind) for at in range(63)] + [Output("y", kind)]
+model = Model()
+for at in range(64):
+    model.Operation("NEG" if at == 20 else "ABS", tensors[at]).To(tensors[at + 1])
+""")
+    outcome = nnspec.reduce(test, lambda test: 1 / 0 if "NEG" in operators(test) else nnspec.run(test))
+    assert operators(outcome.details.test) == ["NEG"] and outcome.details.runs < 20
+
+
+def test_layers_are_tried_alone_if_the_device_does_not_support_the_whole():
+    def device(test):
+        if "RELU" in operators(test):
+            raise nnspec.UnsupportedError("no RELU")
+        return functions.all_wrong(test) if "RELU6" in operators(test) else nnspec.run(test)
+
+    assert operators(reduced(chain(), device)) == ["RELU6"]
+
+
 def test_a_fault_that_needs_two_layers_keeps_both():
     def fusing(test):
         pooled = {each.outputs[0] for each in test.graph.operations if each.operator == "MAX_POOL_2D"}

@@ -129,7 +129,8 @@ def _biased_sums(test: TestCase, output: int, seed: int) -> _BiasedSums | None:
         if graph is test.graph and operation.outputs == (graph.outputs[output],):
             layer = Replay(graph, operation, inputs, test.arithmetic).accumulation
             if isinstance(layer, Rescaling) and isinstance(layer.terms, DotProduct):
-                for bias in (each for each in inputs if each.data is layer.requantizer.bias and each.tensor in given):
+                added = [each for each in inputs if np.shares_memory(each.data, layer.requantizer.bias)]
+                for bias in (each for each in added if each.tensor in given and each.rank == 1):
                     accumulators = layer.compute(lambda sums: sums.astype(np.int64) + bias.data)  # noqa: B023
                     found.append(_BiasedSums(accumulators, bias, layer.channel_axis))
 
