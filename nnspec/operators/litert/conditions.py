@@ -194,8 +194,8 @@ BATCH_MAJOR_LINK = Defect(
 )
 COARSE_TABLE = Defect(
     "overflows in its table, because the input's range is so wide",
-    lambda use: use.x.dtype in SYMM16 and use.x.scale * 2**15 > 64,
-    is_followed=True,
+    lambda use: use.x.dtype in SYMM16 and use.x.scale * 2**15 > 72,
+    is_followed=False,
 )
 INT16_FILTER = Defect("misreads an int16 filter", lambda use: use.weights.dtype in SYMM16, is_followed=False)
 INT4_DEPTHWISE = Defect(

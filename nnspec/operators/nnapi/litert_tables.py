@@ -11,6 +11,7 @@ from nnspec.kernels.fixed_functions import inverse_sqrt
 from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.floats import round_away
 from nnspec.model.dtypes import Array
+from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.quantization import centred, dequantize, multiplier_of, quantize, saturate, wide
 from nnspec.operators.nnapi.types import SYMM16
@@ -100,4 +101,6 @@ def _sampled(function: Callable[[Array], Array], x: Value, out: Tensor) -> Array
         return saturate(round_away(function(real) * (1 / np.float32(out.scale))) + out.zero_point, out)
     least, greatest = np.array(out.dtype.range, np.float32) * np.float32(out.scale)
     knots = interpolation.knots(function, real[0], real[-1], 65536 / (greatest - least), np.float32)
+    if np.abs(np.diff(knots)).max() > x.dtype.range[1]:
+        raise UnsupportedError("the output's scale is so fine that a slope of LiteRT's table overflows int16")
     return interpolation.between(knots, wide(x))
