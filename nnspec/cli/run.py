@@ -57,9 +57,8 @@ class Run(Job):
                 )
                 for label, value in values.items()
             ]
-            values |= {
-                f"result-{index}": Value(*result) for index, result in enumerate(results) if not result[0].omitted
-            }
+            numbered = zip(seeded.output_numbers or range(len(results)), results, strict=True)
+            values |= {f"result-{number}": Value(*result) for number, result in numbered if not result[0].omitted}
             members = ((f"{label}.npy", arrays.to_npy(value.data, value.dtype)) for label, value in values.items())
             draft = workspace.folder(test.name, members, _RESULTS)
             outcome = passed(

@@ -19,7 +19,6 @@ from nnspec.model.testcase import TestCase
 from nnspec.runtime.inference import sized
 from nnspec.runtime.interpreter import execute
 from nnspec.runtime.seeding import runnable, with_seeded_inputs
-from nnspec.runtime.stepping import unroll
 
 Values: TypeAlias = ArrayLike | Path | arrays.Member | None
 """Values, a file of them, or None to keep the test's."""
@@ -35,6 +34,8 @@ def with_inputs(test: TestCase, given: Iterable[Given]) -> TestCase:
 
 def in_steps(test: TestCase, steps: int, given: Iterable[Given]) -> TestCase:
     """A model's test for so many steps. The values of an input have the steps along a new first axis."""
+    from nnspec.runtime.stepping import unroll
+
     unrolled, count = unroll(test, steps), len(test.inputs)
     stacked = [each if each.tosa.unranked else replace(each, shape=(steps, *each.shape)) for each in test.graph.inputs]
     inputs = list(unrolled.inputs)

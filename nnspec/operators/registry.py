@@ -46,6 +46,8 @@ class Trait(Flag):
     """A result says where the greatest or least values are, and the specification leaves ties open."""
     REPEATABLE = auto()
     """In LiteRT's arithmetic, its floats are LiteRT's to the last bit."""
+    NEEDS_MODERATE_FLOATS = auto()
+    """What LiteRT makes of NaN, or of a float whose square overflows, depends on the order of its steps."""
     UNSCALED = auto()
     """LiteRT also runs it on 8-bit and 16-bit integers that have no scale."""
     STEPWISE = auto()
@@ -126,5 +128,6 @@ def operators(operator_set: OperatorSet) -> Mapping[str, Operator]:
 def find(operator_set: OperatorSet, name: str) -> Operator:
     known = operators(operator_set)
     if name not in known:
-        raise UnsupportedError(f"not a standard {operator_set} operation{suggestion(name, known)}")
+        standard = [each for each in known if getattr(known[each], "is_standard", True)]
+        raise UnsupportedError(f"not a standard {operator_set} operation{suggestion(name, standard)}")
     return known[name]

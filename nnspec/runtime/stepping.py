@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from nnspec.graph import flow
 from nnspec.graph.rewriting import with_tensors
 from nnspec.model import limits
 from nnspec.model.errors import UnsupportedError, require
@@ -28,7 +27,7 @@ def unroll(test: TestCase, steps: int) -> TestCase:
     limits.check("operations", steps * len(graph.operations), f"the number of operations in {steps:,} steps")
     operations, inputs, outputs = list(graph.operations), list(graph.inputs), list(graph.outputs)
     last_values, new = _last_values(graph.operations), dict[Tensor, Tensor]()
-    varying = [tensor for tensor in graph.tensors if not flow.stands_alone(tensor)]
+    varying = [*graph.inputs, *(tensor for operation in graph.operations for tensor in operation.outputs)]
     for step in range(2, steps + 1):
         carried = {first: new.get(last, last) for first, last in last_values.items()}
         new = {tensor: replace(tensor, name=f"{tensor.name}@{step}") for tensor in varying} | carried

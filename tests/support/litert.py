@@ -6,8 +6,10 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from flatbuffers import flexbuffers
 
+from nnspec.model.dtypes import LiteRtType
 from tests.support.nnapi import operand
 
+RESOURCE = LiteRtType.RESOURCE
 PADDING = {1: schema.Padding.SAME, 2: schema.Padding.VALID}
 """By NNAPI's code. The codes of activations are the same in both."""
 
@@ -29,15 +31,16 @@ def _tensor(source, buffer):
     parameters = _table(
         "QuantizationParameters",
         scale=scales,
-        zeroPoint=[source.zero_point] * len(scales),
+        zeroPoint=list(quantization.channel_zero_points) or [source.zero_point] * len(scales),
         quantizedDimension=quantization.channel_axis or 0,
     )
     return _table(
         "Tensor",
         shape=list(source.shape),
-        type=getattr(schema.TensorType, source.dtype.storage.name.upper()),
+        type=getattr(schema.TensorType, "RESOURCE" if source.dtype is RESOURCE else source.dtype.storage.name.upper()),
         buffer=buffer,
         isVariable=is_state(source),
+        hasRank=True,
         name=source.name,
         quantization=parameters if scales else None,
     )
@@ -62,7 +65,7 @@ def model(operations, tensors=(), outputs=None, changed=lambda model: None):
         tensors=[_tensor(each, at + 1) for at, each in enumerate(tensors)],
         operators=list(operations),
         inputs=numbers(inputs),
-        outputs=numbers(outputs or operations[-1].writes),
+        outputs=numbers(operations[-1].writes if outputs is None else outputs),
     )
     whole = _table(
         "Model",
@@ -72,6 +75,22 @@ def model(operations, tensors=(), outputs=None, changed=lambda model: None):
         buffers=[_table("Buffer", data=np.frombuffer(data, np.uint8) if data else None) for data in (b"", *constants)],
     )
     return _packed(whole, changed)
+
+
+def with_subgraphs(*parts):
+    """A change that appends the first subgraph of each of these models."""
+
+    def change(whole):
+        for content in parts:
+            part = schema.ModelT.InitFromPackedBuf(content, 0)
+            for each in part.subgraphs[0].tensors:
+                each.buffer += len(whole.buffers)
+            for each in part.subgraphs[0].operators:
+                each.opcodeIndex += len(whole.operatorCodes)
+            for name in ("subgraphs", "buffers", "operatorCodes"):
+                getattr(whole, name).extend(getattr(part, name))
+
+    return change
 
 
 def rewritten(content, changed):
@@ -105,7 +124,9 @@ def call(operator, *inputs, out, options=None, between=(), custom=None, **fields
         operation.builtinOptions = _table(f"{options}Options", **fields)
         operation.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
     code = getattr(schema.BuiltinOperator, "CUSTOM" if custom else operator)
-    operation.code = _table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), version=1)
+    operation.code = _table(
+        "OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), version=1 + (operator == "BROADCAST_TO")
+    )
     if custom:
         operation.code.customCode, operation.customOptions = operator, list(flexbuffers.Dumps(custom))
     operation.reads, operation.between = list(map(operand, inputs)), between
@@ -113,13 +134,22 @@ def call(operator, *inputs, out, options=None, between=(), custom=None, **fields
     return operation
 
 
+def interpreter(content):
+    return Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+
+
 def results(content, inputs=()):
     """What the reference kernels make of these inputs, whose shapes the model takes."""
-    litert = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    litert = interpreter(content)
     for detail, values in zip(litert.get_input_details(), inputs, strict=True):
         if values.size != np.prod(detail["shape"]):
             litert.resize_tensor_input(detail["index"], values.shape)
     litert.allocate_tensors()
+    return invoked(litert, inputs)
+
+
+def invoked(litert, inputs):
+    """One more run of an interpreter, which keeps its state."""
     for detail, values in zip(litert.get_input_details(), inputs, strict=True):
         litert.set_tensor(detail["index"], values.reshape(detail["shape"]))
     litert.invoke()

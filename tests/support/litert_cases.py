@@ -548,3 +548,122 @@ def _(d):
     options |= {"nms_score_threshold": 0.0, "nms_iou_threshold": 0.3, "detections_per_class": 3}
     options |= {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
     return call(d.operator, deltas, scores, anchors, out=[result() for _ in range(4)], custom=options)
+
+
+@case("CEIL COS ROUND SIGN", "float32")
+@case("SIGN", "int32")
+@case("ZEROS_LIKE", "float32 int32 int64")
+@case("RELU_0_TO_1", f"{EIGHT} float32")
+@case("ELU", "int8")
+def _(d):
+    x = d.input()
+    if d.operator == "ROUND":  # on ties
+        d.values[x] = np.round(d.values[x] * 4) / 4
+    return call(d.operator, x, out=d.described())
+
+
+@case("GELU", REAL)
+def _(d):
+    return call(d.operator, d.input(), out=d.described(), options="Gelu", approximate=bool(d.number(0, 1)))
+
+
+@case("FLOOR_MOD", "float32 int32 int64")
+@case("ATAN2", "float32")
+@case("DIV", EIGHT)
+def _(d):
+    a = d.input()
+    b = d.input(a.shape if d.operator == "ATAN2" else a.shape[-1:])
+    d.values[b][d.values[b] == b.zero_point] += 1
+    return call(d.operator, a, b, out=d.described(), options="Div" if d.operator == "DIV" else None)
+
+
+@case("ADD_N", "float32 int32")
+def _(d):
+    shape = d.shape()
+    return call(d.operator, *(d.input(shape) for _ in range(d.number(2, 4))), out=d.described())
+
+
+@case("CUMSUM", "float32 int32 int64")
+def _(d):
+    x, flags = d.input(), {name: bool(d.number(0, 1)) for name in ("exclusive", "reverse")}
+    return call(d.operator, x, [d.number(-len(x.shape), len(x.shape) - 1)], out=same(x), options="Cumsum", **flags)
+
+
+@case("BROADCAST_TO", EVERY)
+def _(d):
+    shape = d.shape()
+    x = d.input(tuple(size if d.number(0, 1) else 1 for size in shape[d.number(0, 1) :]))
+    return call(d.operator, x, tensor(np.array(shape), "int32"), out=same(x))
+
+
+@case("RANGE", "float32 int32 int64")
+def _(d):
+    step = d.number(1, 3) * (0.3 if d.kind == "float32" else 1) * (-1) ** d.number(0, 1)
+    ends = (
+        replace(tensor([value], d.kind), shape=()) for value in (2, 2 + step * d.number(1, 9) + np.sign(step), step)
+    )
+    return call(d.operator, *ends, out=d.described())
+
+
+@case("ONE_HOT", "float32 int32 int64")
+def _(d):
+    indices, on, off = d.input(d.shape(d.number(1, 3)), "int32", low=-1, high=5), d.input(()), d.constant(())
+    axis = d.number(-1, len(indices.shape))
+    return call(d.operator, indices, [5], on, off, out=same(on), options="OneHot", axis=axis)
+
+
+@case("SCATTER_ND", "float32 int32 int64")
+def _(d):
+    shape = d.shape(d.number(1, 3), least=2)
+    indices = d.input((4, d.number(1, len(shape))), "int32", low=0, high=1)
+    updates = d.input((4, *shape[indices.shape[1] :]))
+    return call(d.operator, indices, updates, list(shape), out=same(updates))
+
+
+@case("DYNAMIC_UPDATE_SLICE", "int8 int16 float32 int32 int64")
+def _(d):
+    x = d.input()
+    update = d.input(tuple(d.number(min(size, 1), size) for size in x.shape), like=x)
+    return call(d.operator, x, update, d.input((len(x.shape),), "int32", low=-1, high=4), out=same(x))
+
+
+@case("GATHER", "batches")
+def _(d):
+    x, indices = d.input((2, 3, 4, 2), "float32"), d.input((2, 3), "int32", low=0, high=2)
+    return call(d.operator, x, indices, out=same(x), options="Gather", axis=d.number(1, 2), batchDims=1)
+
+
+@case("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", "sequence")
+def _(d):
+    x = d.input((4, 2 * d.number(2, 4), 3), "int8")
+    return call(d.operator, x, [2], [[1, 1]] if d.number(0, 1) else [[0, 2]], out=same(x))
+
+
+@case("EMBEDDING_LOOKUP", "table")
+def _(d):
+    return call(d.operator, d.input((4,), "int32", low=0, high=4), d.weights((5, 3), 0), out=result())
+
+
+@case("DEQUANTIZE", "channels")
+def _(d):
+    weights = per_channel(d.random.integers(-128, 128, (3, 4)), [0.5, 0.25, 0.1], 0)
+    zero_points = replace(weights.quantization, channel_zero_points=(d.number(-9, 9), 0, 100))
+    return call(d.operator, replace(weights, quantization=zero_points), out=result())
+
+
+@case("BATCH_MATMUL", "hybrid")
+def _(d):
+    flags = {name: bool(d.number(0, 1)) for name in ("adjY", "asymmetricQuantizeInputs")}
+    weights = d.weights((4, 4), 0 if flags["adjY"] else 1)
+    return call(d.operator, d.input((2, 3, 4), "float32"), weights, out=result(), options="BatchMatMul", **flags)
+
+
+@case("LSTM", "basic")
+def _(d):
+    """Its multiplier of 1/8 makes many ties."""
+    signal, cell = result("uint8", 1 / 128, 128), result("int16", 2**-11)
+    weights = d.constant((16, 7), like=result("uint8", 2**-8, 100))
+    bias = tensor(d.random.integers(-5000, 5000, 16), "int32", 2**-15)
+    operands = d.input((2, 3), like=signal), d.input((2, 4), like=signal), weights, bias, d.input((2, 4), like=cell)
+    outs = [replace(each) for each in (signal, cell, signal, cell)]
+    return call(d.operator, *operands, out=outs, options="LSTM", fusedActivationFunction=4, kernelType=1)

@@ -17,7 +17,6 @@ _UNMAPPED = {
     "Concatenation": ("activation",),
     "FullyConnected": ("shuffled_weights", "quantization_spec"),
     "L2Norm": ("activation",),
-    "LSTM": ("basic_kernel",),
     "UnidirectionalSequenceLSTM": ("diagonal_weights",),
 }
 """The options that change a result, and that no operand stands for."""
@@ -27,6 +26,8 @@ def require_known(builtin: Builtin, options: Mapping[str, Any]) -> None:
     for name in _UNMAPPED.get(builtin.options, ()):
         if options[name]:
             raise UnsupportedError(f"{builtin.name} with the option {name}")
+    if options.get("basic_kernel") and builtin.operator != "BASIC_LSTM":
+        raise UnsupportedError("LSTM with the basic kernel, other than of uint8")
 
 
 class Constants:

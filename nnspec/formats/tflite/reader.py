@@ -102,7 +102,9 @@ class _Model:
             self._open.append(index)
             table = _entry(self.table["subgraphs"], index, "subgraph")
             with located(table.location):
-                self._graphs[index] = _Subgraph(self, table).graph(f"subgraph{index}" if index else "main")
+                self._graphs[index] = _Subgraph(self, table).graph(
+                    f"subgraph{index}" if index else "main", len(self._open) == 1
+                )
             self._open.pop()
         return self._graphs[index]
 
@@ -128,12 +130,13 @@ class _Subgraph:
         self._tensors: dict[int, Tensor] = {}
         """The latest value of each of the file's tensors. A variable has a new one each time that it is updated."""
 
-    def graph(self, name: str) -> Graph:
+    def graph(self, name: str, is_entry: bool) -> Graph:
         needs, operations, inputs, outputs = self._model.needs, [], [], list[Tensor]()
-        require(len(set(self._table["inputs"])) == len(self._table["inputs"]), "it lists an input twice")
+        if len(set(self._table["inputs"])) < len(self._table["inputs"]):
+            needs["an input that is listed twice"] = None
         for index in self._table["inputs"]:
             try:
-                inputs.append(self._made(index, tensors.input_tensor))
+                inputs.append(self._made(index, tensors.input_tensor if is_entry else tensors.computed_tensor))
             except UnsupportedError as error:
                 needs[error.message] = None
         for table in self._table["operators"]:
@@ -150,6 +153,9 @@ class _Subgraph:
             outputs += map(self._tensor, self._table["outputs"])
         except UnsupportedError as error:
             needs[error.message] = None
+        known = {*inputs, *(tensor for operation in operations for tensor in operation.outputs)}
+        if not needs and any(tensor.data is None and tensor not in known for tensor in outputs):
+            needs["an output that nothing computes, whose values LiteRT leaves undefined"] = None
         parts = tuple(inputs), tuple(outputs), tuple(operations)
         return Graph(name, OperatorSet.NNAPI, *parts, location=self._table.location, is_unsized=True)
 
@@ -158,8 +164,8 @@ class _Subgraph:
             raise UnsupportedError(name)
         given = [self._tensor(index) if index != -1 else None for index in table["inputs"]]
         builtin, *others = _BY_NAME[name]
-        if others and given and given[0] and given[0].dtype.storage.name in others[0].types:
-            builtin = others[0]
+        for other in others:
+            builtin = other if given and given[0] and given[0].dtype.storage.name in other.types else builtin
         options, kinds = self._options(builtin, table)
         if name == "RESHAPE" and not (
             len(given) > 1 and given[1] and given[1].dtype in INT32 and len(given[1].shape) == 1

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nnspec.operators.litert import conditions as when
-from nnspec.operators.litert.conditions import Defect, Refusal, broadcasting, exceeds, fixed_output, ranks
+from nnspec.operators.litert.conditions import BROADCASTING, Defect, Refusal, exceeds, fixed_output, ranks
 from nnspec.operators.litert.invocation import Condition
 from nnspec.operators.litert.layout import Place, places
 from nnspec.operators.nnapi.types import INT8, INT64, PER_CHANNEL, SYMM16
@@ -91,12 +91,11 @@ _row(
     later={2: when.is_hybrid, 3: lambda use: use.given(3), 4: _option("activation"), 5: when.has_narrow_bias},
 )  # fmt: skip
 _row(
-    "FULLY_CONNECTED", "FullyConnected", "0 1 2! activation keep_dims asymmetric", "f32 u8 i8:4 i16:7",
+    "FULLY_CONNECTED", "FullyConnected", "0 1 2? activation keep_dims asymmetric", "f32 u8 i8:4 i16:7",
     when.UINT8_BY_CHANNEL, when.HUGE_GAIN,
     later={
         3: when.is_hybrid,
         5: _option("keep_dims"),
-        6: lambda use: not use.given(2),
         9: lambda use: when.is_hybrid(use) and use.options["asymmetric"],
         10: when.has_int4_weights,
         11: when.has_narrow_bias,
@@ -136,28 +135,28 @@ _row(
 # Elementwise operators.
 _SUM = "0 1 activation shifts_int16"
 _row(
-    "ADD", "Add", _SUM, "f32 u8 i32 i16 i8:2 i64:4 f16:6", broadcasting(6), when.SHIFTED_BROADCAST,
+    "ADD", "Add", _SUM, "f32 u8 i32 i16 i8:2 i64:4 f16:6", BROADCASTING, when.SHIFTED_BROADCAST,
     later={3: lambda use: use.x.dtype in SYMM16 and not use.options["shifts_int16"], 5: when.is_unscaled},
 )  # fmt: skip
 _row(
-    "SUB", "Sub", _SUM, "f32 u8 i32 i16 i8:2 i64:4", broadcasting(6),
+    "SUB", "Sub", _SUM, "f32 u8 i32 i16 i8:2 i64:4", BROADCASTING,
     later={3: when.broadcasts_past(4), 5: lambda use: use.x.dtype in SYMM16 and not use.options["shifts_int16"]},
 )  # fmt: skip
 _row(
-    "MUL", "Mul", "0 1 activation", "f32 u8 i32 i8:2 i16:4 i64:5 f16:8", broadcasting(6), when.HUGE_GAIN,
+    "MUL", "Mul", "0 1 activation", "f32 u8 i32 i8:2 i16:4 i64:5 f16:8", BROADCASTING, when.HUGE_GAIN,
     later={3: lambda use: when.gain(use) >= 1, 7: when.is_unscaled},
 )  # fmt: skip
-_row("DIV", "Div", "0 1 activation", "f32 i32 u8 i8 i16", broadcasting(5), later={2: when.broadcasts_past(4)})
+_row("DIV", "Div", "0 1 activation", "f32 i32 u8 i8 i16", BROADCASTING, later={2: when.broadcasts_past(4)})
 _row("ADD_N", "AddN", "0*", "f32 i32")
 _row("ATAN2", "ATan2", "0 1", "f32", Refusal("to broadcast", when.broadcasts_past(0)))
-_row("FLOOR_DIV", "FloorDiv", "0 1", "i32 f32:2 i8:3 i16:3", broadcasting(4))
-_row("FLOOR_MOD", "FloorMod", "0 1", "f32 i32 i64 i8:2 i16:2", broadcasting(4))
-_row("POW", "Pow", "0 1", "f32 i32", broadcasting(4))
-_row("PRELU", "", "0 1", "f32 u8 i8 i16", broadcasting(4), when.INT16_SLOPE, when.LARGER_SLOPES)
-_row("SQUARED_DIFFERENCE", "SquaredDifference", "0 1", "f32 i32 i8:2", broadcasting(6), when.FINE_SQUARES)
+_row("FLOOR_DIV", "FloorDiv", "0 1", "i32 f32:2 i8:3 i16:3", BROADCASTING)
+_row("FLOOR_MOD", "FloorMod", "0 1", "f32 i32 i64 i8:2 i16:2", BROADCASTING)
+_row("POW", "Pow", "0 1", "f32 i32", BROADCASTING)
+_row("PRELU", "", "0 1", "f32 u8 i8 i16", BROADCASTING, when.LARGER_SLOPES, when.INT16_SLOPE)
+_row("SQUARED_DIFFERENCE", "SquaredDifference", "0 1", "f32 i32 i8:2", BROADCASTING, when.FINE_SQUARES)
 for _name in ("MAXIMUM", "MINIMUM"):
     _row(
-        _name, "MaximumMinimum", "0 1", "f32 u8 i32 i64 i8:2 i16:4", broadcasting(5), when.IGNORED_SCALES,
+        _name, "MaximumMinimum", "0 1", "f32 u8 i32 i64 i8:2 i16:4", BROADCASTING, when.IGNORED_SCALES,
         later={3: when.broadcasts_past(4)},
     )  # fmt: skip
 for _name, _options, _further in (
@@ -169,13 +168,13 @@ for _name, _options, _further in (
     ("LESS_EQUAL", "LessEqual", "i16"),
 ):
     _defects = (when.LARGE_SCALE, when.FEW_BITS) if "b" in _further else when.ORDERING
-    _row(_name, _options, "0 1", f"f32 u8 i32 i64 i8:2 {_further}", broadcasting(4), *_defects)
-_row("LOGICAL_AND", "LogicalAnd", "0 1", "b", broadcasting(4))
-_row("LOGICAL_OR", "LogicalOr", "0 1", "b", broadcasting(4))
+    _row(_name, _options, "0 1", f"f32 u8 i32 i64 i8:2 {_further}", BROADCASTING, *_defects)
+_row("LOGICAL_AND", "LogicalAnd", "0 1", "b", BROADCASTING)
+_row("LOGICAL_OR", "LogicalOr", "0 1", "b", BROADCASTING)
 _row("LOGICAL_NOT", "LogicalNot", "0", "b")
 _row("SELECT", "Select", "0-2", "f32 b u8 i16 i32 i64 i8:2", when.IGNORED_SCALES, later={3: exceeds(4)})
-_row("SELECT_V2", "SelectV2", "0-2", "f32 b u8 i8 i16 i32 i64", broadcasting(5), when.IGNORED_SCALES)
-_row("ABS", "Abs", "0", "f32 i8:2 i16:3 i32:5", later={4: when.is_unscaled})
+_row("SELECT_V2", "SelectV2", "0-2", "f32 b u8 i8 i16 i32 i64", BROADCASTING, when.IGNORED_SCALES)
+_row("ABS", "Abs", "0", "f32 i8:2 i16:3 i32:5", when.HUGE_RATIO, later={4: when.is_unscaled})
 _row("CEIL", "", "0", "f32")
 _row("COS", "Cos", "0", "f32 f16:2")
 _row("ELU", "", "0 =1.0", "f32 i8")
@@ -183,14 +182,14 @@ _row("EXP", "Exp", "0", "f32 i8:2 i16:2", when.COARSE_TABLE)
 _row("FLOOR", "", "0", "f32")
 _row("GELU", "Gelu", "0 approximate", "f32 u8:2 i8:2 i16:2")
 _row("HARD_SWISH", "HardSwish", "0", "f32 u8 i8")
-_row("LEAKY_RELU", "LeakyRelu", "0 alpha", "f32 u8 i8 i16:2")
+_row("LEAKY_RELU", "LeakyRelu", "0 alpha", "f32 u8 i8 i16:2", when.HUGE_RATIO)
 _row("LOG", "", "0", "f32 i8:2 i16:2")
 _row("LOGISTIC", "", "0", _QUANTIZED, fixed_output(256, 0))
 _row("NEG", "Neg", "0", "f32 i32 i64")
-_row("RELU", "", "0", "f32 u8:2 i8:2 i16:3")
-_row("RELU6", "", "0", _QUANTIZED)
-_row("RELU_0_TO_1", "", "0", "f32 u8 i8")
-_row("RELU_N1_TO_1 RELU1", "", "0", "f32 u8 i8")
+_row("RELU", "", "0", "f32 u8:2 i8:2 i16:3", when.HUGE_RATIO)
+_row("RELU6", "", "0", _QUANTIZED, when.HUGE_RATIO)
+_row("RELU_0_TO_1", "", "0", "f32 u8 i8", when.HUGE_RATIO)
+_row("RELU_N1_TO_1 RELU1", "", "0", "f32 u8 i8", when.HUGE_RATIO)
 _row("ROUND", "", "0", "f32")
 _row("RSQRT", "", "0", "f32 i8:2 i16:3")
 _row("SIGN", "Sign", "0", "f32 i32:2")
@@ -211,14 +210,14 @@ _row(
     later={5: lambda use: use.x.quantization.channel_scales, 6: lambda use: use.x.nnapi.is_int4},
 )  # fmt: skip
 _row(
-    "QUANTIZE", "Quantize", "0", "f32 u8 i8 i16 i32", when.INT16_TO_UINT8,
+    "QUANTIZE", "Quantize", "0", "f32 u8 i8 i16 i32", when.INT16_TO_UINT8, when.HUGE_RATIO,
     later={2: lambda use: use.out.dtype in SYMM16, 3: lambda use: use.out.quantization.channel_scales},
 )  # fmt: skip
 
 # Reductions.
 for _name, _types, _rules in (
-    ("MEAN", _QUANTIZED + " i32 i64", ()),
-    ("SUM REDUCE_SUM", "f32 u8 i16 i32 i64 i8:2", ()),
+    ("MEAN", _QUANTIZED + " i32 i64", (when.HUGE_RATIO,)),
+    ("SUM REDUCE_SUM", "f32 u8 i16 i32 i64 i8:2", (when.HUGE_RATIO,)),
     ("REDUCE_MAX", _QUANTIZED + " i32 i64", (when.ONE_SCALE,)),
     ("REDUCE_MIN", _QUANTIZED + " i32 i64", (when.ONE_SCALE,)),
     ("REDUCE_PROD", "f32 i32 i64", ()),
@@ -239,10 +238,10 @@ _row("BATCH_TO_SPACE_ND", "BatchToSpaceND", "0 1 =False 2", _BLOCKS + " i16:4", 
 _row("SPACE_TO_BATCH_ND", "SpaceToBatchND", "0-2 =False", _BLOCKS + " i16:4", later=_SEQUENCE)
 _row("DEPTH_TO_SPACE", "DepthToSpace", "0 block =False", _BLOCKS)
 _row("SPACE_TO_DEPTH", "SpaceToDepth", "0 block =False", _BLOCKS)
-_row("BROADCAST_TO", "BroadcastTo", "0 1", "f32:2 f16:2 b:2 u8:2 i32:2 i64:2 i8:3 i16:3", ranks(8))
-_row("CONCATENATION", "Concatenation", "0* axis", _QUANTIZED + " b i32 i64 f16:6", when.ONE_SIGNED_SCALE)
+_row("BROADCAST_TO", "BroadcastTo", "0 1", "f32:2 f16:2 b:2 u8:2 i32:2 i64:2 i8:3 i16:3")
+_row("CONCATENATION", "Concatenation", "0* axis", _QUANTIZED + " b i32 i64 f16:6", when.ONE_INT8_SCALE)
 _row(
-    "DYNAMIC_UPDATE_SLICE", "DynamicUpdateSlice", "0-2", "f32 b i8 i32 i64 f16:3 i16:4",
+    "DYNAMIC_UPDATE_SLICE", "DynamicUpdateSlice", "0-2", "f32 b u8 i8 i32 i64 f16:3 i16:4", ranks(8),
     later={2: lambda use: any(tensor and tensor.dtype in INT64 for tensor in use.inputs[2:])},
 )  # fmt: skip
 _row(
@@ -250,7 +249,7 @@ _row(
     later={4: lambda use: use.x.nnapi.is_int4 or use.x.dtype in PER_CHANNEL},
 )  # fmt: skip
 _row("EXPAND_DIMS", "ExpandDims", "0 1", _ANY)
-_row("FILL", "Fill", "0 1", "f32 u8 i32 i64 b:2 i8:3 i16:3 f16:4")
+_row("FILL", "Fill", "0 1", "f32 u8 i32 i64 b:2 i8:3 i16:3 f16:4", when.ONE_SCALE)
 _row(
     "GATHER", "Gather", "0 axis 1 batch_axes", "f32 f16 u8 i32 i64 i8:2 b:3 i16:4",
     later={5: _option("batch_axes"), 6: lambda use: use.weights.dtype in SYMM16, 7: lambda use: use.x.nnapi.is_int4},
@@ -269,13 +268,13 @@ _row("RESHAPE", "Reshape", "0 1", _ANY)
 _row("REVERSE_V2 REVERSE", "ReverseV2", "0 1", "f32 f16 u8 i16 i32 i64 b:2 i8:3", ranks(8))
 _row("SCATTER_ND", "ScatterNd", "0-2", "f32 b u8 i8 i32 i64")
 _row("SHAPE", "Shape", "0", _ANY)
-_row("SLICE", "Slice", "0-2", "f32 b u8 i32 i64 i8:2 i16:4 f16:8", ranks(5), later={5: exceeds(4)})
+_row("SLICE", "Slice", "0-2", "f32 b u8 i32 i64 i8:2 i16:4 f16:8", later={5: exceeds(4)})
 _row("SPLIT", "Split", "1 0 count", "f32 u8 i64 i8:2 i32:3 i16:4")
 _row("SPLIT_V", "SplitV", "0-2", "f32 u8 i16 i32 i64 i8:2")
 _row("SQUEEZE", "Squeeze", "0 axes", _ANY, ranks(8))
 _row(
     "STRIDED_SLICE", "StridedSlice", "0-3 begin_mask end_mask shrink_mask ellipsis_mask new_axis_mask offset",
-    "f32 u8 i16 i32 i64 i8:2 b:3", ranks(5),
+    "f32 u8 i16 i32 i64 i8:2 b:3",
     later={
         4: exceeds(4),
         6: lambda use: use.options["ellipsis_mask"] or use.options["new_axis_mask"],
@@ -292,7 +291,7 @@ _row("ZEROS_LIKE", "ZerosLike", "0", "f32 i32 i64")
 
 # Recurrent operators. Their states are variables, which they update in place.
 _CELL = "0-19? activation cell_clip projection_clip"
-_LSTM = when.SIGMOID, when.NO_ACTIVATION
+_LSTM = when.SIGMOID, when.NO_ACTIVATION, when.WIDENING_PROJECTION
 _row("RNN", "RNN", "0-4 activation", "f32", when.SIGMOID, outputs="@4 *")
 _row("SVDF", "SVDF", "0-2 3? 4 rank activation =True", "f32 i8:3", when.SIGMOID, outputs="@4 *")
 _row("UNIDIRECTIONAL_SEQUENCE_RNN", "SequenceRNN", "0-4 activation time_major", "f32", when.SIGMOID, outputs="* @4")
@@ -301,6 +300,7 @@ _row(
     when.SIGMOID, when.BATCH_MAJOR_LINK, outputs="* @4 @8",
 )  # fmt: skip
 _row("LSTM", "LSTM", f"{_CELL} 20-23?", "f32", *_LSTM, outputs="- @18-19 *")
+_row("LSTM BASIC_LSTM", "LSTM", "0-4 activation basic_kernel", "u8:2")
 _row("LSTM INTEGER_LSTM", "LSTM", f"{_CELL} 20-23? ~0-4", "i8", when.COMPUTED_WEIGHTS, outputs="* @18-19")
 _row(
     "UNIDIRECTIONAL_SEQUENCE_LSTM", "UnidirectionalSequenceLSTM", f"{_CELL} time_major 20-23?", "f32", *_LSTM,
@@ -313,6 +313,7 @@ _row(
 _row(
     "BIDIRECTIONAL_SEQUENCE_LSTM", "BidirectionalSequenceLSTM",
     "0-47? activation cell_clip projection_clip merge by_time" + " =-" * 8, "f32", *_LSTM, when.LINKED_DEPTH,
+    when.MERGED_BATCHES,
     outputs="* @35-38",
 )  # fmt: skip
 

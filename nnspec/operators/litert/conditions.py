@@ -76,10 +76,6 @@ def ranks(most: int) -> Refusal:
     return Refusal(f"a rank past {most}", exceeds(most))
 
 
-def broadcasting(most: int) -> Refusal:
-    return Refusal(f"to broadcast past rank {most}", broadcasts_past(most))
-
-
 def _quantization(tensor: Tensor) -> tuple[float, int]:
     return tensor.scale, tensor.zero_point
 
@@ -124,7 +120,8 @@ NARROW_BIAS = Refusal("an int32 bias beside int16 inputs", has_narrow_bias)
 LARGER_SLOPES = Refusal("slopes that are broadcast over a smaller input", lambda use: use.x.shape != use.out.shape)
 INT16_TO_UINT8 = Refusal("to make uint8 of int16", lambda use: use.x.dtype in SYMM16 and use.out.dtype in UINT8)
 ONE_SCALE = Refusal("operands of different scales or zero points", _rescales)
-ONE_SIGNED_SCALE = ONE_SCALE._replace(applies=lambda use: use.x.dtype not in UINT8 and _rescales(use))
+BROADCASTING = Refusal("to broadcast past rank 8", broadcasts_past(8))
+ONE_INT8_SCALE = ONE_SCALE._replace(applies=lambda use: use.x.dtype in INT8 and _rescales(use))
 UINT8_BY_CHANNEL = Refusal(
     "uint8 inputs with scales by channel", lambda use: use.x.dtype in UINT8 and use.weights.dtype in PER_CHANNEL
 )
@@ -186,6 +183,16 @@ ODD_INT4_ROWS = Defect(
     lambda use: use.x.nnapi.is_int4 and math.prod(use.x.shape[1:]) % 2,
     is_followed=False,
 )
+MERGED_BATCHES = Defect(
+    "reads memory that it has not written when it merges the outputs of several batch-major sequences",
+    lambda use: use.options["merge"] and not use.options["by_time"] and use.x.shape[:1] != (1,),
+    is_followed=False,
+)
+WIDENING_PROJECTION = Defect(
+    "overruns its scratch buffer when a projection has more outputs than cells",
+    lambda use: any(weights and weights.shape[:1] > weights.shape[1:] for weights in map(use.given, (16, 33))),
+    is_followed=False,
+)
 INT16_SLOPE = Defect("reads an int16 slope as int8", lambda use: use.weights.dtype in SYMM16, is_followed=False)
 BATCH_MAJOR_LINK = Defect(
     "gives the backward cell the wrong input when a batch-major layer is linked in parallel",
@@ -207,6 +214,9 @@ HUGE_GAIN = Defect(
     "overflows, because the output's scale is so small",
     lambda use: use.out.dtype not in INT32 and gain(use) > _LARGEST_GAIN,
     is_followed=False,
+)
+HUGE_RATIO = HUGE_GAIN._replace(
+    applies=lambda use: 0 < use.out.scale * 2.0 ** (31 - min(use.x.dtype.bits, 16)) <= use.x.scale
 )
 NO_ACTIVATION = Defect(
     "uses the cell gate in place of the cell state when there is no activation",

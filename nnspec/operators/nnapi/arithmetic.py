@@ -10,7 +10,7 @@ from nnspec.kernels.fixed_functions import Q31, bit_length
 from nnspec.kernels.fixed_point import Multiplier, rescale, shift_right
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.requantize import ScaleRatio
-from nnspec.model.arithmetic import Arithmetic, Precision
+from nnspec.model.arithmetic import LITERT, Arithmetic, Precision
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import InvalidError, UnsupportedError, require
 from nnspec.model.graph import Tensor, Value
@@ -246,7 +246,8 @@ def _plain(combine: np.ufunc, a: Value, b: Value, activation: Activation, arithm
 def add_n(inputs: Annotated[list[Value], Repeated(Slot(), least=2)]) -> Array:
     for x in inputs:
         require_shape("input", x, *inputs[0].shape)
-    return np.asarray(sum(x.data for x in inputs))
+    total = np.asarray(sum(x.data for x in inputs))
+    return Activation.NONE.fused(total, x.tensor, LITERT) if x.dtype.is_float else total
 
 
 @operator("PRELU", FLOAT | QUANT8, traits=Trait.ELEMENTWISE | Trait.REPEATABLE, litert=SYMM16)

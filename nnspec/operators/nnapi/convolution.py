@@ -222,7 +222,14 @@ def depthwise_conv_2d(
     return _convolved(layer, kernel, convolution_window(x, filter, padding, stride, nchw, dilation), nchw)
 
 
-@operator("TRANSPOSE_CONV_2D", FLOAT | QUANT8, **_LAYER | Facts(shape=_transposed_shape, example=_transposed_example))
+@operator(
+    "TRANSPOSE_CONV_2D",
+    FLOAT | QUANT8,
+    **_LAYER
+    | Facts(
+        traits=Trait.ACCUMULATES | Trait.NEEDS_MODERATE_FLOATS, shape=_transposed_shape, example=_transposed_example
+    ),
+)
 def transpose_conv_2d(
     x: Image,
     filter: Kernel,

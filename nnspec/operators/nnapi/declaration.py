@@ -213,6 +213,9 @@ class Declaration:
             raise
 
     def evaluate(self, operation: Operation, inputs: Sequence[Value], runtime: Runtime) -> list[Array]:
+        for value in inputs if operation.litert and Trait.NEEDS_MODERATE_FLOATS in self.traits else ():
+            if value.dtype.is_float and not (np.abs(value.data) < np.float32(1e19)).all():
+                raise UnsupportedError(f'"{value.name}" holds NaN or a huge value, where LiteRT\'s result is undefined')
         try:
             results = self.apply(operation, inputs, runtime)
             if isinstance(results, Accumulation):

@@ -1,9 +1,11 @@
 """LiteRT's operators that each stand for several of NNAPI's: the integer LSTMs, and the end of a detector."""
 
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nnspec.kernels.matmul import Weights
 from nnspec.model import limits
 from nnspec.model.arithmetic import LITERT
 from nnspec.model.dtypes import Array, NnapiType, Shape
@@ -25,9 +27,18 @@ from nnspec.operators.nnapi.operands import (
     rank,
 )
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, dequantize
-from nnspec.operators.nnapi.quantized_lstm import GATE_BITS, GateScales, clip_steps, quantized_lstm
+from nnspec.operators.nnapi.quantized_lstm import (
+    GATE_BITS,
+    STATE_BITS,
+    GateScales,
+    basic_gates,
+    basic_step,
+    clip_steps,
+    quantized_lstm,
+)
 from nnspec.operators.nnapi.sequences import Series
-from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, LITERT_TENSORS, NONE, QUANT8, SYMM8, SYMM16, only
+from nnspec.operators.nnapi.shapes import enforce, require_shape
+from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, LITERT_TENSORS, NONE, QUANT8, SYMM8, SYMM16, UINT8, only
 from nnspec.operators.registry import Trait
 
 
@@ -46,7 +57,7 @@ _INTERMEDIATE = Slot(only(LITERT_TENSORS), read=lambda value: value.tensor)
 Scales: TypeAlias = Annotated[
     Intermediates, Group(Intermediates, **dict.fromkeys(Intermediates._fields, _INTERMEDIATE))
 ]
-Weights: TypeAlias = Annotated[LstmWeights, lstm_weights(only(INT8 | SYMM8), only(SYMM16), only(INT32))]
+CellWeights: TypeAlias = Annotated[LstmWeights, lstm_weights(only(INT8 | SYMM8), only(SYMM16), only(INT32))]
 State: TypeAlias = Annotated[LstmState, lstm_state(only(SYMM16))]
 Norms: TypeAlias = Annotated[Gates, gates(1, only(SYMM16))]
 
@@ -77,7 +88,7 @@ _RESULTS = SAME_TYPE, SAME_TYPE, Slot(only(SYMM16))
 @operator("INTEGER_LSTM", NONE, *_RESULTS, **_CELL)
 def integer_lstm(
     x: Matrix,
-    weights: Weights,
+    weights: CellWeights,
     state: State,
     activation: AnyActivation,
     cell_clip: Real,
@@ -101,7 +112,7 @@ def integer_lstm(
 @operator("INTEGER_SEQUENCE_LSTM", NONE, *_RESULTS, **_CELL)
 def integer_sequence_lstm(
     x: Series,
-    weights: Weights,
+    weights: CellWeights,
     state: State,
     activation: AnyActivation,
     cell_clip: Real,
@@ -120,6 +131,45 @@ def integer_sequence_lstm(
         state = LstmState(Value(state.output.tensor, output), Value(state.cell.tensor, cell))
         outputs.append(output)
     return [np.stack(outputs, axis), state.output.data, state.cell.data]
+
+
+def _basic_shapes(previous: Value, weights: Value) -> list[Shape]:
+    batch = previous.shape[0]
+    return [previous.shape, previous.shape, (batch, weights.shape[1]), (batch, weights.shape[0])]
+
+
+_WIDE = Slot(only(SYMM16), rank(2))
+
+
+@operator(
+    "BASIC_LSTM", NONE, SAME_TYPE, _WIDE, SAME_TYPE, _WIDE, shape=_basic_shapes, traits=Trait.UNSCALED, litert=UINT8
+)
+def basic_lstm(
+    x: Matrix,
+    previous: Matrix,
+    weights: Matrix,
+    bias: Annotated[Value, Slot(only(INT32), rank(1))],
+    cell: Annotated[Value, _WIDE],
+    activation: AnyActivation,
+    basic_kernel: Integer,
+    *,
+    outs: Sequence[Tensor],
+) -> list[Array]:
+    """QUANTIZED_16BIT_LSTM with its gates' weights joined. After the output and the cell state come two steps."""
+    require(basic_kernel and activation is Activation.TANH, "of uint8, LiteRT has only the basic kernel with TANH")
+    enforce(outs[1].scale == 2.0 ** (STATE_BITS - 15), "its cell state does not have 4 integer bits")
+    (batch, depth), units = x.shape, previous.shape[1]
+    for role, value, shape in (
+        ("output state", previous, (batch, units)),
+        ("cell state", cell, (batch, units)),
+        ("weights", weights, (4 * units, depth + units)),
+        ("bias", bias, (4 * units,)),
+    ):
+        require_shape(role, value, *shape)
+    joined, sums = basic_gates(
+        x, previous, Weights(weights.data.T, weights.zero_point), bias.data, bias.scale, ties_up=True
+    )
+    return [*basic_step(sums, cell.data, outs[0])[::-1], joined, sums]
 
 
 def _in_float32(value: Value) -> Value:

@@ -31,6 +31,7 @@ from nnspec.operators.nnapi.sequences import (
 )
 from nnspec.operators.nnapi.shapes import require_shape
 from nnspec.operators.nnapi.types import FLOAT
+from nnspec.operators.registry import Trait
 
 NORM_EPSILON = 1e-8
 """What layer normalization adds to the variance."""
@@ -148,6 +149,7 @@ def _cell_example(draw: Draw) -> Example:
     FLOAT,
     Slot().with_litert(optional=True),  # LiteRT does not give its scratch buffer
     Slot(),
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[4],
     shape=_step_shapes,
     count_terms=lambda weights: weights.terms // 3,
@@ -176,6 +178,7 @@ def lstm(
 @operator(
     "UNIDIRECTIONAL_SEQUENCE_LSTM",
     FLOAT,
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[1, 3],
     shape=lambda x, state: unrolled_shapes(x, state),
     count_terms=lambda weights: weights.terms,
@@ -200,6 +203,7 @@ def unidirectional_sequence_lstm(
 @operator(
     "BIDIRECTIONAL_SEQUENCE_LSTM",
     FLOAT,
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[1, 2, 5, 6],
     shape=lambda x, forward_state, backward_state, merge: bidirectional_shapes(x, forward_state, backward_state, merge),
     count_terms=lambda forward, backward: forward.terms + backward.terms,

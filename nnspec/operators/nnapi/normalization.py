@@ -37,6 +37,7 @@ from nnspec.operators.nnapi.operands import (
 from nnspec.operators.nnapi.quantization import centred, saturate, wide
 from nnspec.operators.nnapi.shapes import like_input, normalized_axis
 from nnspec.operators.nnapi.types import FLOAT, INT8, QUANT8, SYMM16, UINT8
+from nnspec.operators.registry import Trait
 
 SOFTMAX_SUM_BITS = 12
 """The integer bits of the sum of exponentials."""
@@ -112,7 +113,11 @@ def log_softmax(x: Data, beta: PositiveReal, axis: Integer) -> Array:
     FLOAT | QUANT8,
     Slot(quantization=signed_unit_interval),
     **_ALONG_AN_AXIS
-    | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) != 4 or x.dtype in UINT8}),
+    | Facts(
+        traits=Trait.NEEDS_MODERATE_FLOATS,
+        since="V1_0",
+        later={"V1_2": lambda x, axis: axis or len(x.shape) != 4 or x.dtype in UINT8},
+    ),
 )
 def l2_normalization(x: Data4, axis: Integer = -1, *, out: Tensor) -> Array:
     axis = normalized_axis(axis, x.rank)
@@ -134,7 +139,10 @@ def l2_scales_multiplier(x: Value, axis: int) -> bool:
 @operator(
     "LOCAL_RESPONSE_NORMALIZATION",
     FLOAT,
-    **_ALONG_AN_AXIS | Facts(since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) != 4}),
+    **_ALONG_AN_AXIS
+    | Facts(
+        traits=Trait.NEEDS_MODERATE_FLOATS, since="V1_0", later={"V1_2": lambda x, axis: axis or len(x.shape) != 4}
+    ),
 )
 def local_response_normalization(
     x: Data4,

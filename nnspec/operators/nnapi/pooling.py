@@ -84,7 +84,7 @@ def average_pool_2d(
     return Average(sums, counts, zero, zero, bounds, Averaging.STORED, terms=cells, channel_axis=1 if nchw else -1)
 
 
-@operator("L2_POOL_2D", FLOAT, **_POOL | Facts(traits=Trait.ACCUMULATES))
+@operator("L2_POOL_2D", FLOAT, **_POOL | Facts(traits=Trait.ACCUMULATES | Trait.NEEDS_MODERATE_FLOATS))
 def l2_pool_2d(
     x: Image,
     padding: AnyPadding,

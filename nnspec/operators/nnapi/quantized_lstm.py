@@ -33,6 +33,8 @@ from nnspec.operators.nnapi.types import INT8, INT32, SYMM8, SYMM16, UINT8, only
 
 GATE_BITS = 3
 STATE_BITS = 4
+BASIC_GATES = ("input", "cell", "forget", "output")
+"""In the order in which QUANTIZED_16BIT_LSTM and LiteRT's basic LSTM join them."""
 
 _SIGNAL = Slot(ranks=rank(2), quantization=signed_unit_interval)
 _CELL_STATE = Slot(only(SYMM16), rank(2), quantization=lambda *_: (2.0 ** (STATE_BITS - 15), 0))
@@ -63,20 +65,39 @@ def quantized_16bit_lstm(
     scale, zero_point = _shared_quantization([*input_weights, *recurrent_weights], "weights")
     found = _shared_quantization([*bias], "biases")
     require(found == (scale / 128, 0), f"the biases have scale and zero point {found}, expected {(scale / 128, 0)}")
-    multiplier = Multiplier.of(scale / 128 * 2 ** (15 - GATE_BITS))
-    joined = np.concatenate([x.data, state.output.data], axis=1)
+    # NNAPI joins the weights in the other order than the inputs, and its tests expect that.
+    rows = [
+        np.concatenate([getattr(each, gate).data for each in (recurrent_weights, input_weights)], axis=1)
+        for gate in BASIC_GATES
+    ]
+    offsets = np.concatenate([getattr(bias, gate).data for gate in BASIC_GATES])
+    _, sums = basic_gates(x, state.output, Weights(np.concatenate(rows).T, zero_point), offsets, scale / 128)
+    return basic_step(sums, state.cell.data, outs[1])
 
-    def gate(name: str) -> Array:
-        # NNAPI joins the weights in the other order than the inputs, and its tests expect that.
-        weights = np.concatenate([getattr(each, name).data for each in (recurrent_weights, input_weights)], axis=1)
-        sums = matmul(joined, Weights(weights.T, zero_point), x.zero_point) + getattr(bias, name).data
-        return Q15.saturate(rescale(_in_32_bits(sums), multiplier))
 
-    admit, forget, emit = (Q15.logistic(gate(name), GATE_BITS) for name in ("input", "forget", "output"))
-    admitted = Q15.multiply(admit, Q15.tanh(gate("cell"), GATE_BITS))
-    cell = Q15.saturate(shift_right(admitted, STATE_BITS) + Q15.multiply(forget, state.cell.data))
+def basic_gates(
+    x: Value, previous: Value, weights: Weights, bias: Array, bias_scale: float, ties_up: bool = False
+) -> tuple[Array, Array]:
+    """The input beside the previous output, and the 16-bit sums of all `BASIC_GATES` beside one another.
+
+    Both round twice. LiteRT's matrix library takes `ties_up` the second time too.
+    """
+    joined = np.concatenate([x.data, previous.data], axis=1)
+    sums = _in_32_bits(matmul(joined, weights, 128) + bias)
+    value, shift = multiplier = Multiplier.of(bias_scale * 2 ** (15 - GATE_BITS))
+    if ties_up and shift > 31:
+        return joined, Q15.saturate((Q31.multiply(sums.astype(np.int64), value) + (1 << (shift - 32))) >> (shift - 31))
+    return joined, Q15.saturate(rescale(sums, multiplier))
+
+
+def basic_step(sums: Array, cell: Array, out: Tensor) -> tuple[Array, Array]:
+    """The new cell state, and the output."""
+    admitting, candidate, forgetting, emitting = np.split(sums, len(BASIC_GATES), axis=1)
+    admit, forget, emit = (Q15.logistic(gate, GATE_BITS) for gate in (admitting, forgetting, emitting))
+    admitted = Q15.multiply(admit, Q15.tanh(candidate, GATE_BITS))
+    cell = Q15.saturate(shift_right(admitted, STATE_BITS) + Q15.multiply(forget, cell))
     output = Q15.multiply(emit, Q15.tanh(Q15.shift(cell, STATE_BITS - GATE_BITS), GATE_BITS))
-    return cell, saturate(shift_right(output, 8) + 128, outs[1])
+    return cell, saturate(shift_right(output, 8) + 128, out)
 
 
 def _shared_quantization(values: Sequence[Value | Tensor | None], role: str) -> tuple[float, int]:

@@ -107,7 +107,7 @@ _reduce(
     "REDUCE_PROD",
     FLOAT,
     _product,
-    lambda x, axes: np.asarray(wide(x).prod(axes)),
+    lambda x, axes: np.asarray(x.data.prod(axes, x.data.dtype)),
     litert=WHOLE,
     in_float16=lambda x, axes: float16.folded(np.multiply, x.data, axes),
 )
@@ -125,6 +125,9 @@ def reduce_sum(
     x: Data4, axes: Integers, keep_dims: Flag, *, out: Tensor, arithmetic: Arithmetic
 ) -> Array | Accumulation:
     sums = _sums(x, axes, keep_dims, arithmetic)
+    require(
+        x.size or not (x.zero_point or out.zero_point) or not sums.size, "LiteRT's sum of no quantized values is wrong"
+    )
     return _rescaled(x, sums, rescaler(x.tensor, out)) if x.dtype in ACTIVATIONS else sums
 
 
@@ -181,14 +184,22 @@ def _position(name: str, function: Callable[[Array, int], Array]) -> None:
         litert=BOOL,
     )
     def evaluate(x: Data, axis: Integer, *, arithmetic: Arithmetic) -> Array:
-        """LiteRT skips NaN. But along the innermost values, nothing beats one that comes first."""
+        """LiteRT skips NaN."""
         axis = normalized_axis(axis, x.rank)
         require(x.shape[axis], f'input "{x.name}" has no values along axis {axis}')
         if x.dtype.is_float and arithmetic.is_litert:
             best = (np.fmax if function is np.argmax else np.fmin).reduce(x.data, axis, keepdims=True)
-            is_stuck = np.isnan(x.data.take([0], axis)) & (math.prod(x.shape[axis + 1 :]) == 1)
-            return np.asarray(np.argmax((x.data == best) & ~is_stuck, axis))
+            _require_live_lanes(x, axis)
+            return np.asarray(np.argmax(x.data == best, axis))
         return np.asarray(function(x.data, axis))
+
+
+def _require_live_lanes(x: Value, axis: int) -> None:
+    """LiteRT searches the innermost values in four lanes, and goes astray if the first or third has only NaN."""
+    length = x.shape[axis]
+    if length >= 4 and math.prod(x.shape[axis + 1 :]) == 1:
+        lanes = np.isnan(x.data.reshape(-1, length)[:, : length // 4 * 4]).reshape(-1, length // 4, 4).all(1)
+        require(not lanes[:, ::2].any(), f'input "{x.name}" holds NaN where LiteRT\'s result depends on the processor')
 
 
 _position("ARGMAX", np.argmax)

@@ -37,6 +37,7 @@ from nnspec.operators.nnapi.shapes import (
     require_shape,
 )
 from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, SYMM16, only, when_quantized
+from nnspec.operators.registry import Trait
 
 
 class Order(IntEnum):
@@ -102,6 +103,7 @@ def _sequence_in_float16(x: Value, cell: RnnCell, activation: Activation, time_m
 @operator(
     "RNN",
     FLOAT,
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[2],
     shape=lambda cell: [cell.state.shape] * 2,
     count_terms=lambda cell: cell.terms,
@@ -120,6 +122,7 @@ def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]
 @operator(
     "UNIDIRECTIONAL_SEQUENCE_RNN",
     FLOAT,
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[1, 2],
     shape=lambda x, cell: unrolled_shapes(x, [cell.state]),
     count_terms=lambda cell: cell.terms,
@@ -139,6 +142,7 @@ def unidirectional_sequence_rnn(
 @operator(
     "BIDIRECTIONAL_SEQUENCE_RNN",
     FLOAT,
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[1, 2, 3, 4],
     shape=lambda x, forward, backward, merge: bidirectional_shapes(x, [forward.state], [backward.state], merge),
     count_terms=lambda forward, backward: forward.terms + backward.terms,
@@ -186,6 +190,7 @@ def _svdf_example(draw: Draw) -> Example:
     Slot(litert=only(SYMM16)),
     Slot(),
     litert=INT8,
+    traits=Trait.NEEDS_MODERATE_FLOATS,
     output_counts=[2],
     shape=lambda x, time_weights, state, rank: [state.shape, (x.shape[0], time_weights.shape[0] // rank)],
     count_terms=lambda x: x.shape[1],

@@ -63,6 +63,7 @@ def lsh_projection(
 ) -> Array:
     """LiteRT's sparse projection has the code of NNAPI's deprecated one, and any projection may have weights."""
     projection = Projection.SPARSE if litert and projection is not Projection.DENSE else projection
+    require(not litert or seeds.dtype.bits == 32, "LiteRT misreads float16 seeds")
     functions, width = seeds.shape
     require(width <= 32, f'seeds "{seeds.name}" give {width} bits for each hash function, expected at most 32')
     require(litert or weights or projection is not Projection.DENSE, "a dense projection needs weights")

@@ -43,6 +43,12 @@ def _compare_alike(a: Tensor, b: Tensor) -> bool:
     return all(2**-8 <= x.scale < 1 for x in (a, b)) and np.array_equal(real, fixed)
 
 
+@decomposes("PRELU")
+def prelu(r: ToLiteRt, x: Value, alpha: Value, out: Tensor) -> None:
+    """LiteRT broadcasts only the slope."""
+    r.emit("PRELU", x if x.shape == out.shape else r.step("BROADCAST_TO", x, out.shape), alpha, to=out)
+
+
 @decomposes("DIV")
 def div(r: ToLiteRt, operation: Operation, out: Tensor) -> None:
     if out.dtype in INT32:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnspec.kernels.pooling import window_counts
 from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Shape
-from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.convolution import convolution_window, transposed_pads
@@ -16,6 +16,7 @@ from nnspec.operators.nnapi.pooling import pooling_window
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.sampling import Projection
 from nnspec.translate.nnapi_to_litert.rewriting import ToLiteRt, decomposes
+from nnspec.translate.rewriter import FLOAT32
 
 
 def _scheme(window: Window, spatial: Shape, wanted: Shape) -> Scheme | None:
@@ -147,10 +148,25 @@ def averaging_pool(
     first = np.array([(taps - 1) // 2 - before for taps, (before, _) in zip(size, window.pads, strict=True)])
     last = first + (np.array(out.shape[1:3]) - 1) * stride
     if first.min() < 0 or (last >= x.shape[1:3]).any():
-        raise UnsupportedError("LiteRT's pools cannot reach so far past an edge without counting the padding")
+        _over_zeros(r, operation.operator, x, window, activation, out)
+        return
     every = r.step(operation.operator, x, Scheme.SAME, 1, 1, *size[::-1], activation)
     begin, end = [0, *first.tolist(), 0], [x.shape[0], *(last + 1).tolist(), x.shape[3]]
     r.emit("STRIDED_SLICE", every, begin, end, [1, *stride, 1], 0, 0, 0, to=out)
+
+
+def _over_zeros(r: ToLiteRt, operator: str, x: Value, window: Window, activation: Activation, out: Tensor) -> None:
+    """A pool in floats over a padding of zeros, and a factor for each window that takes those cells out again."""
+    factors = math.prod(window.size) / window_counts(x.shape[1:3], window)
+    real = x.tensor if x.dtype.is_float else r.step("DEQUANTIZE", x, dtype=FLOAT32)
+    padded = r.step("PAD", real, [(0, 0), *window.pads, (0, 0)])
+    pooled = r.step(operator, padded, Scheme.VALID, *window.stride[::-1], *window.size[::-1], 0)
+    correction = r.builder.constant(np.sqrt(factors) if operator == "L2_POOL_2D" else factors, real.dtype)
+    if x.dtype.is_float:
+        r.emit("MUL", pooled, correction, activation, to=out)
+    else:
+        r.emit("QUANTIZE", r.step("MUL", pooled, correction, activation), to=out)
+        r.note(operator, "computes in float32, as LiteRT's pools cannot reach so far past an edge")
 
 
 @decomposes("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")

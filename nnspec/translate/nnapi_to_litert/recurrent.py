@@ -10,7 +10,7 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import NnapiOperand, Operation, Quantization, Tensor, Value
 from nnspec.operators.nnapi.gates import Gates, LstmState, LstmWeights
 from nnspec.operators.nnapi.quantization import Activation
-from nnspec.operators.nnapi.quantized_lstm import GATE_BITS, GateScales, clip_steps
+from nnspec.operators.nnapi.quantized_lstm import BASIC_GATES, GATE_BITS, GateScales, clip_steps
 from nnspec.operators.nnapi.rnn import RnnCell
 from nnspec.translate.nnapi_to_litert.rewriting import ToLiteRt, decomposes
 from nnspec.translate.rewriter import Operand
@@ -46,7 +46,7 @@ def bidirectional_lstm(
 
 @decomposes("LSTM")
 def lstm(r: ToLiteRt, operation: Operation, outs: Sequence[Tensor]) -> None:
-    """Nothing computes the scratch buffer, so a test that needs it is refused."""
+    """LiteRT keeps its scratch buffer to itself."""
     r.keep(replace(operation, outputs=(replace(outs[0], nnapi=NnapiOperand(omitted=True)), *outs[1:])))
 
 
@@ -62,6 +62,30 @@ def svdf(r: ToLiteRt, operation: Operation, time_weights: Value, state: Value, o
     before, after = r.reshaped(moved(state.tensor, (1, 0)), *state.shape), r.like(state.tensor)
     r.emit("SVDF", *operation.inputs[:4], before, *operation.inputs[5:], True, to=[after, outs[1]])
     r.emit("RESHAPE", moved(after, (0, 1)), outs[0].shape, to=outs[0])
+
+
+@decomposes("QUANTIZED_16BIT_LSTM")
+def basic_lstm(
+    r: ToLiteRt,
+    x: Value,
+    input_weights: Gates,
+    recurrent_weights: Gates,
+    bias: Gates,
+    state: LstmState,
+    outs: Sequence[Tensor],
+) -> None:
+    """LiteRT's basic kernel takes all gates' weights as one matrix. It overwrites its states, so it gets copies."""
+    rows = [
+        r.step("CONCATENATION", getattr(recurrent_weights, gate), getattr(input_weights, gate), 1)
+        for gate in BASIC_GATES
+    ]
+    weights, offsets = (
+        r.step("CONCATENATION", *rows, 0),
+        r.step("CONCATENATION", *(getattr(bias, gate) for gate in BASIC_GATES), 0),
+    )
+    previous, cell = (r.emit("CAST", each, to=r.like(each.tensor)) for each in state)
+    steps = r.like(x.tensor, (x.shape[0], weights.shape[1])), r.like(outs[0], (x.shape[0], weights.shape[0]))
+    r.emit("BASIC_LSTM", x, previous, weights, offsets, cell, Activation.TANH, 1, to=[outs[1], outs[0], *steps])
 
 
 @decomposes("QUANTIZED_LSTM", constant="weights")

@@ -28,7 +28,6 @@ INEXPRESSIBLE = {
     **dict.fromkeys(("AXIS_ALIGNED_BBOX_TRANSFORM", "HEATMAP_MAX_KEYPOINT", "ROI_ALIGN", "ROI_POOLING"), _REGIONS),
     **dict.fromkeys(("BOX_WITH_NMS_LIMIT", "GENERATE_PROPOSALS"), "LiteRT suppresses boxes by other rules"),
     "DETECTION_POSTPROCESSING": "LiteRT's is a custom operator, which decides ties otherwise",
-    "QUANTIZED_16BIT_LSTM": "only LiteRT's deprecated basic LSTM kernel has it, which nnspec does not model",
     "RANDOM_MULTINOMIAL": "it samples at random, so a test has no expected values",
 }
 DECOMPOSITIONS: dict[str, Rule] = {}

@@ -44,10 +44,12 @@ def _decomposed(test: TestCase) -> tuple[TestCase, list[Array]]:
     inputs, outputs = rewriter.whole_test()
     numbers = [number for number, tensor in enumerate(test.graph.outputs) if not tensor.omitted]
     numbers = [number for number in numbers if number not in test.ignored] or numbers
-    made = flow.producers(rewriter.operations)
-    for tensor in (*flow.free(rewriter.operations), *(outputs[number].tensor for number in numbers)):
-        if tensor not in made and not flow.stands_alone(tensor) and all(tensor is not each.tensor for each in inputs):
+    known = {*flow.producers(rewriter.operations), *(each.tensor for each in inputs)}
+    for tensor in flow.free(rewriter.operations):
+        if tensor not in known:
             raise UnsupportedError(f'LiteRT does not give "{tensor.name}"', tensor.location)
+    left_out = [number for number in numbers if outputs[number].tensor not in known]
+    numbers = [number for number in numbers if number not in left_out]
     graph = rewriter.graph_like(test.graph, [], [outputs[number].tensor for number in numbers])
     bound = {
         held.tensor: held.data for own, held in zip(test.graph.inputs, inputs, strict=True) if own in rewriter.bound
@@ -56,6 +58,9 @@ def _decomposed(test: TestCase) -> tuple[TestCase, list[Array]]:
     read = set(flow.free(graph.operations))
     given = {number: held for number, held in enumerate(inputs) if held.tensor in read}
     notes = [f'input "{tensor.name}" is bound to its value, so that the model has a constant' for tensor in bound]
+    notes += [
+        f"output {number} is left out, as it is a scratch buffer that LiteRT does not give" for number in left_out
+    ]
     model = TestCase(
         name=test.name,
         graph=_with_own_states(replace(graph, inputs=tuple(held.tensor for held in given.values()))),

@@ -28,6 +28,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _DATA_DEPENDENT = "the number of its results depends on the data, and TOSA's shapes are fixed"
 INEXPRESSIBLE = {
     "ATAN2": "TOSA has no arctangent",
+    "BASIC_LSTM": "nnspec does not translate LiteRT's deprecated basic kernel",
     "BOX_WITH_NMS_LIMIT": _DATA_DEPENDENT,
     "GENERATE_PROPOSALS": _DATA_DEPENDENT,
     "LSH_PROJECTION": "it hashes the bits of floats with 64-bit FarmHash, and TOSA can do neither",

@@ -25,10 +25,12 @@ def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profi
     translated, reference, watch = _lowered(test, choices, bound)
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
         translated, _, watch = _lowered(test, choices, bound)  # an input was data before it turned out to be bound
+    is_watched = test.arithmetic.is_litert
     if one_profile and (respelled := in_one_profile(translated.graph)) is not translated.graph:
         translated = replace(translated, graph=respelled)
+        is_watched = False  # its integers are now floats
     with refused_as("TOSA does not define the result for these values"):
-        computed = execute(translated, observer=watch.in_translation if test.arithmetic.is_litert else None)
+        computed = execute(translated, observer=watch.in_translation if is_watched else None)
     notes = [
         f'input "{tensor.name}" is bound to its value, as TOSA needs a constant'
         for tensor in test.graph.inputs

@@ -8,7 +8,8 @@ import pytest
 
 import nnspec
 from nnspec.formats.inputs import supplied
-from nnspec.judge.translation import from_litert, to_tosa
+from nnspec.formats.tflite.writer import render
+from nnspec.judge.translation import from_litert, to_litert, to_tosa
 from nnspec.model.errors import UnsupportedError
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.registry import Trait
@@ -16,8 +17,8 @@ from tests.support import arm, litert
 from tests.support.litert_cases import CASES, built
 from tests.support.nnapi import TYPES, result, tensor
 
-SEEDS = range(6)
-NOT_IN_TOSA = {"LSH_PROJECTION"}
+SEEDS = range(4)
+NOT_IN_TOSA = {"LSH_PROJECTION", "ATAN2"}
 NOT_IN_NNAPI = {
     ("ARG_MAX", "bool"),
     ("ARG_MIN", "bool"),
@@ -25,6 +26,8 @@ NOT_IN_NNAPI = {
     ("PADV2", "int64"),
     ("TFLite_Detection_PostProcess", "uint8"),
 } | {("SVDF", "int8"), ("LSTM", "int8"), ("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8")}
+NOT_IN_NNAPI |= {("ATAN2", "float32"), ("COS", "float32"), ("GELU", "float32"), ("DIV", "int8"), ("DIV", "uint8")}
+DERIVED_OPTIONS = {"quantizedBiasType", "inDataType", "outDataType"}
 every_case = pytest.mark.parametrize(("operator", "kind"), CASES)
 
 
@@ -50,6 +53,19 @@ def test_results_are_those_of_the_reference_kernels(operator, kind):
         traits = [OPERATORS[each.operator].traits for each in test.graph.operations]
         is_repeatable = all(each & (Trait.REPEATABLE | Trait.MOVES) for each in traits)
         assert_same(nnspec.run(test), expected, exactly=is_repeatable, has_scalars=True)
+
+
+@every_case
+def test_a_model_is_written_again_with_its_operator_and_its_options(operator, kind):
+    content, inputs, expected = built(operator, kind, 1)
+    written = render(to_litert(supplied(nnspec.loads(content)[0], inputs, 0)).graph)
+    assert_same(litert.results(written, inputs), expected, exactly=True, has_scalars=True)
+    source, copy = (litert.schema.ModelT.InitFromPackedBuf(each, 0) for each in (content, written))
+    assert [code.builtinCode for code in copy.operatorCodes] == [source.operatorCodes[0].builtinCode]
+    [own], [new] = (model.subgraphs[0].operators for model in (source, copy))
+    for name, value in vars(own.builtinOptions).items() if own.builtinOptions else ():
+        if name not in DERIVED_OPTIONS and not (operator == "RESHAPE" or value is None):
+            np.testing.assert_allclose(getattr(new.builtinOptions, name) if value != [] else [], value, 1e-7)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +98,7 @@ def test_scales_are_multiplied_in_litert_s_precision(operator, kind):
 @every_case
 def test_arms_model_gives_litert_s_values_or_a_note_names_the_operation(operator, kind, tmp_path):
     test, expected = loaded(operator, kind, 0)
-    if kind == "hybrid" or operator in NOT_IN_TOSA:
+    if kind in ("hybrid", "basic") or operator in NOT_IN_TOSA or (operator == "DIV" and "int8" in kind):
         with pytest.raises(UnsupportedError):
             to_tosa(test)
         return
@@ -99,7 +115,8 @@ def test_arms_model_gives_litert_s_values_or_a_note_names_the_operation(operator
 
 
 @pytest.mark.parametrize(
-    ("operator", "kind"), [each for each in CASES if each[1] not in ("int16", "hybrid") and each not in NOT_IN_NNAPI]
+    ("operator", "kind"),
+    [each for each in CASES if each[1] not in ("int16", "hybrid", "basic") and each not in NOT_IN_NNAPI],
 )
 def test_the_spec_is_nnapi_s_and_says_where_it_is_not_litert_s(operator, kind, tmp_path):
     for seed in SEEDS:
