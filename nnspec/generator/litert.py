@@ -73,7 +73,7 @@ class LiteRt(Platform):
         builtin = BY_OPERATOR[declaration.name]
         rules = {*builtin.refusals, *builtin.defects}
         one_scale = {conditions.ONE_SCALE, conditions.IGNORED_SCALES}
-        one_scale |= set() if main in UINT8 else {conditions.ONE_SIGNED_SCALE}
+        one_scale |= set() if main in UINT8 else {conditions.ONE_INT8_SCALE}
         if rules & one_scale or declaration.traits & (Trait.MOVES | Trait.RANKS):
             return {"own scale": False, "inputs share a scale": True}
         may_rescale = declaration.outputs[0].quantization is like_main

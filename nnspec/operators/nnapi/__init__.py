@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 from nnspec.operators.nnapi import (  # noqa: F401
     arithmetic,
+    comparison,
     control,
     conversion,
     convolution,
     detection,
     elementwise,
     extension,
+    gathering,
     linear,
     litert_layers,
     lstm,

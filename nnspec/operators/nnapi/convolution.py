@@ -24,7 +24,7 @@ from nnspec.operators.nnapi.examples import (
     image_sides,
     some_steps,
 )
-from nnspec.operators.nnapi.linear import WeightedSum, has_gain
+from nnspec.operators.nnapi.linear import has_gain
 from nnspec.operators.nnapi.operands import Bias, Count, Flag, Image, Slot, integer, rank
 from nnspec.operators.nnapi.padding import (
     EDGES,
@@ -48,6 +48,7 @@ from nnspec.operators.nnapi.shapes import (
     to_nhwc,
 )
 from nnspec.operators.nnapi.types import FLOAT, INT8, PER_CHANNEL, QUANT8, SYMM16, Types, same, signed_weights
+from nnspec.operators.nnapi.weighted_sum import WeightedSum
 from nnspec.operators.registry import Trait
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnspec.model.arithmetic import LITERT, NNAPI
 from nnspec.model.graph import Operation, Tensor, Value
-from nnspec.operators.nnapi.arithmetic import comparable
+from nnspec.operators.nnapi.comparison import comparable
 from nnspec.operators.nnapi.quantization import every_value
 from nnspec.operators.nnapi.types import BOOL, INT32, QUANT8, UINT8
 from nnspec.translate import rewriter

@@ -15,7 +15,8 @@ from nnspec.model.dtypes import TosaType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Addend
-from nnspec.operators.nnapi.arithmetic import SumScales, comparable, like_output, prelu_multipliers
+from nnspec.operators.nnapi.arithmetic import SumScales, prelu_multipliers
+from nnspec.operators.nnapi.comparison import comparable, like_output
 from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
 from nnspec.translate.nnapi_to_tosa import integers

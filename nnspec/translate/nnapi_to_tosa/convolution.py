@@ -11,11 +11,12 @@ from nnspec.kernels.window import Window
 from nnspec.model.dtypes import Shape, TosaType
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.convolution import convolution_window, transposed_pads
-from nnspec.operators.nnapi.linear import WeightedSum, product_requantizer
+from nnspec.operators.nnapi.linear import product_requantizer
 from nnspec.operators.nnapi.padding import Padding
 from nnspec.operators.nnapi.pooling import pooling_window
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.types import INT32, SYMM16
+from nnspec.operators.nnapi.weighted_sum import WeightedSum
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.composites import (
     accumulator,
