@@ -1,4 +1,4 @@
-"""Reference outputs and test conversion for Android NNAPI specs and TOSA graphs."""
+"""Reference outputs and tests for neural-network backends, from NNAPI specs, LiteRT models and TOSA graphs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
