@@ -63,7 +63,9 @@ class DeviceFormat:
             if test.expect_failure and not (is_writable and self.has_operators_of(test)):
                 raise UnsupportedError(f'a test that must be refused has no form in the format "{self.name}"')
             require_room(written_tensors([test]))
-            ready, outcome = prepared(test, operator_set, replace(options, to=self.name, recompute=True))
+            ready, outcome = prepared(
+                test, operator_set, replace(options, to=self.name, recompute=True, is_for_device=True)
+            )
         except Error as error:
             return Prepared(None, passed(test).failed(error))
         return Prepared(ready and self._with_original(ready, test, options), outcome)

@@ -103,7 +103,9 @@ def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
 def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
     if options.to == "tflite":
         is_tosa = test.graph.operator_set is OperatorSet.TOSA
-        written = on_runnable(test, options.seed, lambda seeded: to_litert(to_nnapi(seeded) if is_tosa else seeded))
+        is_sent_as_read = options.is_for_device and test.original is not None and test.original.graph is test.graph
+        translate = partial(to_litert, is_sent_as_read=is_sent_as_read)
+        written = on_runnable(test, options.seed, lambda seeded: translate(to_nnapi(seeded) if is_tosa else seeded))
     elif operator_set is OperatorSet.NNAPI and (test.arithmetic.is_litert or has_litert_rules(test)):
         written = on_runnable(test, options.seed, partial(_for_android, options=options))
     elif operator_set is test.graph.operator_set:

@@ -47,11 +47,11 @@ def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True)
     return replace(translated, tosa=translated.tosa._replace(tolerance=judge.tolerance))
 
 
-def to_litert(test: TestCase) -> TestCase:
+def to_litert(test: TestCase, is_sent_as_read: bool = False) -> TestCase:
     """A test of NNAPI's operator set as a model, with the results of LiteRT's reference kernels."""
     from nnspec.translate import nnapi_to_litert
 
-    return nnapi_to_litert.translate(test, partial(_audited, Judge(test)))
+    return nnapi_to_litert.translate(test, partial(_audited, Judge(test)), is_sent_as_read)
 
 
 def to_nnapi(test: TestCase) -> TestCase:

@@ -21,6 +21,8 @@ class Options:
     """The capabilities of the TOSA device that the tests are for, if the user stated them."""
     arithmetic: str | None = None
     """The name of the arithmetic that the user chose, if any."""
+    is_for_device: bool = False
+    """The test goes to a device, which gets a source of its own format as it is."""
 
     def __post_init__(self) -> None:
         for name, valid in CHOICES.items():

@@ -20,7 +20,7 @@ class Refusal(NamedTuple):
 
 
 class Defect(NamedTuple):
-    """A use of an operator for which LiteRT's reference kernel silently gives a wrong result."""
+    """A valid use of an operator for which LiteRT's reference kernel gives a wrong result, or aborts."""
 
     behaviour: str
     """The end of a sentence about the kernel."""
@@ -111,10 +111,13 @@ def _broadcasts_with_shifts(use: Invocation) -> bool:
     return all(scale and abs(math.log2(scale) - round(math.log2(scale))) < 1e-3 for scale in scales)
 
 
-SHIFTED_BROADCAST = Refusal("to broadcast int16 at scales that are powers of two", _broadcasts_with_shifts)
-FINE_SQUARES = Refusal(
-    "an output scale that is so much finer than the inputs'",
+SHIFTED_BROADCAST = Defect(
+    "aborts when it broadcasts int16 at scales that are powers of two", _broadcasts_with_shifts, is_followed=False
+)
+FINE_SQUARES = Defect(
+    "aborts, because the output's scale is so much finer than the inputs'",
     lambda use: use.x.dtype in INT8 and max(use.x.scale, use.weights.scale) ** 2 >= 2**12 * use.out.scale,
+    is_followed=False,
 )
 NARROW_BIAS = Refusal("an int32 bias beside int16 inputs", has_narrow_bias)
 LARGER_SLOPES = Refusal("slopes that are broadcast over a smaller input", lambda use: use.x.shape != use.out.shape)

@@ -1,12 +1,13 @@
 """An operation as a use of one of LiteRT's builtin operators."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from nnspec.model.dtypes import DType, LiteRtType
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Operation, Quantization, Tensor
 from nnspec.operators.litert.builtins import BUILTINS, Builtin
+from nnspec.operators.litert.conditions import Defect
 from nnspec.operators.litert.invocation import Invocation
 from nnspec.operators.litert.layout import Kind, Place
 from nnspec.operators.nnapi import OPERATORS
@@ -18,10 +19,10 @@ _TENSOR_TYPES = TENSORS | {*LiteRtType}
 _DILATIONS = {"dilation_w": 1, "dilation_h": 1}
 
 
-def require_builtin(operation: Operation, as_litert_runs_it: bool = False) -> Builtin:
+def require_builtin(operation: Operation, allowed: Callable[[Defect], bool] = lambda defect: False) -> Builtin:
     """The builtin that an operation is as it stands. Raises `UnsupportedError` if LiteRT refuses it, or is wrong on it.
 
-    `as_litert_runs_it` allows the defects of LiteRT's that nnspec follows. The tensors must have their true shapes.
+    `allowed` says which of LiteRT's defects may apply. The tensors must have their true shapes.
     """
     builtin, use = invocation_of(operation)
     if (kind := use.x.dtype.storage.name) not in builtin.types:
@@ -30,7 +31,7 @@ def require_builtin(operation: Operation, as_litert_runs_it: bool = False) -> Bu
         if refusal.applies(use):
             raise UnsupportedError(f"LiteRT refuses {refusal.what}")
     for defect in builtin.defects:
-        if not (defect.is_followed and as_litert_runs_it) and defect.applies(use):
+        if not allowed(defect) and defect.applies(use):
             raise UnsupportedError(f"LiteRT's reference kernel {defect.behaviour}")
     return builtin
 

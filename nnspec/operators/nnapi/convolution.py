@@ -284,6 +284,8 @@ def transposed_pads(x: Value, filter: Value, padding: Padding, stride: Shape, nc
     axes = zip(padding.pads(wanted, filter.shape[1:3], stride), wanted, full, strict=True)
     to_wanted = tuple((-before, size - whole + before) for (before, _), size, whole in axes)
     if litert:
+        own, given = [x.shape[0], filter.shape[0]], [padding.output_shape[0], padding.output_shape[1 if nchw else 3]]
+        require(given == own, f"the output shape has batch and channels {given}, where LiteRT's kernel needs {own}")
         return to_wanted
     forward = padding.window(wanted, filter.shape[1:3], stride)
     if (needed := forward.output_shape(wanted)) != spatial:

@@ -18,13 +18,16 @@ from nnspec.translate.auditing import Audit, refused_as
 from nnspec.translate.nnapi_to_litert.rewriting import ToLiteRt
 
 
-def translate(test: TestCase, audit: Audit) -> TestCase:
-    """The model for a test that has all its inputs. A model keeps its operators, or is refused."""
+def translate(test: TestCase, audit: Audit, is_sent_as_read: bool = False) -> TestCase:
+    """The model for a test that has all its inputs. A model keeps its operators, or is refused.
+
+    One that `is_sent_as_read` to a device may meet any defect of LiteRT's, which the test can then show.
+    """
     if all(operation.litert for graph in test.graph.walk() for operation in graph.operations):
         model, results = with_run_shapes(replace(test, graph=_with_own_states(test.graph), arithmetic=LITERT))
         for operation in (operation for graph in model.graph.walk() for operation in graph.operations):
             with located(operation.location, operation.operator):
-                require_builtin(operation, as_litert_runs_it=True)
+                require_builtin(operation, lambda defect: defect.is_followed or is_sent_as_read)
         return replace(model, expected=tuple(results))
     decomposed, reference = _decomposed(test)
     with refused_as("LiteRT does not define the result for these values"):

@@ -224,6 +224,8 @@ def test_where_litert_is_plainly_wrong_the_result_is_right_and_is_not_written():
     assert nnspec.run(test, [values])[0].tolist() == [False, True] and "LiteRT" in test.notes[0]
     with pytest.raises(UnsupportedError, match="compares wrongly"):
         to_litert(supplied(test, [values], 0))
+    outcome = nnspec.test(replace(test, inputs=(values,)), "litert")  # but the file itself can show the fault
+    assert [each.status for each in outcome] == [nnspec.Status.MISMATCH]
 
 
 def test_seeded_inputs_keep_clear_of_values_at_which_litert_stops():
