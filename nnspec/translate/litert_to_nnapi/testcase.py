@@ -1,4 +1,4 @@
-"""Each operation stays if NNAPI runs it, and is otherwise the first spelling that NNAPI runs to LiteRT's results."""
+"""Each operation stays if NNAPI runs it, and is otherwise the first substitute that NNAPI runs to LiteRT's results."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -20,7 +20,7 @@ from nnspec.operators.nnapi.types import INT32, INT64
 from nnspec.operators.registry import Trait
 from nnspec.runtime.interpreter import execute
 from nnspec.translate.auditing import refused_as
-from nnspec.translate.litert_to_nnapi.spellings import Speller, spellings
+from nnspec.translate.litert_to_nnapi.substitutes import Substitution, substitutes
 
 Agreement: TypeAlias = Callable[[Tensor, Array, Array], Array]
 """The judge's verdict on each of a tensor's values, given those that are expected."""
@@ -35,10 +35,10 @@ def translate(test: TestCase, acceptable: Agreement) -> TestCase:
     with refused_as("NNAPI cannot hold it"):
         execute(test, observer=translation.observe)
     inputs, outputs = (tuple(translation.tensor(each) for each in side) for side in (graph.inputs, graph.outputs))
-    spelt = pruned(
+    standard = pruned(
         replace(graph, inputs=inputs, outputs=outputs, operations=tuple(translation.operations), declared=())
     )
-    used = set(flow.free(spelt.operations))
+    used = set(flow.free(standard.operations))
     given = {
         tensor: values for tensor, values in zip(inputs, test.inputs, strict=True) if tensor in used or tensor.omitted
     }
@@ -49,7 +49,7 @@ def translate(test: TestCase, acceptable: Agreement) -> TestCase:
     ]
     return replace(
         test,
-        graph=replace(spelt, inputs=tuple(given)),
+        graph=replace(standard, inputs=tuple(given)),
         inputs=tuple(given.values()),
         expected=(None,) * len(outputs),
         notes=(*test.notes, *notes),
@@ -91,7 +91,7 @@ class _Translation:
             if is_fixed and not source.subgraphs and (source.litert or outputs[0].dtype in INT32):
                 self._fold(source, wanted)
             else:
-                self.operations += self._spelt(source, operation, given, wanted)
+                self.operations += self._substituted(source, operation, given, wanted)
 
     def _fold(self, source: Operation, results: Sequence[Value]) -> None:
         """What is worked out from sizes is a constant."""
@@ -102,10 +102,10 @@ class _Translation:
             else:
                 self._new[tensor] = constant
 
-    def _spelt(
+    def _substituted(
         self, source: Operation, operation: Operation, given: Sequence[Value], wanted: Sequence[Value]
     ) -> list[Operation]:
-        """NNAPI's own formula may stand for LiteRT's. A spelling must be exact, but a sum may round as NNAPI's do."""
+        """NNAPI's own formula may stand for LiteRT's. A substitute must be exact, but a sum may round as NNAPI's do."""
         try:
             self._run([operation], given)
             return [operation]
@@ -137,11 +137,11 @@ class _Translation:
     def _attempts(
         self, source: Operation, operation: Operation, given: Sequence[Value]
     ) -> Iterator[tuple[list[Operation], list[Array]]]:
-        for spelling in spellings(source.operator):
-            speller = Speller(self._builder, source, operation, given)
+        for substitute in substitutes(source.operator):
+            substitution = Substitution(self._builder, source, operation, given)
             try:
-                spelling(speller)
-                yield speller.operations, self._run(speller.operations, given, operation.outputs)
+                substitute(substitution)
+                yield substitution.operations, self._run(substitution.operations, given, operation.outputs)
             except (InvalidError, UnsupportedError):  # it does not suit these operands
                 continue
 

@@ -30,11 +30,11 @@ _MOST_CHECKED_SUMS = 1 << 20
 
 
 @dataclass
-class Speller:
+class Substitution:
     builder: GraphBuilder
     source: Operation
     operation: Operation
-    """The same with NNAPI's types."""
+    """The source operation with NNAPI's types."""
     given: Sequence[Value]
     operations: list[Operation] = field(default_factory=list)
 
@@ -85,26 +85,26 @@ class Speller:
         self.emit("GATHER", self.builder.constant(table.ravel(), to.dtype, to.quantization), 0, positions, to=to)
 
 
-Spelling: TypeAlias = Callable[[Speller], None]
-_SPELLINGS: dict[str, Spelling] = {}
+Substitute: TypeAlias = Callable[[Substitution], None]
+_SUBSTITUTES: dict[str, Substitute] = {}
 
 
-def spellings(operator: str) -> list[Spelling]:
+def substitutes(operator: str) -> list[Substitute]:
     """The plainest first."""
     traits = OPERATORS[operator].traits
-    general: list[Spelling] = [_relabelled, _through_floats, *([_tabulated] if Trait.ELEMENTWISE in traits else [])]
-    return [_SPELLINGS[operator], *general] if operator in _SPELLINGS else general
+    general: list[Substitute] = [_relabelled, _through_floats, *([_tabulated] if Trait.ELEMENTWISE in traits else [])]
+    return [_SUBSTITUTES[operator], *general] if operator in _SUBSTITUTES else general
 
 
-def _spells(*names: str) -> Callable[[Spelling], Spelling]:
-    def register(spelling: Spelling) -> Spelling:
-        _SPELLINGS.update(dict.fromkeys(names, spelling))
-        return spelling
+def _replaces(*names: str) -> Callable[[Substitute], Substitute]:
+    def register(substitute: Substitute) -> Substitute:
+        _SUBSTITUTES.update(dict.fromkeys(names, substitute))
+        return substitute
 
     return register
 
 
-def _tabulated(s: Speller) -> None:
+def _tabulated(s: Substitution) -> None:
     """Any function of one or two 8-bit tensors is a table of its results."""
     varying = [value.tensor for value in s.given if value.size > 1 or value.tensor.data is None]
     require(0 < len(varying) <= 2 and all(tensor.dtype in QUANT8 for tensor in varying), "no table holds it")
@@ -124,7 +124,7 @@ def _tabulated(s: Speller) -> None:
     s.look_up(table, positions, s.out)
 
 
-def _relabelled(s: Speller) -> None:
+def _relabelled(s: Substitution) -> None:
     """LiteRT lets a result have another scale than NNAPI derives, and keeps the stored values."""
     derived = OPERATORS[s.source.operator].quantizations(replace(s.operation, litert=True))
     require(s.out in derived and s.out.dtype in QUANT8 and len(s.operation.outputs) == 1, "its quantization is free")
@@ -132,7 +132,7 @@ def _relabelled(s: Speller) -> None:
     s.look_up(every_value(own).data, s.positions(s.emit(s.source.operator, *s.operation.inputs, to=own)), s.out)
 
 
-def _through_floats(s: Speller) -> None:
+def _through_floats(s: Substitution) -> None:
     """Float32 holds the small integers that models move about."""
     require(s.out.dtype in INT32 and len(s.operation.outputs) == 1, "it is not of plain integers")
     operands = [
@@ -144,34 +144,34 @@ def _through_floats(s: Speller) -> None:
     s.emit("CAST", s.emit(s.source.operator, *operands, to=s.like(s.out, dtype=_FLOAT)), to=s.out)
 
 
-@_spells("QUANTIZE")
-def _requantized(s: Speller) -> None:
+@_replaces("QUANTIZE")
+def _requantized(s: Substitution) -> None:
     s.emit("QUANTIZE", s.emit("DEQUANTIZE", s.x, to=s.like(s.x, dtype=_FLOAT)), to=s.out)
 
 
-@_spells("LEAKY_RELU")
-def _leaky_relu(s: Speller) -> None:
+@_replaces("LEAKY_RELU")
+def _leaky_relu(s: Substitution) -> None:
     alpha = s.arguments["alpha"]
     stored, quantization = (alpha, Quantization()) if s.x.dtype.is_float else (1, Quantization(alpha))
     s.emit("PRELU", s.x, s.builder.constant([stored], s.x.dtype, quantization), to=s.out)
 
 
-@_spells("SQUARED_DIFFERENCE")
-def _squared_difference(s: Speller) -> None:
+@_replaces("SQUARED_DIFFERENCE")
+def _squared_difference(s: Substitution) -> None:
     require(s.x.dtype not in QUANT8, "the difference would be rounded")
     difference = s.emit("SUB", *s.operation.inputs, 0, to=s.like(s.out))
     s.emit("MUL", difference, difference, 0, to=s.out)
 
 
-@_spells("FLOOR_DIV")
-def _floor_div(s: Speller) -> None:
+@_replaces("FLOOR_DIV")
+def _floor_div(s: Substitution) -> None:
     quotient = s.emit("DIV", *s.operation.inputs, 0, to=s.like(s.out) if s.out.dtype.is_float else s.out)
     if s.out.dtype.is_float:
         s.emit("FLOOR", quotient, to=s.out)
 
 
-@_spells("UNPACK", "SPLIT_V")
-def _parts(s: Speller) -> None:
+@_replaces("UNPACK", "SPLIT_V")
+def _parts(s: Substitution) -> None:
     x, axis, outputs = s.x, s.arguments["axis"], s.operation.outputs
     for part, out in zip(
         split_ranges(x.shape[axis], s.arguments.get("sizes", [1] * len(outputs))), outputs, strict=True
@@ -182,8 +182,8 @@ def _parts(s: Speller) -> None:
             s.reshaped(piece, *out.shape, to=out)
 
 
-@_spells("GATHER_ND")
-def _gather_nd(s: Speller) -> None:
+@_replaces("GATHER_ND")
+def _gather_nd(s: Substitution) -> None:
     x, indices = s.operation.inputs
     sizes, count = x.shape[: indices.shape[-1]], indices.size // indices.shape[-1]
     rows, flat = s.reshaped(indices, count, len(sizes)), None
@@ -200,8 +200,8 @@ def _gather_nd(s: Speller) -> None:
     s.reshaped(picked, *s.out.shape, to=s.out)
 
 
-@_spells("FULLY_CONNECTED")
-def _dense_by_channel(s: Speller) -> None:
+@_replaces("FULLY_CONNECTED")
+def _dense_by_channel(s: Substitution) -> None:
     """Only convolutions may have a scale for each channel."""
     x, weights, bias, activation = s.operation.inputs
     units, depth = weights.shape
@@ -211,8 +211,8 @@ def _dense_by_channel(s: Speller) -> None:
     s.reshaped(sums, *s.out.shape, to=s.out)
 
 
-@_spells("MEAN", "REDUCE_SUM")
-def _rescaled_sum(s: Speller) -> None:
+@_replaces("MEAN", "REDUCE_SUM")
+def _rescaled_sum(s: Substitution) -> None:
     """A depthwise convolution with weights of 1, whose scale is the one that rounds the most sums as LiteRT does."""
     x, out, axes = s.x, s.out, normalized_axes(s.arguments["axes"], len(s.x.shape))
     require(x.dtype in QUANT8 and axes[-1] - axes[0] < len(axes), "the axes are not neighbours")
