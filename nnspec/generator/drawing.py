@@ -19,7 +19,7 @@ from nnspec.model.dtypes import DType
 from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Declaration
-from nnspec.operators.nnapi.types import BOOL
+from nnspec.operators.nnapi.types import BOOL, WHOLE
 
 _OPERAND_COUNTS = (3, 4, 3, 2, 6)
 """For an operator that takes any number of them."""
@@ -126,4 +126,15 @@ def _results(sketch: Sketch) -> list[Value]:
     sketch.platform.check(declaration, operation)
     results = list(map(Value, operation.outputs, declaration.evaluate(operation, inputs, sketch.runtime)))
     require(not declaration.quirks_in(operation, inputs, results[0]), "Android's own executor would fail the test")
+    if operation.litert and results[0].dtype in WHOLE:
+        _require_no_overflow(sketch)
     return results
+
+
+def _require_no_overflow(sketch: Sketch) -> None:
+    """LiteRT's plain integers wrap around, which C++ leaves undefined. int64 keeps far from its ends."""
+    inputs = [Value(x.tensor, x.data.astype(np.int64)) if x.dtype in WHOLE else x for x in sketch.inputs]
+    exact = sketch.declaration.apply(sketch.operation, inputs, sketch.runtime)
+    if isinstance(exact, np.ndarray):
+        greatest = min(sketch.results[0].dtype.range[1], 2**47)
+        require(np.abs(exact.astype(np.float64)).max() <= greatest, "an integer overflows")
