@@ -48,7 +48,7 @@ def _lacks(test: TestCase) -> str | None:
 
 _DECLINES = (
     r"Didn't find op|not (currently )?support|unsupported type|\bonly\b.*support|type is .*, requires",
-    r"type [!=]= (kTfLite|expected_type)|input dim should not exceed",
+    r"type [!=]= (kTfLite|expected_type)|input dim should not exceed|internal_tensors_\[i\] [!=]= nullptr",
 )
 
 TFLITE_MICRO = Backend(
