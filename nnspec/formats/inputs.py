@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,7 +19,7 @@ from nnspec.model.graph import DYNAMIC, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.inference import sized
 from nnspec.runtime.interpreter import execute
-from nnspec.runtime.seeding import runnable, with_seeded_inputs
+from nnspec.runtime.seeding import on_runnable, with_seeded_inputs
 
 Values: TypeAlias = ArrayLike | Path | arrays.Member | None
 """Values, a file of them, or None to keep the test's."""
@@ -127,7 +128,7 @@ Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]
 def run(test: TestCase, inputs: Inputs | None = None, *, seed: int = 0) -> list[Array]:
     """The test's outputs, for its own inputs or for these. Inputs that nothing supplies are random from `seed`."""
     # Copies, because a result may be a view of an input or a constant.
-    return [np.array(result) for result in execute(runnable(_given(test, inputs), seed), seed)]
+    return [np.array(result) for result in on_runnable(_given(test, inputs), seed, partial(execute, seed=seed))]
 
 
 def supplied(test: TestCase, inputs: Inputs | None, seed: int) -> TestCase:

@@ -26,10 +26,12 @@ class Multiplier(NamedTuple):
             whole = int(mantissa * 2.0**31 + 0.5)
             return cls(np.array(whole >> (whole >> 31)), np.array(31 - power - (whole >> 31)))
         fraction, exponent = np.frexp(np.minimum(scale, 2**31 - 1, dtype=np.float64))
-        value = np.floor(fraction * 2.0**31 + 0.5).astype(np.int64)
+        value = (fraction * 2.0**31 + 0.5).astype(np.int64)
         carry = value >> 31
         shift = 31 - exponent - carry
-        return cls(np.where(shift > 62, 0, value >> carry), np.where(shift > 62, 31, shift))
+        if (is_zero := shift > 62).any():
+            value, shift = np.where(is_zero, 0, value), np.where(is_zero, 31, shift)
+        return cls(np.asarray(value >> carry), np.asarray(shift))
 
     @classmethod
     def reciprocal(cls, counts: Array) -> Multiplier:

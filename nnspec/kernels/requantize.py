@@ -17,9 +17,9 @@ from nnspec.model.arithmetic import Precision, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
-_TILE, _ROW = 1 << 15, 1 << 13  # elements
+_TILE, _ROW = 1 << 16, 1 << 12  # elements
 _GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # exact ones, by type
-_FEW = 1 << 12  # fewer sums than this do not repay preparing the float64 form
+_FEW = 1 << 11  # fewer sums than this do not repay preparing the float64 form
 _ZERO = np.zeros(())  # numpy would convert a Python number at each call
 
 
@@ -51,10 +51,8 @@ class _Line(NamedTuple):
 
     scale: Array
     offset: Array
-    at_zero: Array
-    """The line's value where the accumulator is 0."""
-    dip: Array | None
-    """How much lower the line runs for negative accumulators, if that matters."""
+    dip: tuple[Array, Array] | None
+    """If it matters: the line's value where the accumulator is 0, and how much lower it runs for negative ones."""
     row: int
     inexact: Array
     """The channels for which float64 is not enough."""
@@ -64,9 +62,10 @@ class _Line(NamedTuple):
         values, count = sums.astype(np.float64), sums.shape[1]
         values *= self.scale[:count]
         values += self.offset[:count]
-        if self.dip is not None:
-            is_negative = (values < self.at_zero[:count]).astype(np.float64)
-            values -= np.multiply(is_negative, self.dip[:count], out=is_negative)
+        if self.dip:
+            at_zero, depth = self.dip
+            is_negative = (values < at_zero[:count]).astype(np.float64)
+            values -= np.multiply(is_negative, depth[:count], out=is_negative)
         return values
 
 
@@ -134,21 +133,21 @@ class Requantizer:
         if self.dtype.itemsize > 2 or not self.rounding.is_fixed_point:
             return None
         (low, high), (value, shift) = self.bounds, self.multiplier
-        unit = np.ldexp(1.0, -np.array(shift, np.int32, ndmin=1))
-        nudge = (shift > 31) * unit * 2.0**30 if self.rounding is Rounding.DOUBLE else 0 * unit
+        unit = np.ldexp(1.0, np.negative(shift, dtype=np.int32))
+        nudge = (shift > 31) * (self.rounding is Rounding.DOUBLE) * 2.0**30 * unit
         scale, at_zero = value * unit, nudge + (0.5 + self.zero_point - low)
-        scaled_bias = self.bias * scale
-        reach = np.abs(scaled_bias) + np.abs(at_zero) + (high - low + 2)
-        inexact = np.flatnonzero(reach >= 2.0**53 * np.minimum(unit, 0.5))
-        if 2 * inexact.size > reach.size:
+        scaled_bias = np.ravel(self.bias * scale)
+        margin = abs(self.zero_point - low) + (high - low) + 3  # covers `at_zero` and the range of the results
+        inexact = (np.abs(scaled_bias) + margin >= 2.0**53 * np.minimum(unit, 0.5)).nonzero()[0]
+        if 2 * inexact.size > scaled_bias.size:
             return None
-        repeats = max(_ROW // reach.size, 1)
+        repeats = max(_ROW // scaled_bias.size, 1)
 
         def tiled(field: Array) -> Array:
-            return field[np.newaxis].repeat(repeats, 0).ravel() if field.size > 1 else field
+            return field[np.newaxis].repeat(repeats, 0).ravel() if field.size > 1 else field.ravel()
 
-        dip = tiled(2 * nudge) if low < self.zero_point and nudge.any() else None
-        return _Line(tiled(scale), tiled(scaled_bias + at_zero), tiled(at_zero), dip, repeats * reach.size, inexact)
+        dip = (tiled(at_zero), tiled(2 * nudge)) if low < self.zero_point and nudge.any() else None
+        return _Line(tiled(scale), tiled(scaled_bias + at_zero), dip, repeats * scaled_bias.size, inexact)
 
     def _in_floats(self, sums: Array, line: _Line) -> Array:
         (low, high), flat = self.bounds, sums.ravel()

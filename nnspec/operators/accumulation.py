@@ -49,6 +49,8 @@ class Addend(NamedTuple):
     """Whether it is negated "before" or "after" it is rounded, if at all."""
 
     def of(self, stored: Array) -> Array:
+        if stored.itemsize == 1 and stored.size > 1024:  # a table of every byte is less work
+            return self.of(np.arange(256, dtype=np.uint8).view(stored.dtype)).take(stored.view(np.uint8))
         shifted = (stored.astype(np.int64) - self.value.zero_point) << self.shift
         scaled = rescale(-shifted if self.negation == "before" else shifted, self.multiplier)
         return -scaled if self.negation == "after" else scaled

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from enum import Flag, auto
 from functools import cache
 from importlib import import_module
@@ -92,6 +92,9 @@ class Operator(Protocol):
 
     def check(self, operation: Operation) -> None:
         """The rules that need no data. Called once for each operation, also in a branch that never runs."""
+
+    def check_key(self, operation: Operation) -> Hashable:
+        """A key that two operations share only if `check` decides both alike, or None."""
 
     def roles(self, operation: Operation) -> list[str]:
         """What each input is to the operator, such as "stride width"."""

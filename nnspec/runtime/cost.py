@@ -20,12 +20,14 @@ def size_in_bytes(tensor: Tensor) -> int:
     return 0 if tensor.omitted else abs(tensor.size) * tensor.dtype.storage.itemsize
 
 
-def is_surely_within_limits(graph: Graph) -> bool:
-    """Whether the graph's tensors are so small that no run of it can pass the limits of work and memory."""
-    largest = graph.largest_size
-    operands = sum([len(operation.inputs) + len(operation.outputs) for operation in graph.operations])
-    work = len(graph.operations) * (OPERATION + largest**2) + operands * ELEMENT * largest
-    return work <= limits.current().work and 8 * largest * len(graph.tensors) <= limits.current().memory
+def is_clearly_affordable(graph: Graph) -> bool:
+    """Whether the graph is too small to be worth counting ahead. The run counts its work and memory in any case."""
+    largest, work = graph.largest_size, 0
+    for operation in graph.operations:
+        sizes = sorted([math.prod(tensor.shape) for tensor in operation.inputs])
+        terms = sizes[-2:][0] if sizes else 0  # a sum runs over a lone operand, or over the smaller of two
+        work += OPERATION + ELEMENT * largest + terms * sum([math.prod(tensor.shape) for tensor in operation.outputs])
+    return work <= limits.current().work and 4 * largest * len(graph.operations) <= limits.current().memory
 
 
 def per_element(operator: Operator) -> int:

@@ -10,8 +10,14 @@ import numpy as np
 import pytest
 
 import nnspec
+from nnspec.graph.rewriting import graph_of
 from nnspec.model.arithmetic import NNAPI, Arithmetic, Rounding
+from nnspec.model.dtypes import NnapiType, TosaType
+from nnspec.model.graph import NnapiOperand, Operation, OperatorSet, Quantization
 from nnspec.runtime.interpreter import execute
+from nnspec.runtime.plan import Plan
+from tests.support import nnapi
+from tests.support import tosa_graphs as g
 
 LAYER = """
 def quant(shape, scale): return ("TENSOR_QUANT8_ASYMM", shape, scale, 128)
@@ -81,3 +87,43 @@ def test_a_copy_of_a_test_that_has_run_computes_with_its_own_weights():
     twin.graph.operations[0].inputs[1].data[...] = 7
     np.testing.assert_array_equal(nnspec.run(twin), nnspec.run(expected))
     assert not np.array_equal(nnspec.run(twin), nnspec.run(test))
+
+
+def _tosa_pair(**changes):
+    first = g.example("TRANSPOSE")
+    return first, g.changed(first, outputs={0: replace(first.outputs[0], **changes.pop("out", {}))}, **changes)
+
+
+def _reshapes():
+    x = g.tensor(TosaType.INT32, 2, 3)
+    return [g.op("RESHAPE", [x, g.shape(*sizes)], g.tensor(TosaType.INT32, 6, 1)) for sizes in ((6, 1), (1, 6))]
+
+
+def _same_types_for_two_operators():
+    x = g.tensor(TosaType.INT32, 2)
+    return [g.op(name, [x], g.tensor(TosaType.INT32, 2)) for name in ("ABS", "EXP")]
+
+
+def _litert_pair(**changes):
+    x = nnapi.tensor([1], "int8", 0.5)
+    return [Operation("PRELU", (x, other), (nnapi.like(x),), litert=True) for other in (x, replace(x, **changes))]
+
+
+ALIKE = {
+    "attribute": _tosa_pair(perms=(0, 0, 0)),
+    "shape": _tosa_pair(out={"shape": (1, 1, 1)}),
+    "type": _tosa_pair(out={"dtype": TosaType.INT48}),
+    "constant": _reshapes(),
+    "operator": _same_types_for_two_operators(),
+    "model's type": _litert_pair(dtype=NnapiType.TENSOR_FLOAT32),
+    "model's omitted operand": _litert_pair(nnapi=NnapiOperand(omitted=True)),
+    "model's missing scale": _litert_pair(quantization=Quantization()),
+}
+
+
+@pytest.mark.parametrize(("valid", "broken"), ALIKE.values(), ids=ALIKE)
+def test_an_operation_is_checked_although_one_that_is_nearly_like_it_was(valid, broken):
+    operator_set, plan = OperatorSet.NNAPI if valid.litert else OperatorSet.TOSA, Plan()
+    plan.validate(graph_of(operator_set, [valid]))
+    with pytest.raises(nnspec.Error):
+        plan.validate(graph_of(operator_set, [broken]))

@@ -89,7 +89,8 @@ def _typed(table: Table, is_constant: bool) -> tuple[DType, Quantization]:
     if dtype not in _MAY_HAVE_A_SCALE or not any(scales) or (dtype in INT32 and len(scales) > 1):
         return dtype, _PLAIN
     low, high = dtype.range
-    if not (min(scales) >= 0 and sum(scales) < math.inf and low <= min(zero_points) and max(zero_points) <= high):
+    fits = not any(zero_points) or (low <= min(zero_points) and max(zero_points) <= high)
+    if not (fits and min(scales) >= 0 and sum(scales) < math.inf):
         raise UnsupportedError("scales that are negative or not finite, or zero points outside their type")
     if len(scales) == 1:
         return dtype, Quantization(scales[0], zero_points[0])

@@ -5,7 +5,7 @@ when a function has them: `out` (the first output), `outs` (all of them), the op
 `runtime`, and the run's `arithmetic`.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from functools import reduce
@@ -150,6 +150,14 @@ class Declaration:
             self._check_operands(operation)
         except InvalidError as error:
             raise _refusal(operation, error) from None
+
+    def check_key(self, operation: Operation) -> Hashable:
+        """Cache key for `check`. NNAPI's rules read every scale, so only an operation under LiteRT's has one."""
+        if not operation.litert:
+            return None
+        tensors = operation.inputs + operation.outputs
+        forms = [(each.dtype, each.nnapi.omitted, not each.quantization.scale) for each in tensors]
+        return self.name, len(operation.inputs), *forms
 
     def _check_operands(self, operation: Operation) -> None:
         operands = self.operands(operation) + self.results(operation)

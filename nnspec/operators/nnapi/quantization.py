@@ -48,8 +48,15 @@ class Activation(IntEnum):
         return _BOUNDS[self]
 
     def stored_bounds(self, tensor: Tensor) -> tuple[int, int]:
-        low, high = tensor.dtype.range if self is Activation.NONE else quantize(np.array(self.bounds), tensor).tolist()
-        return low, high
+        """The stored values that it clamps to: those that QUANTIZE gives for its bounds."""
+        (least, greatest), scale = tensor.dtype.range, np.float32(tensor.scale)
+
+        def stored(bound: float) -> int:
+            steps = float(np.float32(bound) / scale) if math.isfinite(bound) else bound
+            whole = math.trunc(steps + math.copysign(0.5, steps)) if math.isfinite(steps) else steps
+            return int(max(least, min(greatest, whole + tensor.zero_point)))
+
+        return stored(self.bounds[0]), stored(self.bounds[1])
 
 
 _BOUNDS = {
@@ -133,7 +140,7 @@ def look_up(table: Array, x: Value) -> Array:
 def tabulated(sums: Callable[..., Array], operands: Sequence[Value], finishing: Requantizer, terms: Terms) -> Rescaling:
     """The rescaling of elementwise `sums`. 8-bit operands go through a table if that has fewer entries than they."""
     data = [value.data for value in operands]
-    if any(value.dtype.bits > 8 for value in operands) or max(each.size for each in data) < 2 * 256 ** len(data):
+    if any(value.dtype.bits > 8 for value in operands) or max(each.size for each in data) <= 256 ** len(data):
         return Rescaling(lambda finish: finish(sums(*data)), finishing, terms=terms)
 
     def compute(finish: Finish) -> Array:

@@ -25,7 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SPECIFICATION = "https://www.mlplatform.org/tosa/tosa_spec.html"
 _DRAFT_SPECIFICATION = "https://github.com/arm/tosa-specification"
 _NAN_MODES = ("PROPAGATE", "IGNORE")
-_MOST_FORMS, _MOST_IN_FORM = 4096, 16
+_MOST_IN_KEY = 16
 
 
 class Facts(TypedDict, total=False):
@@ -75,7 +75,6 @@ class Declaration:
     since: str = "0.50"
     """The first version that has the operator, of those that nnspec reads."""
     _known_needs: dict[tuple[object, ...], Needs] = field(default_factory=dict)
-    _valid_forms: set[Hashable] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         given = {operand.name for operand in self.inputs} | {attribute.name for attribute in self.attributes}
@@ -116,8 +115,6 @@ class Declaration:
         return bool(self.extents) or any(operand.is_list for operand in self.inputs + self.outputs)
 
     def check(self, operation: Operation) -> None:
-        if (form := self._form(operation)) in self._valid_forms:
-            return
         self.needs(operation)
         signature.matched_sizes(self._operands(operation))
         if self.has_nan_mode and operation.inputs[0].dtype.is_float:
@@ -125,8 +122,6 @@ class Declaration:
             require(mode in _NAN_MODES, f"nan_mode is {mode}, expected {' or '.join(_NAN_MODES)}")
         if (self.verify or self.shape) and not self.is_dynamic(operation):
             self._check_rules(operation, self.bind_constants(operation))
-        if form and len(self._valid_forms) < _MOST_FORMS:
-            self._valid_forms.add(form)
 
     def check_operands(self, operation: Operation) -> None:
         """Check the numbers of inputs, outputs and attribute values."""
@@ -246,14 +241,14 @@ class Declaration:
             needs = needs.in_draft()
         return needs
 
-    def _form(self, operation: Operation) -> Hashable:
+    def check_key(self, operation: Operation) -> Hashable:
         """Cache key for `check`; None if a constant has over 16 values."""
         if self.graph_roles or len(operation.inputs) != len(self.inputs):
             return None
-        form: list[Hashable] = [operation.draft, operation.upgrade is None, *operation.attributes.items()]
+        form: list[Hashable] = [self.name, operation.draft, operation.upgrade is None, *operation.attributes.items()]
         form += [(tensor.dtype, tensor.shape, tensor.tosa) for tensor in operation.inputs + operation.outputs]
         for position in self._constant_positions:
-            if (data := operation.inputs[position].data) is None or data.size > _MOST_IN_FORM:
+            if (data := operation.inputs[position].data) is None or data.size > _MOST_IN_KEY:
                 return None
             form += data.dtype, data.tobytes()
         return tuple(form)
