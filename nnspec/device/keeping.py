@@ -132,7 +132,8 @@ class KeptFolders:
             return piece.outcomes
         [outcome] = piece.outcomes
         try:
-            self._written[outcome.source] += sum((draft.hidden / name).stat().st_size for name in draft.members)
+            with files.writing(draft.target):
+                self._written[outcome.source] += sum((draft.hidden / name).stat().st_size for name in draft.members)
             limits.check("output_size", self._written[outcome.source], "what is kept of this source")
             folder = self.place_for(outcome)
             self._remove_own(folder, outcome)
