@@ -15,7 +15,7 @@ from nnspec.model.errors import InvalidError, LimitError
 from nnspec.model.graph import Quantization, Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.operators.nnapi import OPERATORS
-from nnspec.operators.nnapi.declaration import Check
+from nnspec.operators.nnapi.declaration import RuleKind
 from nnspec.operators.nnapi.operands import MAX_RANK
 from nnspec.operators.nnapi.signatures import Operand
 from nnspec.operators.nnapi.types import QUANT8, SCALED, TENSORS
@@ -73,16 +73,16 @@ def _negative_scale(operand: Operand) -> Tensor | None:
     return replace(tensor, quantization=quantization) if tensor.dtype in SCALED else None
 
 
-_BREAKAGES: dict[Breakage, Check] = {
-    _other_type: Check.NONE,
-    _longer: Check.SHAPES,
-    _refused_setting: Check.RANGES,
-    _other_scale: Check.SCALES,
-    _higher_rank: Check.SHAPES,
-    _zero_point_past_its_type: Check.NONE,
-    _negative_scale: Check.NONE,
+_BREAKAGES: dict[Breakage, RuleKind] = {
+    _other_type: RuleKind.NONE,
+    _longer: RuleKind.SHAPES,
+    _refused_setting: RuleKind.RANGES,
+    _other_scale: RuleKind.SCALES,
+    _higher_rank: RuleKind.SHAPES,
+    _zero_point_past_its_type: RuleKind.NONE,
+    _negative_scale: RuleKind.NONE,
 }
-"""Each with the check that catches it while a model runs. Android's validation catches the others beforehand."""
+"""Each with the kind of rule that it breaks, if only a run finds that. Validation refuses the others beforehand."""
 
 
 class _Candidate(NamedTuple):

@@ -172,11 +172,11 @@ class Grower:
         """Add as much of a block as can be drawn."""
         dtype = source.dtype if source else dtype
 
-        def usable(step: blocks.Step, operand: Tensor | None = None) -> list[str]:
+        def usable(step: blocks.BlockStep, operand: Tensor | None = None) -> list[str]:
             consumers = (self._consumers[name] for name in step.operators.split() if name in self._consumers)
             return [each.declaration.name for each in consumers if self._main(each, operand, dtype)]
 
-        def is_possible(steps: Sequence[blocks.Step]) -> bool:
+        def is_possible(steps: Sequence[blocks.BlockStep]) -> bool:
             return len(steps) <= room and all(map(usable, steps)) and bool(usable(steps[0], source))
 
         names = [name for name, steps in blocks.BLOCKS.items() if dtype in self._types and is_possible(steps)]

@@ -68,7 +68,7 @@ def uses(test: TestCase) -> Uses:
     return Uses(str(test.graph.operator_set), listed)
 
 
-class Row(NamedTuple):
+class AspectRow(NamedTuple):
     aspect: str
     has: list[str]
     lacks: list[str]
@@ -105,13 +105,15 @@ class Coverage:
         )
         return sorted(set(names) - self.tests.keys())
 
-    def rows(self, name: str) -> Iterator[Row]:
+    def rows(self, name: str) -> Iterator[AspectRow]:
         allowed: dict[str, dict[str, None]] = defaultdict(dict)
         for aspect, value in (_nnapi_allows if self.operator_set is OperatorSet.NNAPI else _tosa_allows)(name):
             allowed[aspect][_label(value)] = None
         for aspect in dict.fromkeys([*allowed, *self._has[name]]):
             has = self._has[name][aspect]
-            yield Row(aspect, sorted(has, key=_in_order), [value for value in allowed[aspect] if value not in has])
+            yield AspectRow(
+                aspect, sorted(has, key=_in_order), [value for value in allowed[aspect] if value not in has]
+            )
 
 
 def _label(value: Any) -> str:

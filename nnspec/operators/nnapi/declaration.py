@@ -52,7 +52,7 @@ class Quirk(NamedTuple):
     """False if the settings, and which operands are there, decide it."""
 
 
-class Check(Flag):
+class RuleKind(Flag):
     """A kind of rule that an implementation may or may not enforce."""
 
     NONE = 0
@@ -77,7 +77,7 @@ class Facts(TypedDict, total=False):
     later: Mapping[str, Rule]
     example: Recipe
     quirks: Sequence[Quirk]
-    unchecked: Check
+    unchecked: RuleKind
     in_float16: Rule
     litert: Types
 
@@ -107,7 +107,7 @@ class Declaration:
     example: Recipe | None = None
     """Draws operands that go together. Tests can be generated for an operator that has one, or is elementwise."""
     quirks: Sequence[Quirk] = ()
-    unchecked: Check = Check.NONE
+    unchecked: RuleKind = RuleKind.NONE
     """The rules that Android's executor does not enforce, so that no negative test may break them."""
     in_float16: Rule | None = None
     """The float16 results, in any shape, where Android's executor rounds each step of a sum to float16."""

@@ -10,7 +10,7 @@ import numpy as np
 from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import Check, operator
+from nnspec.operators.nnapi.declaration import RuleKind, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -72,7 +72,7 @@ def _gather_example(draw: Draw) -> Example:
     SAME_IF_QUANTIZED,
     traits=Trait.MOVES,
     example=_gather_example,
-    unchecked=Check.SCALES,
+    unchecked=RuleKind.SCALES,
     spans={"indices": lambda x: _any_index(x.shape)},
 )
 def gather(x: Data, axis: Integer, indices: Annotated[Value, INDICES], batch_axes: LiteRtInteger = 0) -> Array:
@@ -201,7 +201,7 @@ def _hashtable_example(draw: Draw) -> Example:
     shape=lambda lookups, values: [(lookups.size, *values.shape[1:]), lookups.shape],
     since="V1_0",
     example=_hashtable_example,
-    unchecked=Check.SHAPES,
+    unchecked=RuleKind.SHAPES,
 )
 def hashtable_lookup(lookups: Keys, keys: Keys, values: Data) -> tuple[Array, Array]:
     """The rows that were found, with stored zeros for the others, and which were found."""

@@ -8,7 +8,7 @@ import numpy as np
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import Check, Quirk, operator
+from nnspec.operators.nnapi.declaration import Quirk, RuleKind, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -157,7 +157,7 @@ def _cell_example(draw: Draw) -> Example:
     later={"V1_2": lambda norms: norms},
     quirks=[_NO_ACTIVATION],
     example=_cell_example,
-    unchecked=Check.SHAPES,
+    unchecked=RuleKind.SHAPES,
 )
 def lstm(
     x: Matrix,
@@ -185,7 +185,7 @@ def lstm(
     later={"V1_3": lambda outs: len(outs) > 1},
     quirks=[_NO_ACTIVATION],
     example=_cell_example,
-    unchecked=Check.SHAPES,
+    unchecked=RuleKind.SHAPES,
 )
 def unidirectional_sequence_lstm(
     x: Series,

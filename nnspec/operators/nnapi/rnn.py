@@ -11,7 +11,7 @@ from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import float16
-from nnspec.operators.nnapi.declaration import Check, Quirk, operator
+from nnspec.operators.nnapi.declaration import Quirk, RuleKind, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -109,7 +109,7 @@ def _sequence_in_float16(x: Value, cell: RnnCell, activation: Activation, time_m
     count_terms=lambda cell: cell.terms,
     since="V1_0",
     example=_cell_example,
-    unchecked=Check.SHAPES,
+    unchecked=RuleKind.SHAPES,
     in_float16=lambda x, cell, activation: [float16.recurrent_step(x.data, cell.state.data, cell, activation)] * 2,
     quirks=_CRASH,
 )
@@ -128,7 +128,7 @@ def rnn(x: Matrix, cell: Cell, activation: AnyActivation) -> tuple[Array, Array]
     count_terms=lambda cell: cell.terms,
     later={"V1_3": lambda outs: len(outs) > 1},
     example=_cell_example,
-    unchecked=Check.SHAPES,
+    unchecked=RuleKind.SHAPES,
     in_float16=_sequence_in_float16,
     quirks=_CRASH,
 )
@@ -196,7 +196,7 @@ def _svdf_example(draw: Draw) -> Example:
     count_terms=lambda x: x.shape[1],
     since="V1_0",
     example=_svdf_example,
-    unchecked=Check.SHAPES | Check.RANGES,
+    unchecked=RuleKind.SHAPES | RuleKind.RANGES,
 )
 def svdf(
     x: Matrix,

@@ -8,7 +8,7 @@ import numpy as np
 from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
-from nnspec.operators.nnapi.declaration import Check, operator
+from nnspec.operators.nnapi.declaration import RuleKind, operator
 from nnspec.operators.nnapi.examples import (
     Draw,
     Example,
@@ -81,7 +81,7 @@ def _strided_example(draw: Draw) -> Example:
     return {"x": shape, "begin": begin, "end": end, "strides": strides, "shrink_mask": shrink_mask, **masks}
 
 
-@operator("SLICE", NUMERIC, SAME_IF_QUANTIZED, traits=Trait.MOVES, example=_slice_example, unchecked=Check.SCALES)
+@operator("SLICE", NUMERIC, SAME_IF_QUANTIZED, traits=Trait.MOVES, example=_slice_example, unchecked=RuleKind.SCALES)
 def slice_(x: MaybeEmpty, begin: Integers, size: Integers) -> Array:
     return _picked(x, slice_ranges(x.shape, begin, size))
 
@@ -104,7 +104,7 @@ def slice_ranges(shape: Shape, begin: Sequence[int], size: Sequence[int]) -> lis
     traits=Trait.MOVES,
     example=_strided_example,
     since="V1_1",
-    unchecked=Check.SCALES,
+    unchecked=RuleKind.SCALES,
 )
 def strided_slice(
     x: Data4,
