@@ -117,6 +117,8 @@ def _aimed_biases(sums: Array, finishing: Requantizer, low: int, high: int, rand
     require((least_result < greatest_result).all(), "no bias reaches the results' range")
     slack = np.maximum((greatest_result - least_result) / 2 - 2 * sums.std(axis=0) * scale, 0)
     centres = (least_result + greatest_result) / 2 + slack * random.uniform(-1, 1, len(channels))
+    if low == 0 and len(sums) >= 4:  # as in a real layer with a ReLU, some channels lie mostly below 0
+        centres[::3] = -0.3 * (sums.std(axis=0) * scale)[::3]
     biases = np.rint(centres / scale - sums.mean(axis=0)).astype(np.int64)
 
     targets = random.uniform(least_result, greatest_result)
