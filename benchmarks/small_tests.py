@@ -1,4 +1,7 @@
-"""How many small tests `nnspec test --device litert` runs in a second on two cores. It must reach 200."""
+"""How many small tests `nnspec test --device litert` runs in a second on two cores.
+
+LiteRT tests must reach 200. The same tests as specs are timed too; each of those is also evaluated and translated.
+"""
 
 import argparse
 import json
@@ -29,7 +32,7 @@ def main() -> None:
             own = sum(entry["seconds"] for entry in passed)
             rates.append(len(passed) / seconds)
             print(f"{len(passed):,} {label}: {seconds:.1f} s, {rates[-1]:.0f} a second; LiteRT itself took {own:.1f} s")
-    if min(rates) < GOAL:
+    if rates[0] < GOAL:
         sys.exit(f"that is under {GOAL} tests a second")
 
 
