@@ -7,7 +7,6 @@ import json
 import math
 import zlib
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, NamedTuple
@@ -38,7 +37,6 @@ def to_npy(values: Array, dtype: DType) -> bytes:
     return _header_of(code, values.shape) + values.tobytes()
 
 
-@lru_cache(maxsize=1024)
 def _header_of(code: str, shape: Shape) -> bytes:
     file = io.BytesIO()
     np.lib.format.write_array_header_1_0(file, {"descr": code, "fortran_order": False, "shape": shape})
@@ -155,7 +153,6 @@ def _from_npy(content: bytes) -> Array:
     return values.astype(dtype.newbyteorder("="), copy=False)
 
 
-@lru_cache(maxsize=1024)  # numpy compiles a header to read it, and most tests share theirs with another
 def _npy_header(line: bytes) -> tuple[Any, ...]:
     file = io.BytesIO(line)
     major, _ = np.lib.format.read_magic(file)

@@ -10,7 +10,7 @@ import struct
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -103,7 +103,7 @@ class Decoder:
     def __init__(self, content: bytes, path: Path, schema: Schema) -> None:
         self.content, self.schema = content, schema
         self._path = path
-        self._class: type = type(self)
+        self._layouts: dict[tuple[str, bytes], list[tuple[str, int, Reader | None, str]]] = {}
         self._budget = _EXPANSION * len(content)
         self._strings: dict[int, str] = {}
 
@@ -122,7 +122,9 @@ class Decoder:
         try:
             at = self.follow(at)
             self._spend(_TABLE_COST)
-            for name, slot, read, field_kind in _fields(self._class, self.schema, kind, self._vtable(at)):
+            if (layout := (kind, self._vtable(at))) not in self._layouts:  # a writer has only a few
+                self._layouts[layout] = _fields(type(self), self.schema, *layout)
+            for name, slot, read, field_kind in self._layouts[layout]:
                 if read is not None:
                     table[name] = read(self, at + slot, field_kind, prefix + name)
                 elif table[field_kind] in self.schema.tables:
@@ -212,7 +214,6 @@ def _slots(vtable: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(vtable) // 2}H", vtable)
 
 
-@lru_cache(maxsize=1024)  # a writer lays out its tables in only a few ways
 def _fields(decoder: type, schema: Schema, kind: str, vtable: bytes) -> list[tuple[str, int, Reader | None, str]]:
     """The fields that a table has: each one's name and place, how to read it, and the kind of its elements.
 

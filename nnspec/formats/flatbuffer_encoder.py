@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import lru_cache
 from operator import sub
 from typing import Any
 
@@ -87,7 +86,7 @@ class _Encoder:
         padding, count = -self._size % WORD, len(places)
         first = self._size + padding + WORD * count
         offsets = (first - places[0],) if count == 1 else map(sub, range(first, 0, -WORD), places)
-        self._pieces.append(_words(count + 1, padding)(count, *offsets))
+        self._pieces.append(struct.pack(f"<{count + 1}I{padding}x", count, *offsets))
         self._size = first + WORD
         return self._size
 
@@ -113,8 +112,3 @@ _WRITERS: dict[str, _Writer] = {
     **{f"[{kind}]": _Encoder._numbers for kind in SCALARS},
 }
 """By a field's kind. Each takes the value, and the kind of a vector's elements."""
-
-
-@lru_cache(maxsize=1024)
-def _words(count: int, padding: int) -> Callable[..., bytes]:
-    return struct.Struct(f"<{count}I{padding}x").pack

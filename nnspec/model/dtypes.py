@@ -14,8 +14,6 @@ from nnspec.model.errors import InvalidError
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
-_FEW = 32
-
 
 def frozen(values: Array) -> Array:
     """Make an array read-only, and return it."""
@@ -91,7 +89,7 @@ class DType(Enum):
         if self.is_float:
             with np.errstate(over="ignore"):
                 return values.astype(self.storage, copy=False)
-        if values.size and not self._holds_few(values):
+        if values.size:
             (low, high), values = self.range, comparable(values)
             fits = (values >= low) & (values <= high)
             if values.dtype.kind == "f":
@@ -102,14 +100,6 @@ class DType(Enum):
                     f"value {values.flat[at]} at position {at} is not a {self}, which holds {low} to {high}"
                 )
         return values.astype(self.storage, copy=False)
-
-    def _holds_few(self, values: Array) -> bool:
-        """Whether these are a few whole numbers that fit. For so few, Python is quicker than numpy."""
-        if values.size > _FEW or not (values.dtype.kind in "iu" or values.dtype.char == "d"):
-            return False
-        listed, (low, high) = values.ravel().tolist(), self.range
-        are_whole = values.dtype.char != "d" or all(map(float.is_integer, listed))
-        return bool(are_whole and low <= min(listed) and max(listed) <= high)
 
 
 class NnapiType(DType):

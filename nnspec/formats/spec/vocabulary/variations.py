@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -199,7 +198,6 @@ def _addends(operand: VariantOperand) -> tuple[VariantOperand, VariantOperand]:
     return zero, constant("param", *_zero("INT32", (), 0, 0))
 
 
-@lru_cache(maxsize=64)
 def _zero(name: str, shape: Shape, scale: float, zero_point: int) -> tuple[OperandType, Array]:
     kind = OperandType(name, shape, scale, zero_point)
     values = np.array([zero_point], np.float64)
