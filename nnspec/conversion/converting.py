@@ -16,6 +16,7 @@ from nnspec.formats.sources import Source
 from nnspec.judge.outcome import Outcome, Status
 from nnspec.model.capabilities import Capabilities
 from nnspec.model.errors import Error
+from nnspec.model.graph import Graph
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 
@@ -76,8 +77,9 @@ def draft(source: Source, tests: Sequence[TestCase], options: Options, workspace
     if isinstance(target, FileTarget):
         yield from _draft_file(source, tests, target, options, workspace)
     else:
+        strict: dict[Graph, Members] | None = {} if any(test.graph.relaxed for test in tests) else None
         for batch in _batches(prepared_each(tests, target.operator_set, replace(options, recompute=True))):
-            rendered = [_rendered(ready, target, options) for ready in batch]
+            rendered = [_rendered(ready, target, options, strict) for ready in batch]
             yield from [_draft_folder(*each, target, workspace) for each in rendered]
 
 
@@ -121,12 +123,22 @@ def _batches(tests: Iterable[Prepared]) -> Iterator[list[Prepared]]:
     yield batch
 
 
-def _rendered(ready: Prepared, target: FolderTarget, options: Options) -> tuple[Prepared, Members]:
+def _rendered(
+    ready: Prepared, target: FolderTarget, options: Options, strict: dict[Graph, Members] | None
+) -> tuple[Prepared, Members]:
+    """A test with its files. `strict` keeps those of small tests, for a relaxed twin that has the same graph."""
     test, outcome = ready
     if not test or (test.expect_failure and not target.holds_negative_tests):
         return Prepared(None, outcome), ()
     try:
-        return ready, target.render(test, options)
+        if strict is None or not target.render_twin:
+            return ready, target.render(test, options)
+        if test.graph in strict:
+            return ready, target.render_twin(test, strict.pop(test.graph))
+        members = list(target.render(test, options))
+        if all(isinstance(content, bytes) for _, content in members):
+            strict[test.graph] = members
+        return ready, members
     except Error as error:
         return Prepared(None, outcome.failed(error, expected=test.expect_failure)), ()
 

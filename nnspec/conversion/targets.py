@@ -39,6 +39,8 @@ class FolderTarget:
     operator_set: OperatorSet = OperatorSet.TOSA
     when_left_out: Mapping[str, str] = field(default_factory=dict)
     """The note for a folder that lacks a file."""
+    render_twin: Callable[[TestCase, Members], Members] | None = None
+    """The files of a relaxed test, from those of its strict twin, which differs only in its tolerance."""
 
 
 def _vts(tests: Sequence[TestCase], source_name: str, options: Options) -> Content:
@@ -87,6 +89,12 @@ def _tosa(test: TestCase, options: Options) -> Members:
     return tosa.folder_files(test, coarse_allowed_errors, options.tosa_version)
 
 
+def _tosa_twin(test: TestCase, strict: Members) -> Members:
+    from nnspec.formats.tosa.writing import writer
+
+    return writer.with_tolerance_of(test, list(strict), coarse_allowed_errors)
+
+
 def _mlir(test: TestCase, options: Options) -> Members:
     from nnspec.formats.mlir import writer
 
@@ -106,6 +114,7 @@ TARGETS: dict[str, FileTarget | FolderTarget] = {
         holds_negative_tests=True,
         own_files=r"(input|expected)-[0-9]+\.npy|test\.json",
         when_left_out={"test.json": f"test.json is left out, as the graph has over {MOST_IN_TEXT >> 20} MiB"},
+        render_twin=_tosa_twin,
     ),
     "mlir": FolderTarget(_mlir, holds_negative_tests=False),
     "gtest": FileTarget(OperatorSet.TOSA, ".test.cpp", _gtest, _gtest_support),

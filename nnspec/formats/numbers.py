@@ -31,8 +31,8 @@ def joined(values: Array, separator: str = ", ") -> str:
 def byte_rows(data: bytes, width: int) -> list[str]:
     """Bytes as decimal numbers with commas between them, `width` of them in each row."""
     texts = _byte_texts("B", ",").take(np.frombuffer(data, np.uint8))
-    padded, step = texts.tobytes(), width * texts.itemsize
-    return [padded[at : at + step].translate(None, b"\0")[:-1].decode() for at in range(0, len(padded), step)]
+    texts[width - 1 :: width] = _byte_texts("B", "\n").take(np.frombuffer(data, np.uint8)[width - 1 :: width])
+    return texts.tobytes().translate(None, b"\0")[:-1].decode().split("\n")
 
 
 def _one_by_one(values: Array, separator: str) -> str:

@@ -52,7 +52,7 @@ class GraphBuilder:
     def small_constant(self, values: tuple[int, ...] | int, dtype: DType) -> Tensor:
         """A constant of a few integers. Most have been asked for before, so they are looked up as they are."""
         if not (tensor := self._made.get((dtype, values))):
-            tensor = self._made[dtype, values] = self.constant(np.array(values, np.int64), dtype)
+            tensor = self._made[dtype, values] = self.constant(dtype.of_numbers(values), dtype)
         return tensor
 
     def scalar(self, value: float, dtype: DType) -> Tensor:

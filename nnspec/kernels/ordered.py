@@ -24,12 +24,18 @@ def convolve(x: Array, weights: Array, window: Window) -> Array:
     cells, (depth, groups, columns) = window.cells(window.pad(x, 0)), weights.shape[-3:]
     grid = cells.shape[: x.ndim - 1]
     sums = np.zeros((*grid, groups, columns), np.float32)
+    inside = None
+    if window.is_padded and not np.isfinite(weights).all():  # LiteRT skips the padding, where 0 would give NaN
+        inside = window.cells(window.pad(np.ones((*x.shape[:-1], 1), bool), False))
     work.spend(math.prod(window.size) * (1 + sums.size // _TILE) * 8 * work.NUMPY_CALL)
     for tile in tiles(grid, _TILE // (groups * columns)):
         total = sums[tile]
         for tap in np.ndindex(window.size):
             values = cells[*tile, *tap].reshape(*total.shape[:-1], depth, 1)
+            before = None if inside is None else total.copy()
             _add_products(total, values.transpose(-2, *range(total.ndim - 1), -1), weights[tap])
+            if inside is not None and before is not None:
+                np.copyto(total, before, where=~inside[*tile, *tap, np.newaxis])
     return sums.reshape(*grid, groups * columns)
 
 

@@ -82,6 +82,13 @@ class DType(Enum):
         """Whether the array's own type shows that its values are of this type."""
         return bool(self._fills_storage and values.dtype == self.storage)
 
+    def of_numbers(self, numbers: int | tuple[int, ...]) -> Array:
+        """Python's integers in this type's storage, which must hold them."""
+        try:
+            return self.narrow(np.array(numbers, self.storage))
+        except OverflowError:
+            return self.narrow(np.array(numbers, np.int64))  # which says what does not fit
+
     def narrow(self, values: Array) -> Array:
         """`values` in this type's storage. Floats are rounded; an integer type refuses what it cannot hold."""
         if self.is_storage(values):

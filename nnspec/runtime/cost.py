@@ -32,7 +32,7 @@ def is_clearly_affordable(graph: Graph) -> bool:
 
 def per_element(operator: Operator) -> int:
     """The work of each element that an operator reads or writes. The kernels charge for their products themselves."""
-    return ELEMENT if operator.traits.value & _ONE_PASS else 4 * ELEMENT
+    return ELEMENT if operator.traits._value_ & _ONE_PASS else 4 * ELEMENT
 
 
 def _products(operation: Operation, operator: Operator, inputs: Sequence[Value]) -> int:

@@ -34,6 +34,13 @@ def describe(
     return fields | (_old_verdict(test) if is_old else _verdict(test, outputs, allowed_errors))
 
 
+def with_rules_of(test: TestCase, fields: Fields, allowed_errors: AllowedErrors) -> Fields:
+    """A twin's description with this test's rules for its outputs. One of 0.x has no such rules."""
+    if "meta" in fields:
+        fields["meta"]["compliance"]["tensors"] = _rules(test, fields["ofm_name"], allowed_errors)
+    return fields
+
+
 def expected_files(test: TestCase) -> list[str]:
     return [f"expected-{number}.npy" for number in _output_numbers(test)]
 
@@ -60,8 +67,12 @@ def _verdict(test: TestCase, outputs: Sequence[str], allowed_errors: AllowedErro
     if rules := _own_rules(test, outputs):
         wanted["bounds_file_required"] = _entry(test.description, "test_requirements", "bounds_file_required") is True
     else:
-        rules = dict(zip(outputs, map(_rule, test.graph.outputs, test.expected, allowed_errors(test)), strict=True))
+        rules = _rules(test, outputs, allowed_errors)
     return {"test_requirements": wanted, "meta": {"compliance": {"version": "1.0", "tensors": rules}}}
+
+
+def _rules(test: TestCase, outputs: Sequence[str], allowed_errors: AllowedErrors) -> Fields:
+    return dict(zip(outputs, map(_rule, test.graph.outputs, test.expected, allowed_errors(test)), strict=True))
 
 
 def _own_rules(test: TestCase, outputs: Sequence[str]) -> Fields:

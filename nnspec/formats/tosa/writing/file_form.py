@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from operator import attrgetter
 
 from nnspec.formats.tosa.legacy.upgrade import is_wide_reshape
 from nnspec.graph import flow
@@ -54,7 +55,8 @@ def plain_graph(test: TestCase) -> Graph:
     """The graph with its operations in running order, and with what a subgraph captures as further inputs."""
 
     def in_order(graph: Graph) -> Graph:
-        return with_operations(graph, flow.in_running_order(graph.operations))
+        reading = flow.reads if graph.subgraphs else attrgetter("inputs")
+        return with_operations(graph, flow.in_running_order(graph.operations, reading))
 
     graph = test.graph if test.expect_failure else rewritten(test.graph, in_order)
     if not graph.subgraphs:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
 
 from nnspec.formats import arrays, files
@@ -18,6 +19,7 @@ from nnspec.model.graph import Tensor
 from nnspec.model.testcase import AllowedErrors, TestCase
 from nnspec.runtime.interpreter import execute
 
+_SMALL = 1 << 20  # bytes; the text of a smaller graph is made in one piece
 # Where an old version's `.npy` files hold a type in a wider one.
 _NPY_TYPES: dict[str, dict[DType, DType]] = {
     "0.80": {TosaType.BF16: TosaType.FP32},
@@ -48,10 +50,25 @@ def render(
     )
     return [
         (desc["tosa_file"], binary),
-        *([("test.json", json_text.of_graph(root))] if with_text and len(binary) <= MOST_IN_TEXT else []),
+        *([("test.json", _text(root, len(binary)))] if with_text and len(binary) <= MOST_IN_TEXT else []),
         *((name, _npy(out, values, version, out in unsigned)) for name, out, values in data if values is not None),
         ("desc.json", json_text.of_description(desc).encode()),
     ]
+
+
+def with_tolerance_of(
+    test: TestCase, twin: list[tuple[str, files.Content]], allowed_errors: AllowedErrors
+) -> list[tuple[str, files.Content]]:
+    """The files of a test, from those of a twin that differs from it only in its tolerance."""
+    *others, (name, text) = twin
+    assert isinstance(text, bytes)
+    fields = description.with_rules_of(test, json.loads(text), allowed_errors)
+    return [*others, (name, json_text.of_description(fields).encode())]
+
+
+def _text(root: tree.Tree, size: int) -> files.Content:
+    text = json_text.of_graph(root)
+    return "".join(text).encode() if size <= _SMALL else text
 
 
 def _require_still_invalid(test: TestCase, binary: bytes, version: str) -> None:
