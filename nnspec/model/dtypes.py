@@ -96,6 +96,10 @@ class DType(Enum):
         if self.is_float:
             with np.errstate(over="ignore"):
                 return values.astype(self.storage, copy=False)
+        if values.dtype.kind in "iu" and self._fills_storage:
+            stored = values.astype(self.storage)
+            if not np.count_nonzero(stored != values):
+                return stored
         if values.size:
             (low, high), values = self.range, comparable(values)
             fits = (values >= low) & (values <= high)

@@ -10,9 +10,8 @@ from tests.support.nnapi import result, tensor
 
 def assert_same_as_litert(operation, given):
     content = litert.model([operation])
-    np.testing.assert_array_equal(
-        nnspec.run(nnspec.loads(content, "m.tflite")[0], [given]), litert.results(content, [given])
-    )
+    [test] = nnspec.loads(content, "m.tflite")
+    np.testing.assert_array_equal(nnspec.run(test, [given]), litert.results(content, [given]))
 
 
 @pytest.mark.parametrize(("rows", "depth"), [(1, 7), (1, 70_000), (3, 5000), (100, 300)])

@@ -9,7 +9,7 @@ from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.requantize import Requantizer
 from nnspec.model.arithmetic import Rounding
 from nnspec.model.dtypes import Array, DType, TosaType
-from nnspec.model.errors import require
+from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Rescaling, Total
 from nnspec.operators.registry import Trait
@@ -98,18 +98,17 @@ def _verify_rescale(
     output_unsigned: bool,
     output: Tensor,
 ) -> None:
-    require(rounding_mode in ROUNDINGS, f"rounding_mode is {rounding_mode}, expected {' or '.join(ROUNDINGS)}")
+    if rounding_mode not in ROUNDINGS:
+        raise InvalidError(f"rounding_mode is {rounding_mode}, expected {' or '.join(ROUNDINGS)}")
     require(scale32 or rounding_mode != "DOUBLE_ROUND", "DOUBLE_ROUND needs scale32")
     require(not (scale32 and input.dtype is TosaType.INT48), f'input "{input.name}" is INT48, which rules out scale32')
-    require(
-        multiplier.dtype.bits == (32 if scale32 else 16),
-        f'multiplier "{multiplier.name}" is {multiplier.dtype}, but is INT32 with scale32 and INT16 without',
-    )
+    if multiplier.dtype.bits != (32 if scale32 else 16):
+        found = f'multiplier "{multiplier.name}" is {multiplier.dtype}'
+        raise InvalidError(f"{found}, but is INT32 with scale32 and INT16 without")
     require(not (input_unsigned and output_unsigned), "the input and the output cannot both be unsigned")
-    require(
-        not (input_unsigned or output_unsigned) or max(input.dtype.bits, output.dtype.bits) <= 16,
-        f"unsigned values need types of 8 or 16 bits on both sides, not {input.dtype} and {output.dtype}",
-    )
+    if (input_unsigned or output_unsigned) and max(input.dtype.bits, output.dtype.bits) > 16:
+        sides = f"{input.dtype} and {output.dtype}"
+        raise InvalidError(f"unsigned values need types of 8 or 16 bits on both sides, not {sides}")
     _verify_zero_point("input_zp", input_zp, input_unsigned)
     _verify_zero_point("output_zp", output_zp, output_unsigned)
     require(input.shape or not per_channel, f'per_channel needs channels, but input "{input.name}" has rank 0')

@@ -40,7 +40,8 @@ def predictable(holds: Array | np.bool_, values: Array, problem: str) -> None:
 
 
 def within(values: Array, low: int, high: int, what: str) -> Array:
-    if values.min() < low or values.max() > high:
+    least, greatest = (values.item(),) * 2 if values.size == 1 else (values.min(), values.max())
+    if least < low or greatest > high:
         values = comparable(values)
         predictable((values >= low) & (values <= high), values, f"is {what}; it must be from {low} to {high}")
     return values

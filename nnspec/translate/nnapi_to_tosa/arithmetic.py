@@ -70,6 +70,9 @@ def _term(scope: Scope, addend: Addend) -> Node:
 
 
 def _rounds_once(low: int, high: int, left: int, value: int, shift: int) -> bool:
+    """Whether every value from `low` to `high`, shifted left, is rescaled alike by one rounding and by two."""
+    if shift <= 31:
+        return True
     shifted, multiplier = np.arange(low, high + 1) << left, Multiplier(np.array(value), np.array(shift))
     once, twice = (fixed_point.rescale(shifted, multiplier, way) for way in (Rounding.SINGLE, Rounding.DOUBLE))
     return np.array_equal(once, twice)

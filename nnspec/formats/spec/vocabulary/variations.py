@@ -15,7 +15,7 @@ from nnspec.formats.spec.vocabulary.models import Call
 from nnspec.formats.spec.vocabulary.operands import Role, operands
 from nnspec.formats.spec.vocabulary.types import OperandType
 from nnspec.formats.spec.vocabulary.variants import Origin, Variant, VariantOperand
-from nnspec.model.dtypes import Array, Shape
+from nnspec.model.dtypes import Array, Shape, frozen
 from nnspec.model.errors import InvalidError, require
 
 _TYPES_OF_ADD = ("TENSOR_FLOAT32", "TENSOR_FLOAT16", "TENSOR_QUANT8_ASYMM", "TENSOR_QUANT8_ASYMM_SIGNED")
@@ -195,13 +195,16 @@ def _addends(operand: VariantOperand) -> tuple[VariantOperand, VariantOperand]:
         return VariantOperand(state.operand_names.claim(name), "constant", kind, values, origin, location)
 
     zero = constant("placeholder", *_zero(kind.type, (1,), kind.scale, kind.zeroPoint))
-    return zero, constant("param", *_zero("INT32", (), 0, 0))
+    return zero, constant("param", *_NO_ACTIVATION)
 
 
 def _zero(name: str, shape: Shape, scale: float, zero_point: int) -> tuple[OperandType, Array]:
     kind = OperandType(name, shape, scale, zero_point)
-    values = np.array([zero_point], np.float64)
-    return kind, values if kind.dtype.is_float else kind.dtype.narrow(values)
+    values = np.array([zero_point], np.float64 if kind.dtype.is_float else None)
+    return kind, frozen(values if kind.dtype.is_float else kind.dtype.narrow(values))
+
+
+_NO_ACTIVATION = _zero("INT32", (), 0, 0)
 
 
 class AllInputsAsInternalCoverter(_InternalConverter):
