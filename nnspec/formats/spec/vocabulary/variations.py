@@ -195,16 +195,13 @@ def _addends(operand: VariantOperand) -> tuple[VariantOperand, VariantOperand]:
         return VariantOperand(state.operand_names.claim(name), "constant", kind, values, origin, location)
 
     zero = constant("placeholder", *_zero(kind.type, (1,), kind.scale, kind.zeroPoint))
-    return zero, constant("param", *_NO_ACTIVATION)
+    return zero, constant("param", *_zero("INT32", (), 0, 0))
 
 
 def _zero(name: str, shape: Shape, scale: float, zero_point: int) -> tuple[OperandType, Array]:
     kind = OperandType(name, shape, scale, zero_point)
     values = np.array([zero_point], np.float64 if kind.dtype.is_float else None)
     return kind, frozen(values if kind.dtype.is_float else kind.dtype.narrow(values))
-
-
-_NO_ACTIVATION = _zero("INT32", (), 0, 0)
 
 
 class AllInputsAsInternalCoverter(_InternalConverter):
