@@ -20,6 +20,7 @@ from nnspec.model.errors import InvalidError, LimitError, UnsupportedError, requ
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Declaration
 from nnspec.operators.nnapi.types import BOOL, WHOLE
+from nnspec.operators.registry import Trait
 
 _OPERAND_COUNTS = (3, 4, 3, 2, 6)
 """For an operator that takes any number of them."""
@@ -126,7 +127,8 @@ def _results(sketch: Sketch) -> list[Value]:
     sketch.platform.check(declaration, operation)
     results = list(map(Value, operation.outputs, declaration.evaluate(operation, inputs, sketch.runtime)))
     require(not declaration.quirks_in(operation, inputs, results[0]), "Android's own executor would fail the test")
-    if operation.litert and results[0].dtype in WHOLE:
+    ignores_scales = results[0].dtype.is_integer and Trait.UNSCALED in declaration.traits
+    if operation.litert and (results[0].dtype in WHOLE or ignores_scales):
         _require_no_overflow(sketch)
     return results
 
@@ -136,5 +138,6 @@ def _require_no_overflow(sketch: Sketch) -> None:
     inputs = [Value(x.tensor, x.data.astype(np.int64)) if x.dtype in WHOLE else x for x in sketch.inputs]
     exact = sketch.declaration.apply(sketch.operation, inputs, sketch.runtime)
     if isinstance(exact, np.ndarray):
-        greatest = min(sketch.results[0].dtype.range[1], 2**47)
-        require(np.abs(exact.astype(np.float64)).max() <= greatest, "an integer overflows")
+        low, high = sketch.results[0].dtype.range
+        fits = max(low, -(2**47)) <= float(exact.min()) and float(exact.max()) <= min(high, 2**47)
+        require(fits, "an integer overflows")
