@@ -17,7 +17,7 @@ from nnspec.model.graph import OperatorSet, Tensor
 from nnspec.model.options import Options
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.completing import completed
-from nnspec.runtime.plan import validate
+from nnspec.runtime.plan import Plan, validate
 from nnspec.runtime.seeding import on_runnable, with_seeded_inputs
 
 
@@ -37,13 +37,14 @@ def prepared_each(tests: Sequence[TestCase], operator_set: OperatorSet | None, o
     is_shared = options.to == "tflite" or (operator_set is OperatorSet.TOSA and options.rounding == "double")
     wanted = {_translation_key(test) for test in tests if is_shared and test.graph.relaxed}
     strict: dict[Hashable, Prepared] = {}
+    checked_keys: set[Hashable] = set()  # the translations of one source have most operations in common
     for test in tests:
         key = _translation_key(test) if wanted else None
         if test.graph.relaxed and key in strict:
             twin, outcome = strict.pop(key)
             yield Prepared(twin and _relaxed(twin, test), replace(outcome, name=test.name))
             continue
-        yield (ready := prepared(test, operator_set, options))
+        yield (ready := prepared(test, operator_set, options, Plan(checked_keys)))
         if (ready.test or ready.outcome.status is Status.REJECTED) and key in wanted and not test.graph.relaxed:
             strict[key] = ready
 
@@ -71,15 +72,15 @@ def _operand_key(tensor: Tensor) -> Hashable:
     return tensor
 
 
-def prepared(test: TestCase, operator_set: OperatorSet | None, options: Options) -> Prepared:
-    """`operator_set` is the target's, or None for a target that shows either."""
+def prepared(test: TestCase, operator_set: OperatorSet | None, options: Options, plan: Plan | None = None) -> Prepared:
+    """`operator_set` is the target's, or None for a target that shows either. `plan` is for a translation's run."""
     try:
         if operator_set is None:
             ready = _shown(test, options)
         elif test.expect_failure:
             ready = _negative(test, operator_set, options)
         else:
-            ready = _positive(test, operator_set, options)
+            ready = _positive(test, operator_set, options, plan)
         return _within_capabilities(ready, options)
     except Error as error:
         return Prepared(None, passed(test).failed(error))
@@ -100,7 +101,7 @@ def _negative(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
     return Prepared(with_seeded_inputs(test, options.seed) if is_written else None, outcome)
 
 
-def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Prepared:
+def _positive(test: TestCase, operator_set: OperatorSet, options: Options, plan: Plan | None) -> Prepared:
     if options.to == "tflite":
         is_tosa = test.graph.operator_set is OperatorSet.TOSA
         is_sent_as_read = options.is_for_device and test.original is not None and test.original.graph is test.graph
@@ -113,7 +114,7 @@ def _positive(test: TestCase, operator_set: OperatorSet, options: Options) -> Pr
         if operator_set is OperatorSet.TOSA and not options.recompute:  # then it may not have run
             validate(written.graph)
     else:
-        written = _translated(test, options)
+        written = _translated(test, options, plan)
     if options.to == "spec":
         from nnspec.judge.compliance import non_finite_notes
 
@@ -133,11 +134,11 @@ def _for_android(test: TestCase, options: Options) -> TestCase:
     return replace(written, expected=completed(test, options.seed, recompute=True).expected, notes=notes)
 
 
-def _translated(test: TestCase, options: Options) -> TestCase:
+def _translated(test: TestCase, options: Options, plan: Plan | None = None) -> TestCase:
     if test.graph.operator_set is OperatorSet.TOSA:
         return on_runnable(test, options.seed, to_nnapi)
     has_both = options.tosa_version < "1.0" or (options.capabilities and len(options.capabilities.profiles) > 1)
-    translate = partial(to_tosa, double_round=options.rounding == "double", one_profile=not has_both)
+    translate = partial(to_tosa, double_round=options.rounding == "double", one_profile=not has_both, plan=plan)
     return on_runnable(test, options.seed, translate)
 
 

@@ -18,6 +18,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import UnsupportedError
 from nnspec.model.testcase import NnapiTest, TestCase
 from nnspec.runtime.interpreter import execute
+from nnspec.runtime.plan import Plan
 from nnspec.translate.auditing import refused_as
 
 _ROUNDING_OF_A_MODEL = 1e-4
@@ -27,7 +28,7 @@ def has_litert_rules(test: TestCase) -> bool:
     return any(operation.litert for graph in test.graph.walk() for operation in graph.operations)
 
 
-def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True) -> TestCase:
+def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True, plan: Plan | None = None) -> TestCase:
     from nnspec.translate import nnapi_to_tosa
 
     own = None
@@ -35,7 +36,7 @@ def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True)
         from nnspec.translate.litert_to_nnapi import in_nnapi_forms
 
         test, own = in_nnapi_forms(test)
-    translate = partial(nnapi_to_tosa.translate, test, double_round=double_round, one_profile=one_profile)
+    translate = partial(nnapi_to_tosa.translate, test, double_round=double_round, one_profile=one_profile, plan=plan)
     if test.arithmetic.is_litert:  # whose models are too deep for the tolerance of NNAPI's single operations
         judge = Judge(test, exact_integers=True, share_of_largest=_ROUNDING_OF_A_MODEL)
         with refused_as("TOSA cannot hold it") if own else nullcontext():

@@ -22,11 +22,15 @@ Observer: TypeAlias = Callable[[Graph, Operation, Sequence[Value], Sequence[Valu
 
 
 def execute(
-    test: TestCase, seed: int = 0, observer: Observer | None = None, arithmetic: Arithmetic | None = None
+    test: TestCase,
+    seed: int = 0,
+    observer: Observer | None = None,
+    arithmetic: Arithmetic | None = None,
+    plan: Plan | None = None,
 ) -> list[Array]:
     """The outputs of a test that has all its inputs, in its own arithmetic unless another is given."""
     with located(test.location):
-        interpreter = Interpreter(seed, observer, arithmetic or test.arithmetic)
+        interpreter = Interpreter(seed, observer, arithmetic or test.arithmetic, plan=plan or Plan())
         interpreter.plan.validate(test.graph)
         inputs = [_input(tensor, values) for tensor, values in zip(test.graph.inputs, test.inputs, strict=True)]
         # Infinities and NaNs are ordinary results, and operators test for overflow themselves.

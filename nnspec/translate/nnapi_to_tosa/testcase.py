@@ -10,6 +10,7 @@ from nnspec.model.graph import OperatorSet, Tensor, Value
 from nnspec.model.testcase import TestCase, TosaTest
 from nnspec.operators.nnapi.types import BOOL, INT32, TENSORS
 from nnspec.runtime.interpreter import execute
+from nnspec.runtime.plan import Plan
 from nnspec.translate.auditing import Audit, refused_as
 from nnspec.translate.nnapi_to_tosa import integers
 from nnspec.translate.nnapi_to_tosa.departures import Departures
@@ -18,7 +19,9 @@ from nnspec.translate.nnapi_to_tosa.float_profile import in_one_profile
 from nnspec.translate.nnapi_to_tosa.scope import Choices, Scope
 
 
-def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profile: bool = True) -> TestCase:
+def translate(
+    test: TestCase, audit: Audit, double_round: bool = True, one_profile: bool = True, plan: Plan | None = None
+) -> TestCase:
     """The TOSA form of a test that has all its inputs. Its expected values are what the TOSA graph computes."""
     bound: set[Tensor] = set()
     choices = Choices(double_round, test.arithmetic)
@@ -30,7 +33,7 @@ def translate(test: TestCase, audit: Audit, double_round: bool = True, one_profi
         translated = replace(translated, graph=respelled)
         is_watched = False  # its integers are now floats
     with refused_as("TOSA does not define the result for these values"):
-        computed = execute(translated, observer=watch.in_translation if is_watched else None)
+        computed = execute(translated, observer=watch.in_translation if is_watched else None, plan=plan)
     notes = [
         f'input "{tensor.name}" is bound to its value, as TOSA needs a constant'
         for tensor in test.graph.inputs
