@@ -52,6 +52,8 @@ class History:
         """For two picks, a number that starts at 1 and halves each time that they occur together."""
         self._turns: dict[str, int] = {}
         self._summed: set[str] = set()
+        self.free_axes: set[str] = set()
+        """The axes that have many lengths in real models. A filter whose side is long is not a usual one."""
 
     def coverage_penalty(self, pick: Pick, beside: Sequence[Pick]) -> float:
         """How many of the pairs that a pick would add to an operation have been tried before."""
@@ -65,8 +67,10 @@ class History:
             for other in picks[: position + 1]:
                 untried[other] = untried.get(other, 1.0) * factor
 
-    def add_axis(self, name: str, summed: bool) -> None:
+    def add_axis(self, name: str, summed: bool, is_free: bool) -> None:
         self._turns.setdefault(name, 0)
+        if is_free:
+            self.free_axes.add(name)
         if summed:
             self._summed.add(name)
 
@@ -128,7 +132,7 @@ class Chooser:
     ) -> int:
         if self.demand.operands and at is not None:
             return self.demand.operands[0].shape[at]
-        self.history.add_axis(axis, summed)
+        self.history.add_axis(axis, summed, is_free=len(usual) > 1)
         long_axis = self.demand.long_axis
         if long_axis and long_axis.name == axis:
             self.has_long_axis = True

@@ -121,16 +121,18 @@ def _quantized(sketch: Sketch, role: str, draw: Chooser, shares: Array, size: fl
 def _derive(sketch: Sketch, draw: Chooser) -> None:
     """Give the operands that are not free to choose their quantization the one that they must have."""
     derived = sketch.declaration.quantizations(sketch.operation)
-    main = sketch.operands[sketch.main].tensor if sketch.main else None
+    if not sketch.main and (out := sketch.results[0]).dtype in SCALED:  # no operand suggests a scale
+        sketch.quantize_result(0, Quantization(scales.styled(0.05, draw), scales.zero_point(out, draw)))
+    main = sketch.operands[sketch.main].tensor if sketch.main else sketch.results[0]
 
     def as_written(scale: float, zero_point: int) -> Quantization:
-        is_main = main and (main.scale, main.zero_point) == (scale, zero_point)
-        return main.quantization if main and is_main else Quantization(scale, zero_point)
+        is_main = (main.scale, main.zero_point) == (scale, zero_point)
+        return main.quantization if is_main else Quantization(scale, zero_point)
 
     for role, value in sketch.operands.items():
         if value.tensor in derived and role not in sketch.existing:
             sketch.fill(role, None, as_written(*derived[value.tensor]))
-        elif main and sketch.slots[role].is_setting and value.dtype in SCALED:
+        elif sketch.slots[role].is_setting and value.dtype in SCALED:
             sketch.fill(role, None, main.quantization)
     for number, out in enumerate(sketch.results):
         if out in derived and not draw.choice("own scale", (True, False, True)):

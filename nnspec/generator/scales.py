@@ -7,6 +7,7 @@ import math
 from nnspec.conversion.calibration import short
 from nnspec.generator.choices import Chooser
 from nnspec.generator.sketch import Sketch
+from nnspec.model.errors import require
 from nnspec.model.graph import Tensor
 from nnspec.operators.nnapi.quantization import Activation
 from nnspec.operators.nnapi.types import QUANT8
@@ -17,6 +18,7 @@ _STYLES = ("", "", _POWERS, _BELOW_POWERS)
 
 def styled(scale: float, draw: Chooser, divides: bool = False) -> float:
     """A scale near this one, in the test's style. A result's scale `divides` the others to make a multiplier."""
+    require(0 < scale < math.inf, "the values suggest no scale")
     style = draw.choice("scales", _STYLES)
     if not style:
         return short(scale * draw.random.uniform(0.9, 1.1))

@@ -46,7 +46,7 @@ def test_int16_layers_have_each_form():
 
 
 def test_casts_go_between_all_types():
-    casts = [test.graph.operations[0] for test in nnspec.generate(200, for_="litert", op="CAST")]
+    casts = [test.graph.operations[0] for test in nnspec.generate(360, for_="litert", op="CAST")]
     types = PLATFORMS["litert"].types_of(OPERATORS["CAST"])
     assert len({(cast.inputs[0].dtype, cast.outputs[0].dtype) for cast in casts}) == len(types) ** 2 == 64
 
@@ -58,3 +58,8 @@ def test_what_only_one_platform_has_is_refused_for_the_other():
         nnspec.generate(1, for_="litert", invalid=True)
     with pytest.raises(nnspec.UnsupportedError, match="no valid test"):
         nnspec.generate(1, for_="litert", op="QUANTIZE", type="int32")
+
+
+def test_a_quantized_result_has_a_scale_even_if_no_operand_has_one():
+    tests = nnspec.generate(8, for_="litert", op="FILL", type="quant8_signed,quant16")
+    assert all(test.graph.outputs[0].scale for test in tests) and all(nnspec.test(tests, "litert"))

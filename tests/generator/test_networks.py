@@ -95,7 +95,7 @@ def test_about_half_of_the_windows_are_the_usual_ones():
 
     convolutions, pools = Counter(windows("CONV_2D")), Counter(windows("MAX_POOL_2D"))
     usual = [count for (size, stride), count in convolutions.items() if max(stride) <= 2 and {*size} <= {1, 3}]
-    assert 25 <= sum(usual) <= 70 and pools[(2, 2), (2, 2)] >= 4
+    assert 25 <= sum(usual) <= 70 and min(convolutions[(3, 3), (1, 1)], pools[(2, 2), (2, 2)]) >= 7
 
 
 def test_coverage_lists_the_pairs(networks, tmp_path):

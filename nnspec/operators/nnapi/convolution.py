@@ -88,7 +88,7 @@ def _transposed_shape(x: Value, filter: Value, padding: Padding, stride: Shape, 
     return laid_out((x.shape[0], *spatial, filter.shape[0]), nchw)
 
 
-_USUAL_FILTERS = ((3, 3), (1, 1), (3, 3), (1, 3), (1, 1), (3, 3), (1, 5), (5, 5), (3, 1), (2, 2), (1, 1), (1, 8))
+_USUAL_FILTERS = (*[(3, 3), (1, 1), (3, 3)] * 3, (1, 3), (1, 5), (5, 5), (2, 2), (3, 1), (1, 8))
 
 
 def _a_filter(draw: Draw, groups: int = 1) -> Shape:

@@ -1,5 +1,6 @@
 """Implicit and explicit padding, and the windows that they give."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
 from typing import Annotated, NamedTuple, TypeAlias
@@ -58,13 +59,13 @@ class Padding(NamedTuple):
 
 
 EDGES = (("padding.top", "padding.bottom"), ("padding.left", "padding.right"))
-USUAL_STRIDES = ((1, 1), (2, 2), (1, 1), (2, 2), (1, 2))
-_USUAL_DILATIONS = ((1, 1), (2, 2), (1, 1), (1, 2))
+USUAL_STRIDES = ((1, 1), (2, 2), (1, 1), (2, 2), (1, 1), (1, 2), (1, 1))
+_USUAL_DILATIONS = ((1, 1), (2, 2), (1, 1), (1, 1), (1, 2), (1, 1))
 
 
-def under_a_window(draw: Draw, size: Shape, depth: int) -> Example:
+def under_a_window(draw: Draw, size: Shape, depth: int, strides: Sequence[Shape] = USUAL_STRIDES) -> Example:
     """An image, its padding and the steps with which a window of this size has a drawn number of positions on it."""
-    example = some_steps(draw, "stride", USUAL_STRIDES) | some_steps(draw, "dilation", _USUAL_DILATIONS)
+    example = some_steps(draw, "stride", strides) | some_steps(draw, "dilation", _USUAL_DILATIONS)
     spatial = []
     for side, taps, edges in zip(SIDES, size, EDGES, strict=True):
         stride, extent = example[f"stride.{side}"], (taps - 1) * example[f"dilation.{side}"] + 1

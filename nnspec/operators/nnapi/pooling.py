@@ -42,13 +42,15 @@ def _pooled_shape(x: Value, padding: Padding, stride: Shape, size: Shape, nchw: 
     return laid_out((batch, *padding.positions((height, width), size, stride), depth), nchw)
 
 
-_USUAL_WINDOWS = ((2, 2), (3, 3), (2, 2), (1, 2), (2, 2), (3, 3), (1, 3))
+_USUAL_WINDOWS = ((2, 2), (3, 3), (2, 2), (1, 2), (2, 2), (3, 3), (1, 3), (2, 2))
+_USUAL_STRIDES = ((2, 2), (1, 1), (2, 2), (1, 2), (2, 2), (1, 1), (2, 2))
 
 
 def _example(draw: Draw) -> Example:
     is_global = draw.is_usual and draw.choice("global", (False, False, False, True))
     size, depth = image_sides(draw) if is_global else a_window(draw, _USUAL_WINDOWS), image_depth(draw)
-    example = under_a_window(draw, size, depth) | {f"size.{side}": size[at] for at, side in enumerate(SIDES)}
+    example = under_a_window(draw, size, depth, _USUAL_STRIDES)
+    example |= {f"size.{side}": size[at] for at, side in enumerate(SIDES)}
     return example | {"x": an_image(draw, size, depth), "padding.scheme": Scheme.VALID} if is_global else example
 
 
