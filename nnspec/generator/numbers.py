@@ -14,7 +14,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import require
 from nnspec.model.graph import Quantization
 from nnspec.operators.nnapi.quantization import OVERFLOW, dequantize
-from nnspec.operators.nnapi.types import PER_CHANNEL, SCALED, UINT8
+from nnspec.operators.nnapi.types import BOOL, PER_CHANNEL, SCALED, UINT8
 from nnspec.operators.registry import Span, Trait
 
 _INT32_REACHES = (100, 40_000, 3, 1 << 30)
@@ -40,6 +40,9 @@ def filled(sketch: Sketch, draw: Chooser, ill_conditioned: int) -> Sketch:
             reach = draw.choice("reach", _INT32_REACHES) if value.dtype.is_integer else 1
             low, high = np.clip(spans.get(position, (-reach, reach))[:2], *value.dtype.range).tolist()
             sketch.fill(role, values.integers(shares, low, high))
+    if open_roles == list(sketch.operands) == [sketch.main] and sketch.results[0].dtype in BOOL:
+        data = sketch.inputs[0].data  # a cast to booleans tells only zeros from other values
+        sketch.fill(open_roles[0], data if data.dtype == bool else data * (draw.random.random(data.shape) < 0.6))
     if not (spans or draw.demand.in_network):
         _add_infinities(sketch, draw)
     _derive(sketch, draw)

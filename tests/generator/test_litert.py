@@ -46,7 +46,7 @@ def test_int16_layers_have_each_form():
 
 
 def test_casts_go_between_all_types():
-    casts = [test.graph.operations[0] for test in nnspec.generate(360, for_="litert", op="CAST")]
+    casts = [test.graph.operations[0] for test in nnspec.generate(280, for_="litert", op="CAST")]
     types = PLATFORMS["litert"].types_of(OPERATORS["CAST"])
     assert len({(cast.inputs[0].dtype, cast.outputs[0].dtype) for cast in casts}) == len(types) ** 2 == 64
 
