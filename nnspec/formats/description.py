@@ -25,7 +25,7 @@ class Folder(NamedTuple):
         return self.path.name if self.path.name not in ("", "..") else self.path.resolve().name
 
     def data_file(self, name: str) -> Path | None:
-        """The conformance suite names `x.npy`, but holds `x.json`."""
+        """The file that holds a tensor's values. The conformance suite names `x.npy`, but holds `x.json`."""
         return next(filter(os.path.lexists, map(self.inside, (name, name.removesuffix(".npy") + ".json"))), None)
 
     def inside(self, name: str) -> Path:

@@ -24,7 +24,7 @@ from nnspec.runtime.seeding import on_runnable, with_seeded_inputs
 Values: TypeAlias = ArrayLike | Path | arrays.Member | None
 """Values, a file of them, or None to keep the test's."""
 Given: TypeAlias = tuple[str | None, Values]
-"""With a tensor's name, or None for the next in order."""
+"""Values with their tensor's name, or with None for the next tensor in order."""
 
 _UNNAMED = re.compile(r"arr_[0-9]+")  # as numpy calls the arrays that it is given in order
 
@@ -51,7 +51,7 @@ def in_steps(test: TestCase, steps: int, given: Iterable[Given]) -> TestCase:
 
 
 def with_expected(test: TestCase, given: Iterable[Given]) -> TestCase:
-    """An output that is given values counts, even if the source ignores it."""
+    """The test with these expected values. An output that is given values counts, even if the source ignores it."""
     test = sized(test)
     outputs = [_of_any_shape(tensor) if test.graph.is_unsized else tensor for tensor in test.graph.outputs]
     expected = _replaced(test, "output", outputs, test.expected, given)

@@ -93,7 +93,7 @@ def needed(operations: Sequence[Operation], outputs: Iterable[Tensor]) -> list[O
 
 
 def in_running_order(operations: Sequence[Operation], reading: Reads = reads) -> list[Operation]:
-    """The given order as far as the data flow allows, since variables make that order matter."""
+    """A topological order that keeps the given one where it can, since variables make that order matter."""
     made = producers(operations)
     if _can_run(operations, made, reading):
         return list(operations)

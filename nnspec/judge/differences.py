@@ -16,18 +16,18 @@ _NEAR = 3
 
 @dataclass(frozen=True)
 class Differences:
-    """Plain data, as it goes into the report. A difference is the device's value less the reference's."""
+    """A summary of one tensor's wrong values. A difference is the device's value less the reference's."""
 
     tensor: str
     size: int
     count: int
     histogram: dict[str, int]
     index: list[int]
-    """Of the worst one."""
+    """The index of the worst difference."""
     device: str
     reference: str
     allowed: str = ""
-    """How far that one may be off, if it is a float."""
+    """How far the worst value may be off, if it is a float."""
 
     @classmethod
     def of(
@@ -71,7 +71,7 @@ def plain(value: np.generic) -> float:
 
 
 def as_meant(tensor: Tensor, values: Array) -> Array:
-    """TOSA keeps unsigned values in a signed type."""
+    """The values as the numbers that they stand for. TOSA keeps unsigned values in a signed type."""
     return values.view(f"u{values.itemsize}") if tensor.unsigned else values
 
 

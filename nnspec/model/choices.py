@@ -8,7 +8,7 @@ CHOICES = {
 }
 DEVICE_FORMATS = ("tosa", "mlir", "tflite")
 MOST_IN_TEXT = 32 << 20
-"""The bytes of a TOSA binary up to which it is written as text too. That is about five times as large."""
+"""The size of the largest TOSA binary that is also written as text, which is about five times as large."""
 TIMEOUT = 600.0
 """The seconds that a device has for one test."""
 MOST_RUNS = 300

@@ -39,7 +39,7 @@ class DType(Enum):
     _fills_storage: bool
 
     def __new__(cls, storage: type | str, bits: int = 0) -> Self:
-        """A float that numpy lacks comes as its name in `ml_dtypes`."""
+        """`storage` is a numpy type or, for a float that numpy lacks, its name in `ml_dtypes`."""
         member = object.__new__(cls)
         member._value_ = len(cls.__members__)  # types that share a storage stay distinct
         if isinstance(storage, str):

@@ -37,10 +37,10 @@ class Quantization:
 
 
 class NnapiOperand(NamedTuple):
-    """What only NNAPI says of a tensor."""
+    """The properties of a tensor that only NNAPI and LiteRT have."""
 
     omitted: bool = False
-    """It is an optional operand that was left out."""
+    """Whether the tensor stands for an optional operand that was left out."""
     shared_memory: bool = False
     """The constant is passed by reference, not copied into the model."""
     subgraph: Graph | None = None
@@ -54,14 +54,14 @@ class NnapiOperand(NamedTuple):
 
 
 class TosaTensor(NamedTuple):
-    """What only TOSA says of a tensor."""
+    """The properties of a tensor that only TOSA has."""
 
     unsigned: bool = False
     """The signed type carries the bits of unsigned values."""
     variable: str | None = None
     """The name of the variable that the tensor is; its `data` is then the first value."""
     unranked: bool = False
-    """Not even its rank is declared. Its shape is then one dynamic size."""
+    """Whether not even the rank is declared. The tensor's shape is then one dynamic size."""
 
 
 _PLAIN_OPERAND, _PLAIN_TENSOR = NnapiOperand(), TosaTensor()
@@ -74,10 +74,10 @@ class Tensor:
     name: str
     dtype: DType
     shape: Shape
-    """As declared. In NNAPI a 0 on a computed tensor, or no dimensions at all, may stand for unknown."""
+    """The declared shape. In NNAPI a 0 on a computed tensor, or no dimensions at all, may stand for unknown."""
     quantization: Quantization = Quantization()
     data: Array | None = field(default=None, repr=False)
-    """Read-only and as written, so possibly flat, and float64 for any float type. Compute with `constant`."""
+    """A constant's read-only values as written: possibly flat, and float64 for any float. Compute with `constant`."""
     location: Location | None = None
     nnapi: NnapiOperand = field(default=_PLAIN_OPERAND, repr=False)
     tosa: TosaTensor = field(default=_PLAIN_TENSOR, repr=False)
@@ -173,7 +173,7 @@ class Value:
 
     @classmethod
     def as_declared(cls, tensor: Tensor) -> Value:
-        """What is known of a tensor before a run."""
+        """A tensor's value before a run: its data if it is a constant, and otherwise a placeholder."""
         return (
             cls.placeholder(tensor, (0,))
             if tensor.omitted
@@ -241,7 +241,7 @@ class Operation:
     location: Location | None = None
     upgrade: Upgrade | None = None
     draft: bool = False
-    """TOSA: it comes from a graph of the 1.1 draft, so it may use what that adds."""
+    """Whether the operation comes from a graph of the TOSA 1.1 draft, and so may use what that adds."""
     origin: Operation | None = field(default=None, repr=False)
     """In a translation, the source's operation of which this one is a part."""
     litert: bool = False
@@ -271,7 +271,7 @@ class Graph:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
     operations: tuple[Operation, ...]
-    """In the source's order, which need not be an order that can run."""
+    """The operations in the source's order, which need not be an order that can run."""
     declared: tuple[Tensor, ...] = ()
     """The source's own order of tensors, where it has one."""
     relaxed: bool = False

@@ -23,7 +23,7 @@ class Tolerance(NamedTuple):
 
 
 class NnapiTest(NamedTuple):
-    """What only NNAPI says of a test."""
+    """The properties of a test that only NNAPI has."""
 
     min_version: str = "UNKNOWN"
     """The first version that can run the test, such as `V1_2` or `AIDL_V3`."""
@@ -32,7 +32,7 @@ class NnapiTest(NamedTuple):
 
 
 class TosaTest(NamedTuple):
-    """What only TOSA says of a test."""
+    """The properties of a test that only TOSA has."""
 
     description: Mapping[str, Any] = Attributes()
     """The `desc.json` that the test came with."""
@@ -67,7 +67,7 @@ class TestCase:
     inputs: tuple[Array | None, ...] = field(repr=False)
     """One for each input of the graph, as written (see `Tensor.data`); None where the source gives no values."""
     expected: tuple[Array | None, ...] = field(repr=False)
-    """The same for the outputs. A zero-sized output of a spec may hold one placeholder."""
+    """The expected values of each output, in the form of `inputs`. A zero-sized output may hold one placeholder."""
     location: Location
     expect_failure: bool = False
     ignored: frozenset[int] = frozenset()
@@ -75,7 +75,7 @@ class TestCase:
     notes: tuple[str, ...] = ()
     """What the user should know of how this test was made, for the report and for comments in the output."""
     arithmetic: Arithmetic = field(default=NNAPI, repr=False)
-    """What its results are computed with: the source's own, unless the user chose another."""
+    """The arithmetic that computes the results: the source's own, unless the user chose another."""
 
     nnapi: NnapiTest = field(default=_PLAIN_NNAPI, repr=False)
     tosa: TosaTest = field(default=_PLAIN_TOSA, repr=False)
@@ -135,7 +135,7 @@ class TestCase:
 
 
 def _typed(tensor: Tensor, values: Array | None) -> Array | None:
-    """Values whose tensor leaves its shape open keep their own."""
+    """The values in the tensor's type and shape. Where the tensor leaves its shape open, they keep their own."""
     if values is None or tensor.omitted:
         return None
     if values.size != tensor.size or tensor.is_dynamic:

@@ -91,7 +91,7 @@ class Operator(Protocol):
         """Where its specification is."""
 
     def check(self, operation: Operation) -> None:
-        """The rules that need no data. Called once for each operation, also in a branch that never runs."""
+        """Check the rules that need no data. Called once for each operation, also in a branch that never runs."""
 
     def check_key(self, operation: Operation) -> Hashable:
         """A key that two operations share only if `check` decides both alike, or None."""
@@ -106,7 +106,7 @@ class Operator(Protocol):
         """The operands and attributes by their declared names, as the evaluation receives them."""
 
     def result_shapes(self, operation: Operation, inputs: Sequence[Value]) -> Sequence[Shape | None]:
-        """What follows from the inputs, which may be placeholders. None where that takes data that is not known."""
+        """The results' shapes for inputs that may be placeholders. None where a shape depends on unknown data."""
 
     def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
         """How many products or cells lie behind one value of the first result."""

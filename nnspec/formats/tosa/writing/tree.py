@@ -47,7 +47,7 @@ def entry_block(root: Tree) -> Tree:
 
 
 def build(graph: Graph, schema: Schema, unsigned: Container[Tensor] = ()) -> Tree:
-    """Before 1.0 a subgraph is a block of the one region, and since then a region of its own."""
+    """The tree of a graph. Before 1.0 a subgraph is a block of the one region, and since then a region of its own."""
     graphs = list(graph.walk())
     writer = _Writer(schema, graphs, unsigned)
     blocks = [writer.block(each, writer.graph_names[each] if each is not graph else "main") for each in graphs]
