@@ -13,7 +13,7 @@ from nnspec.cli import findings
 from nnspec.cli.messages import printable, wrapped
 from nnspec.cli.tally import Tally
 from nnspec.conversion.outputs import REPEAT
-from nnspec.device.groups import Group
+from nnspec.device.groups import FailureGroup
 from nnspec.device.verdicts import FELL_BACK, is_failure, run_of
 from nnspec.diagnose.wording import counted
 from nnspec.judge.outcome import Outcome
@@ -59,7 +59,7 @@ class DeviceTally(Tally):
         _show_some(list(filter(None, [summary.problem])))
 
 
-def _show_group(group: Group, is_name_shared: bool) -> None:
+def _show_group(group: FailureGroup, is_name_shared: bool) -> None:
     smallest = group.smallest
     run = run_of(smallest)
     click.echo(click.style(wrapped(f"{counted(len(group.failures), 'test')}: {group.cause}"), bold=True))

@@ -65,7 +65,7 @@ class Batch:
     """The sources of one command, the tests that it chooses from them, and its output folder."""
 
     sources: Sequence[Source]
-    """Of all shards."""
+    """The sources of all shards, and not only of this one."""
     chosen: Sequence[Source]
     selection: Selection
     destination: Destination

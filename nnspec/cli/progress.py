@@ -22,7 +22,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @dataclass
-class Bar:
+class ProgressBar:
     """How far the work is. A thread shows it, so it moves on during a long step too."""
 
     description: str = "working"
@@ -35,8 +35,8 @@ class Bar:
 
 
 @contextmanager
-def bar() -> Iterator[Bar]:
-    state, started = Bar(), time.monotonic()
+def bar() -> Iterator[ProgressBar]:
+    state, started = ProgressBar(), time.monotonic()
     if not sys.stderr.isatty():
         with _calling(lambda: _print_line(state, started), *_SECONDS_BETWEEN_LINES):
             yield state
@@ -58,7 +58,7 @@ def bar() -> Iterator[Bar]:
         draw()
 
 
-def _print_line(state: Bar, started: float) -> None:
+def _print_line(state: ProgressBar, started: float) -> None:
     count = f"{state.done:,} of {state.total:,} " if state.total else ""
     print(f"after {time.monotonic() - started:.0f} s: {count}{state.description}", file=sys.stderr, flush=True)
 

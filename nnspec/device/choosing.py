@@ -45,7 +45,7 @@ def device_of(
     info = DeviceInfo(given if isinstance(given, str) else getattr(given, "__name__", "function"), "function", format)
     if isinstance(given, str) or isolate:
         return function.IsolatedFunction(info, Worker(partial(function.runner_of, given), timeout, environment))
-    return function.Function(info, given)
+    return function.FunctionDevice(info, given)
 
 
 def _of_backend(

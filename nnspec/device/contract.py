@@ -56,7 +56,7 @@ class DeviceInfo:
     """What a report says of a device, and the terms on which it is tested by default."""
 
     name: str
-    """As the user gave it."""
+    """The device's name or command, as the user gave it."""
     kind: str
     """`command`, `function`, or a backend's name."""
     format: str | None

@@ -26,7 +26,7 @@ DeviceFunction: TypeAlias = Callable[[TestCase], Sequence[ArrayLike]]
 
 
 @dataclass(frozen=True)
-class Function(Device):
+class FunctionDevice(Device):
     """A function that runs in this process, where it has no timeout."""
 
     function: DeviceFunction

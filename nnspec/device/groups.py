@@ -14,7 +14,7 @@ _UNEXPLAINED = "wrong values, by no known convention"
 
 
 @dataclass(frozen=True)
-class Group:
+class FailureGroup:
     """Failures with one cause."""
 
     cause: str
@@ -39,7 +39,7 @@ class Group:
         return min(self.failures, key=lambda each: (not run_of(each).is_placed, run_of(each).size))
 
 
-def groups(outcomes: Iterable[Outcome]) -> list[Group]:
+def groups(outcomes: Iterable[Outcome]) -> list[FailureGroup]:
     """The groups of the failures that count, the largest first.
 
     A convention or a crash's signature spans operators. Other failures are told apart by their operator.
@@ -51,24 +51,24 @@ def groups(outcomes: Iterable[Outcome]) -> list[Group]:
         if not (run := run_of(failure)).conventions:
             cause = f"the device {run.crash}" if run.crash else run.signature or _UNEXPLAINED
             others[cause, run.signature or run.operator].append(failure)
-    found += [Group(cause, own) for (cause, _), own in others.items()]
+    found += [FailureGroup(cause, own) for (cause, _), own in others.items()]
     return sorted(found, key=lambda group: -len(group.failures))
 
 
-def _by_convention(failures: list[Outcome]) -> Iterator[Group]:
+def _by_convention(failures: list[Outcome]) -> Iterator[FailureGroup]:
     """A small test fits several conventions, so the one that explains the most tests takes all that it can."""
     fitting = [(each, run_of(each).conventions or []) for each in failures]
     while fitting:
         [(commonest, _)] = Counter(name for _, names in fitting for name in names).most_common(1)
         own = [(each, names) for each, names in fitting if commonest in names]
         shared = [name for name in own[0][1] if all(name in names for _, names in own)]
-        yield Group(" or ".join(shared), [each for each, _ in own])
+        yield FailureGroup(" or ".join(shared), [each for each, _ in own])
         fitting = [(each, names) for each, names in fitting if commonest not in names]
 
 
-def tolerated_conventions(outcomes: Iterable[Outcome]) -> list[Group]:
+def tolerated_conventions(outcomes: Iterable[Outcome]) -> list[FailureGroup]:
     """The tests that pass only by the tolerance, grouped by the convention that gives the device's values."""
     off = [each for each in outcomes if run_of(each).tolerated]
     others = [each for each in off if not run_of(each).conventions]
     explained = list(_by_convention([each for each in off if run_of(each).conventions]))
-    return explained + ([Group("no known convention", others)] if others else [])
+    return explained + ([FailureGroup("no known convention", others)] if others else [])

@@ -39,7 +39,7 @@ class Reduction(DeviceRun):
     stopped: str | None
     """Why the search ended early, if it did."""
     explanation: Explanation | None
-    """Of the wrong value."""
+    """How the reference computes the value that the device gets wrong."""
     test: TestCase = field(metadata=UNREPORTED, repr=False, compare=False)
     """In the source's operator set, with the reference's results."""
 

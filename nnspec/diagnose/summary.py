@@ -43,7 +43,7 @@ class TensorSummary:
     role: str
     type: str
     shape: list[int]
-    """As it is declared."""
+    """The shape as it is declared."""
     quantization: str
     values: str
     inferred_shape: list[int] | None = None

@@ -26,5 +26,5 @@ def grammar_and_cache(name: str, suffix: str) -> tuple[str, Path | None]:
 
 
 def data_folder(name: str) -> Path:
-    """That of `grammar` or `templates`. `importlib.resources` would take longer to load than they do."""
+    """The package's `grammar` or `templates` folder. `importlib.resources` is slower to load than they are."""
     return Path(import_module(f"nnspec.{name}").__path__[0])

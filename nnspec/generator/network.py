@@ -27,7 +27,7 @@ class Network:
     operations: list[Operation] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
     values: dict[Tensor, Value] = field(default_factory=dict)
-    """Of every tensor, constants included."""
+    """The value of every tensor, constants included."""
     variants: dict[Tensor, Variants] = field(default_factory=dict)
     aims: list[str] = field(default_factory=list)
 

@@ -39,7 +39,7 @@ class Trait(Flag):
     MOVES = auto()
     """The result holds the operands' own values, only picked, padded, repeated or laid out anew."""
     FINISHES = auto()
-    """It scales or bounds the result of the operation before it, with which it makes one layer."""
+    """The operator scales or clamps the result of the operation before it, and the two make one layer."""
     MEASURES = auto()
     """The result depends on the operands' shapes alone."""
     RANKS = auto()
@@ -51,7 +51,7 @@ class Trait(Flag):
     UNSCALED = auto()
     """LiteRT also runs it on 8-bit and 16-bit integers that have no scale."""
     STEPWISE = auto()
-    """It is elementwise, but devices reach its floats through other functions, and each step rounds."""
+    """The operator is elementwise, but devices compute it through other functions, each of which rounds."""
 
 
 class Span(NamedTuple):

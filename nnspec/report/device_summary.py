@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from nnspec.device.groups import Group, groups, tolerated_conventions
+from nnspec.device.groups import FailureGroup, groups, tolerated_conventions
 from nnspec.device.known import KnownFailures
 from nnspec.device.layers import place_of
 from nnspec.device.tester import Tester
@@ -45,7 +45,7 @@ class DeviceSummary:
         return self.known.outcomes
 
     @cached_property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[FailureGroup]:
         return groups(self.outcomes)
 
     @property

@@ -29,14 +29,14 @@ class Plot(NamedTuple):
     failing: Sequence[Bar]
 
 
-class Layout(NamedTuple):
+class PlotLayout(NamedTuple):
     """Heights are percentages."""
 
     ticks: list[tuple[str, float]]
     heights: list[float]
 
 
-def layout(plot: Plot) -> Layout:
+def layout(plot: Plot) -> PlotLayout:
     least = min((bar.error for bar in plot.bars if bar.error > 0), default=1)
     decades = min(max(math.floor(-math.log10(min(least, 1))) + 1, 3), 9)
 
@@ -44,4 +44,4 @@ def layout(plot: Plot) -> Layout:
         return round(100 * min(max(1 + math.log10(error) / decades, 0), 1), 1) if error > 0 else 0
 
     ticks = [(f"{100 * 10.0**-power:g}%", height(10.0**-power)) for power in range(decades)]
-    return Layout(ticks, [height(bar.error) for bar in plot.bars])
+    return PlotLayout(ticks, [height(bar.error) for bar in plot.bars])

@@ -36,16 +36,16 @@ class Cell(NamedTuple):
     expected: str = ""
 
 
-class Line(NamedTuple):
+class ValueRow(NamedTuple):
     head: str
     position: int
-    """Of its first value, in the flat tensor."""
+    """The index of the row's first value in the flat tensor."""
     cells: list[Cell]
 
 
-class Block(NamedTuple):
+class ValueGrid(NamedTuple):
     heads: list[str]
-    lines: list[Line]
+    lines: list[ValueRow]
 
 
 class Square(NamedTuple):
@@ -65,7 +65,7 @@ class View(NamedTuple):
     is_ignored: bool
     is_compared: bool
     range: tuple[str, str]
-    blocks: list[Block]
+    blocks: list[ValueGrid]
     worst: int | None
     """The position of the worst value, if any differs."""
     differing: int
@@ -75,15 +75,15 @@ class View(NamedTuple):
     reachable: int
     """How many of the wrong values the blocks hold."""
     overview: list[Square]
-    """Of a large tensor with differences."""
+    """A map of where the differences lie. Only a large tensor has one."""
 
 
 class _Grid(NamedTuple):
     shape: Shape
     axis: int
-    """The one that runs along a row."""
+    """The axis that runs along a row."""
     length: int
-    """Of a row. A tensor with one long axis is wrapped into shorter ones."""
+    """The number of values in a row. A tensor with one long axis is wrapped into shorter rows."""
     rows: int
     """In a block."""
     columns: int
@@ -130,12 +130,12 @@ def view(values: Values) -> View:
     def cell(at: int) -> Cell:
         return Cell(_text(actual[at]), int(heat[at]), _text(expected[at]) if heat[at] else "")
 
-    def block(corner: int) -> Block:
+    def block(corner: int) -> ValueGrid:
         column = corner % grid.length
         width = min(grid.columns, grid.length - column)
         starts = range(corner, min(corner + grid.rows * grid.length, actual.size), grid.length)
-        lines = [Line(grid.head(at), at, list(map(cell, range(at, min(at + width, actual.size))))) for at in starts]
-        return Block([str(column + at) for at in range(width)], lines)
+        lines = [ValueRow(grid.head(at), at, list(map(cell, range(at, min(at + width, actual.size))))) for at in starts]
+        return ValueGrid([str(column + at) for at in range(width)], lines)
 
     blocks = list(map(block, _chosen(grid, heat)))
     is_whole = grid.length == grid.columns and actual.size <= grid.rows * grid.columns

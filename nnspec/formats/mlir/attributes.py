@@ -10,7 +10,7 @@ import numpy as np
 
 from nnspec.formats.mlir.dialect import DEFAULTS, ENUM_VALUES, OLD_ATTRIBUTES
 from nnspec.formats.mlir.syntax import Typed, Word
-from nnspec.formats.mlir.values import Values, integer, numbers
+from nnspec.formats.mlir.values import ConstantReader, integer, numbers
 from nnspec.formats.tosa.schema import Schema
 from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.errors import InvalidError, UnsupportedError, require
@@ -19,7 +19,7 @@ _ENUM_NAMES = {ours: theirs for theirs, ours in ENUM_VALUES.items() if theirs !=
 
 
 def read(
-    operator: str, written: Mapping[str, Any], dtype: DType | None, schema: Schema, values: Values
+    operator: str, written: Mapping[str, Any], dtype: DType | None, schema: Schema, values: ConstantReader
 ) -> dict[str, Any]:
     """An operation's attributes, except its subgraphs. `dtype` is the type of its first operand."""
     fields = schema.tables[schema.attributes[operator]]
@@ -54,7 +54,7 @@ def _check_spelling(written: Collection[str], known: Collection[str]) -> None:
             raise InvalidError(f'has no attribute "{near}"; did you mean "{name}"?')
 
 
-def _value(name: str, kind: str, written: Any, dtype: DType | None, schema: Schema, values: Values) -> Any:
+def _value(name: str, kind: str, written: Any, dtype: DType | None, schema: Schema, values: ConstantReader) -> Any:
     if kind == "DType":
         return values.element(written)[0]
     if kind == "[int32]":
@@ -77,7 +77,7 @@ def _value(name: str, kind: str, written: Any, dtype: DType | None, schema: Sche
     return _int32s([_literal(written)])[0]
 
 
-def _vector(written: Any, values: Values) -> tuple[int, ...]:
+def _vector(written: Any, values: ConstantReader) -> tuple[int, ...]:
     """A vector of integers, from `[1, 2]`, `array<i64: 1, 2>` or a dense constant."""
     if isinstance(written, list):
         return _int32s([_literal(values.resolved(each)) for each in written])

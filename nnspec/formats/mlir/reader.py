@@ -16,7 +16,7 @@ from nnspec.formats.mlir import attributes, parser
 from nnspec.formats.mlir.conversions import CONVERSIONS
 from nnspec.formats.mlir.dialect import DEFAULTS
 from nnspec.formats.mlir.syntax import FunctionType, Region, Statement, Typed, Word
-from nnspec.formats.mlir.values import Values, ValueType
+from nnspec.formats.mlir.values import ConstantReader, ValueType
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.reading.reader import block_scaled, check_shape, expecting_refusal
 from nnspec.graph.rewriting import substituted
@@ -70,7 +70,7 @@ Visible = ChainMap[str, Sequence[Defined]]
 class _Module:
     def __init__(self, text: str, path: Path) -> None:
         document = parser.parse(text, path)
-        self._path, self._values, self._version = path, Values(document), DRAFT
+        self._path, self._values, self._version = path, ConstantReader(document), DRAFT
         self.stated_version: str | None = None
         self._variables: dict[str, Defined] = {}
         self._declarations: list[Statement] = []

@@ -38,7 +38,7 @@ class ValueType(NamedTuple):
         return f"{'U' * self.unsigned}{self.dtype} {'of any rank' if self.shape is None else list(self.shape)}"
 
 
-class Values:
+class ConstantReader:
     """Reads types and constants, with the aliases and resources of one file."""
 
     def __init__(self, document: Document) -> None:

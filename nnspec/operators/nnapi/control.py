@@ -136,7 +136,7 @@ INITIALIZER = "CALL_ONCE"
 
 @operator(INITIALIZER, NONE, _HANDLE, **_STATEFUL)
 def call_once(initialization: Subgraph, *, runtime: Runtime) -> Array:
-    """It runs a subgraph unless that has run. The result is the handle of a variable that says so."""
+    """Run a subgraph unless it has already run. The result is the handle of a variable that says so."""
     enforce(not (initialization.inputs or initialization.outputs), "its subgraph has inputs or outputs")
     if initialization.name not in runtime.variables:
         runtime.call(initialization, [])
@@ -146,7 +146,7 @@ def call_once(initialization: Subgraph, *, runtime: Runtime) -> Array:
 
 @operator("SIGNATURE", NONE, _HANDLE, **_STATEFUL)
 def signature(*, attributes: Mapping[str, Any]) -> Array:
-    """It stands for a signature that nnspec cannot read, so that the model's others are still tests."""
+    """A stand-in for a signature that nnspec cannot read, so that the model's others are still tests."""
     raise UnsupportedError(attributes["problem"])
 
 

@@ -86,7 +86,7 @@ class Facts(TypedDict, total=False):
 class Declaration:
     name: str
     types: Types
-    """Those of the main operand. There are none if NNAPI lacks the operator."""
+    """The types that the main operand may have. There are none if NNAPI lacks the operator."""
     function: Callable[..., Any]
     outputs: Sequence[Slot]
     """The last also stands for any further ones."""

@@ -41,7 +41,7 @@ class Slot:
     quantization: QuantizationRule | None = None
     read: Callable[[Value], Any] = lambda value: value
     is_setting: bool = False
-    """It steers the operation, and is read as Python numbers."""
+    """A setting is an operand that serves as an attribute, such as a stride. It is read as Python numbers."""
     options: tuple[Any, ...] = ()
     """Values of a setting that are worth a test, the plainest first. Empty where they depend on other operands."""
     refused: tuple[Any, ...] = ()

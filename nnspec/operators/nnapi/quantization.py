@@ -73,7 +73,7 @@ OVERFLOW = Quirk(
     "clamps an infinite result to the greatest finite float",
     lambda result: result.dtype is NnapiType.TENSOR_FLOAT32 and np.isinf(result.data).any(),
 )
-"""Of every operator with a fused activation."""
+"""Every operator with a fused activation has this difference from LiteRT."""
 
 
 def wide(value: Value) -> Array:

@@ -224,7 +224,7 @@ def _ranking_example(draw: Draw) -> Example:
 def topk_v2(
     x: Data, k: Annotated[int, replace(integer(least=1), litert_form=integer(least=0))], *, arithmetic: Arithmetic
 ) -> tuple[Array, Array]:
-    """Of equal values, NNAPI puts the later one first, and LiteRT the earlier."""
+    """Where values are equal, NNAPI puts the later one first, and LiteRT the earlier."""
     require(x.rank, f'input "{x.name}" is a scalar')
     if x.dtype.is_float and arithmetic.is_litert:
         require(not np.isnan(x.data).any(), f'input "{x.name}" holds NaN, where LiteRT\'s order is undefined')

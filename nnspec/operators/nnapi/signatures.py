@@ -91,5 +91,5 @@ def in_words(role: str) -> str:
 
 
 def shown(role: str) -> str:
-    """As one word, for `role=value`."""
+    """A role as one word, for `role=value`."""
     return {"x": "input", "a": "input1", "b": "input2"}.get(role) or role.replace("inputs.", "input")

@@ -82,7 +82,7 @@ def transpose_conv_2d(
     stride: Shape,
     out: Tensor,
 ) -> None:
-    """With explicit padding, as NNAPI's VALID leaves out cells that LiteRT's has."""
+    """The padding is made explicit, as NNAPI's VALID leaves out cells that LiteRT's has."""
     r.require_constants(operands[3])
     (top, bottom), (left, right) = transposed_pads(x, filter, padding, stride, nchw=False, litert=True)
     layer = _layer(r, x, filter, bias, filter.shape[0])

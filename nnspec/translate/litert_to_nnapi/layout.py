@@ -101,7 +101,7 @@ def strided_slice(
 
 @decomposes("GATHER")
 def gather(r: ToNnapiForms, x: Value, axis: int, indices: Value, batch_axes: int, out: Tensor) -> None:
-    """With batch axes, each batch's indices are moved to its own part of one long axis."""
+    """If there are batch axes, each batch's indices are moved to its own part of one long axis."""
     axis, shared = axis % x.rank, batch_axes + indices.rank * (batch_axes < 0)
     if not shared:
         finish(

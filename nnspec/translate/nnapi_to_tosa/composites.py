@@ -38,7 +38,7 @@ def from_nhwc(image: Node, nchw: bool) -> Node:
 
 
 def around(x: Node, axis: int) -> Node:
-    """As `[all before the axis, the axis, all after it]`."""
+    """A tensor reshaped to `[all before the axis, the axis, all after it]`."""
     axis %= x.rank
     return x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
 
@@ -71,7 +71,7 @@ def gather(values: Node, indices: Node) -> Node:
 
 
 def take(x: Node, axis: int, indices: Node | Array) -> Node:
-    """As numpy's."""
+    """The slices of `x` at `indices` along an axis, as `numpy.take` gives them."""
     values, axis = around(x, axis), axis % x.rank
     if isinstance(indices, Node):
         rows = indices.reshape(1, -1).tile((values.shape[0], 1))
@@ -186,7 +186,7 @@ def _like_real_scale(scope: Scope, finishing: Requantizer) -> Multiplier:
 
 
 def standardized(x: Node, axes: Sequence[int], epsilon: float) -> Node:
-    """With a mean of 0 and a variance of 1 along these axes."""
+    """A tensor shifted and scaled to a mean of 0 and a variance of 1 along these axes."""
     count = math.prod(x.shape[axis] for axis in axes)
     centred = x - x.sum(*axes) / count
     return centred * ((centred * centred).sum(*axes) / count + epsilon).apply("RSQRT")

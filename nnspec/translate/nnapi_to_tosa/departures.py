@@ -25,7 +25,7 @@ class Departures:
             self._wanted[operation] = [value for value in self._retained.keep(outputs) if value.dtype.is_integer]
 
     def in_translation(self, _: Graph, operation: Operation, __: Sequence[Value], outputs: Sequence[Value]) -> None:
-        """Of the values that one source operation has become, the last of the right size and type are its results."""
+        """A source operation's results are the last TOSA values of the right size and type that it has become."""
         if (origin := operation.origin) and not operation.attributes.get("output_unsigned"):
             for wanted in self._wanted.get(origin, [])[:1]:
                 if (outputs[0].size, outputs[0].dtype) == (wanted.size, integers.tosa_type(wanted.dtype)):

@@ -53,7 +53,7 @@ def detection_postprocessing(
     found = final.reshape(batch, -1, 1) > _NONE
 
     def filled(values: Node) -> Node:
-        """With zeros where no box was found, up to the output's size."""
+        """The values, followed by zeros where no box was found, up to the output's size."""
         present = values.reshape(*found.shape[:2], -1).where(found, 0)
         return present.pad([(0, 0), (0, shape[1] - found.shape[1]), (0, 0)])
 

@@ -52,7 +52,7 @@ class Node:
         return Node(self.builder, self.builder.constant(values, dtype or self.dtype))
 
     def integers(self, values: tuple[int, ...], dtype: DType) -> Node:
-        """The same for a vector of integers."""
+        """A constant vector of integers, which is made once for each graph."""
         return Node(self.builder, self.builder.small_constant(values, dtype))
 
     def shape_constant(self, values: ArrayLike) -> Node:
@@ -242,7 +242,7 @@ def require_rank(rank: int) -> None:
 
 
 def folded(shape: Shape) -> Shape:
-    """With its first axes merged, if it has more than TOSA's levels allow."""
+    """A shape with its first axes merged, if it has more than TOSA's levels allow."""
     extra = len(shape) - HIGHEST_RANK
     return (math.prod(shape[: extra + 1]), *shape[extra + 1 :]) if extra > 0 else shape
 

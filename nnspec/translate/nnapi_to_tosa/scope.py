@@ -82,13 +82,13 @@ class Scope:
         self.source, self.builder, self.choices = source, builder, choices
         self.double_round = choices.double_round
         self.arithmetic = choices.arithmetic
-        """That of the operation that is being lowered."""
+        """The arithmetic of the operation that is being lowered."""
         self.bound = bound
         """The test's inputs whose values are built into the graph."""
         self.nodes: dict[Tensor, Node] = {}
         self.origins: dict[Tensor, Origins] = {}
         self.operands: Sequence[Value] = ()
-        """Those of the operation that is being lowered."""
+        """The values of the operands of the operation that is being lowered."""
         self._values: dict[Tensor, Value] = {}
         self._used: set[Tensor] = set()
 

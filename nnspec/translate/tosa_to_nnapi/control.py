@@ -28,7 +28,7 @@ def while_(scope: Scope, *inputs: Tensor, cond_graph: Graph, body_graph: Graph) 
 
 
 def _single(scope: Scope, truth: Tensor) -> Tensor:
-    """Of shape [1]. NNAPI cannot reshape booleans."""
+    """A condition with shape [1]. NNAPI cannot reshape booleans."""
     axes = range(len(truth.shape))
     return truth if len(axes) == 1 else scope.emit("REDUCE_ANY", truth, list(axes), False, shape=(1,))
 

@@ -121,7 +121,7 @@ def average_pool(scope: Scope, x: Tensor, input_zp: Tensor, output_zp: Tensor, *
 
 @translates("RESIZE")
 def resize(scope: Scope, x: Tensor, scale: Tensor, offsets: Tensor, _: Tensor, *, mode: str, out: Tensor) -> Tensor:
-    """With whichever of NNAPI's three conventions samples the same places."""
+    """Resize with whichever of NNAPI's three conventions samples the same places."""
     if out.dtype is TosaType.INT32:
         raise UnsupportedError("NNAPI has no resize that gives unscaled integer sums")
     axes = list(zip(x.shape[1:3], out.shape[1:3], known(scale).reshape(2, 2), known(offsets), strict=True))

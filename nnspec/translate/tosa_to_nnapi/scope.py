@@ -96,7 +96,7 @@ class Scope:
     def __init__(self, source: Graph, notes: list[str], is_rehearsal: bool = False) -> None:
         self.source, self.notes = source, notes
         self.is_rehearsal = is_rehearsal
-        """It only finds out whether the graph has an NNAPI form, and so spends no time on the search for scales."""
+        """A rehearsal only finds out whether the graph has an NNAPI form, and skips the search for scales."""
         self.builder = GraphBuilder(OperatorSet.NNAPI)
         self.held: dict[Tensor, Tensor] = {}
         self.raw: set[Tensor] = set()
@@ -195,7 +195,7 @@ class Scope:
         return self.held[tensor]
 
     def relabelled(self, held: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
-        """The same values under another label."""
+        """A tensor with the integers of `held`, but another type and quantization."""
         if dtype is not held.dtype:  # between uint8 and int8, by way of floats that hold the values exactly
             plain = self.relabelled(held, held.dtype, Quantization(1.0, offset(held.dtype)))
             real = self.emit("DEQUANTIZE", plain, dtype=NnapiType.TENSOR_FLOAT32)

@@ -70,7 +70,7 @@ def _comprehension(program: Program, node: Construct) -> Evaluate:
                 else:
                     yield element(frame)
         except Exception as error:
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
 
     is_plain = node.type == "list_comprehension" and len(clauses) == 1 and targets[0].type == "NAME"
     by_columns = is_plain and columns.is_arithmetic(element_node, steps)

@@ -154,7 +154,7 @@ def _member(program: Program, node: Construct) -> Evaluate:
         try:
             return get(owner(frame), key(frame))
         except Exception as error:
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
 
     return evaluate
 
@@ -183,14 +183,14 @@ def _call(program: Program, node: Construct) -> Evaluate:
             target, values = function(frame), positional(frame)
             options = keywords and keywords(frame)
         except Exception as error:
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
         meter.call = place
         try:
             return target(*values, **options) if options else target(*values)
         except Exception as error:
             if isinstance(error, Error) and error.location:
                 error.calls.append(program.script.location(offset))
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
 
     return call
 

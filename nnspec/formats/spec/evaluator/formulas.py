@@ -71,7 +71,7 @@ def _operand(program: Program, parts: deque[Any], lowest: int) -> Evaluate:
         try:
             return apply(operand(frame))
         except Exception as error:
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
 
     return evaluate
 
@@ -93,7 +93,7 @@ def _arithmetic(program: Program, first: Evaluate, links: list[_Link]) -> Evalua
                 else:
                     left = guarded(left, right)
             except Exception as error:
-                raise program.fault(error, offset) from None
+                raise program.located(error, offset) from None
         return left
 
     return evaluate
@@ -111,7 +111,7 @@ def _comparison(program: Program, first: Evaluate, links: list[_Link]) -> Evalua
                 right = operand(frame)
                 left, result = right, compare(left, right)
             except Exception as error:
-                raise program.fault(error, offset) from None
+                raise program.located(error, offset) from None
         return result
 
     return evaluate

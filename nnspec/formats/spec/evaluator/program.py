@@ -114,7 +114,7 @@ class Program:
         yield
         self.scope, self.in_loop, self.repeats = outside
 
-    def fault(self, error: Exception, offset: int) -> Error:
+    def located(self, error: Exception, offset: int) -> Error:
         """Whatever went wrong in the spec, as one of our errors, with this place unless it has one."""
         if isinstance(error, RecursionError):
             error = limits.exceeded("nesting", "the depth of calls or expressions")

@@ -32,7 +32,7 @@ def _block(program: Program, node: Construct) -> Evaluate:
         try:
             statements.append((program.build(statement), offset))
         except RecursionError as error:
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
     steps, spend = program.size - size_before + 1, program.meter.spend
     program.size = size_before  # the block pays for itself, each time that it runs
 
@@ -46,7 +46,7 @@ def _block(program: Program, node: Construct) -> Evaluate:
                 if type(outcome := statement(frame)) is Jump:
                     return outcome
         except Exception as error:
-            raise program.fault(error, offset) from None
+            raise program.located(error, offset) from None
         return None
 
     return run
@@ -67,7 +67,7 @@ def _assignment(program: Program, node: Construct) -> Evaluate:
 
 @builds("annotation")
 def _annotation(program: Program, node: Construct) -> Evaluate:
-    """As with a function's, the annotation itself is not evaluated."""
+    """A variable's annotation is not evaluated, and neither is a function's."""
     target, _, value = node.children
     return _assignment(program, Construct("assignment", [target, value])) if value else constant(None)
 

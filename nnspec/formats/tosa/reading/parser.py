@@ -28,7 +28,7 @@ _scan_json = json.JSONDecoder().raw_decode
 _MORE_DATA = re.compile(r"[{\[:]")
 
 
-class Word(str):
+class BareName(str):
     """A name without quotes, which flatc allows as an enum's value."""
 
 
@@ -139,9 +139,9 @@ class _Values(lark.Transformer[Token, Any]):
         except ValueError:
             return float(token)
 
-    def word(self, tokens: list[Token]) -> bool | Word | None:
+    def word(self, tokens: list[Token]) -> bool | BareName | None:
         (token,) = tokens
-        return _WORDS[token] if token in _WORDS else Word(token)
+        return _WORDS[token] if token in _WORDS else BareName(token)
 
 
 def _add(members: dict[str, Member], name: str, value: Any, position: int) -> None:

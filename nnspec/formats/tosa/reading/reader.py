@@ -54,7 +54,7 @@ def read(root: Table, schema: Schema, expect_failure: bool = False, binary: byte
 
 @contextmanager
 def expecting_refusal(expect_failure: bool) -> Iterator[None]:
-    """In a test that is meant to fail, a fault that stops its graph from being built is the refusal."""
+    """In a test that is meant to fail, an error that stops its graph from being built is the refusal."""
     try:
         yield
     except InvalidError as error:

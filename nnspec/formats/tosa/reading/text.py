@@ -11,13 +11,13 @@ import numpy as np
 from nnspec.formats.flatbuffer import Table
 from nnspec.formats.tosa import versions
 from nnspec.formats.tosa.reading.decoder import float_of
-from nnspec.formats.tosa.reading.parser import Member, Places, Word, parse
+from nnspec.formats.tosa.reading.parser import BareName, Member, Places, parse
 from nnspec.formats.tosa.schema import Schema
 from nnspec.model.errors import InvalidError, located, require, suggestion
 
 _RANGES = {kind: (np.iinfo(kind).min, np.iinfo(kind).max) for kind in ("uint8", "int16", "int32", "uint32", "uint64")}
 _NOUNS = {
-    Word: "a name without quotes",
+    BareName: "a name without quotes",
     dict: "an object",
     list: "a list",
     str: "a string",
@@ -66,7 +66,7 @@ class _Conformer:
         return table
 
     def _value(self, kind: str, value: Any, position: int) -> Any:
-        if type(value) is Word:
+        if type(value) is BareName:
             require(kind in self._schema.enums, f'expected a value; as text, "{value[:100]}" needs quotes')
             return self._schema.enum_name(kind, str(value))
         if kind == "string":

@@ -91,7 +91,7 @@ def _entry(document: Any, *path: str) -> Any:
 
 
 def _rule(tensor: Tensor, values: Array | None, allowed: Array | None) -> Fields:
-    """Of the modes that need only the result, the one nearest to the error that we allow."""
+    """The compliance mode that is nearest to our allowance, among those that need only the result."""
     rule: Fields = {"mode": "EXACT", "data_type": tensor.dtype.name, "shape": tensor.shape}
     if values is None or allowed is None:
         return rule
