@@ -103,7 +103,8 @@ class Decoder:
     def __init__(self, content: bytes, path: Path, schema: Schema) -> None:
         self.content, self.schema = content, schema
         self._path = path
-        self._layouts: dict[tuple[str, bytes], list[tuple[str, int, Reader | None, str]]] = {}
+        self._layouts: dict[tuple[str, int], list[tuple[str, int, Reader | None, str]]] = {}
+        """Cache of `_fields`, by a table's kind and the place of its vtable. Writers share a few among all tables."""
         self._budget = _EXPANSION * len(content)
         self._strings: dict[int, str] = {}
 
@@ -120,11 +121,11 @@ class Decoder:
         table, name = self.schema.new_table(kind, Location(self._path, 0, 0, path)), ""
         prefix = f"{path}." if path else ""
         try:
-            at = self.follow(at)
+            at += _OFFSET(self.content, at)[0]
             self._spend(_TABLE_COST)
-            if (layout := (kind, self._vtable(at))) not in self._layouts:  # a writer has only a few
-                self._layouts[layout] = _fields(type(self), self.schema, *layout)
-            for name, slot, read, field_kind in self._layouts[layout]:
+            if (layout := self._layouts.get(key := (kind, at - _SIGNED_OFFSET(self.content, at)[0]))) is None:
+                layout = self._layouts[key] = _fields(type(self), self.schema, kind, self._vtable(at))
+            for name, slot, read, field_kind in layout:
                 if read is not None:
                     table[name] = read(self, at + slot, field_kind, prefix + name)
                 elif table[field_kind] in self.schema.tables:

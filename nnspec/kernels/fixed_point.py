@@ -51,12 +51,15 @@ class Multiplier(NamedTuple):
 def rescale(values: Array, multiplier: Multiplier, rounding: Rounding = Rounding.DOUBLE) -> Array:
     """`values * multiplier`, rounded, as int64. Channels are last; shifts are 0 to 62; products must fit 63 bits."""
     shift = np.asarray(multiplier.shift, np.int64)
-    product = values.astype(np.int64)
+    product, half = values.astype(np.int64), (1 << shift) >> 1
     product *= multiplier.value
     if rounding is Rounding.DOUBLE:
         # Rounding twice is the same as moving away from zero by half of the first rounding's unit.
-        product += ((product >> 63) | 1) * ((shift > 31) << 30)
-    product += (1 << shift) >> 1
+        nudge, dip = (shift > 31) << 30, product >> 63
+        dip &= 2 * nudge
+        product -= dip
+        half = half + nudge
+    product += half
     product >>= shift
     return product
 

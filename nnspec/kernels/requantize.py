@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, clamp, rescale
+from nnspec.kernels.fixed_point import Multiplier, rescale
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.window import tiles
 from nnspec.model.arithmetic import Precision, Rounding
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError
 
-_TILE, _ROW = 1 << 16, 1 << 12  # elements
+_TILE = 1 << 16  # elements
+_ROW = 1 << 13  # numpy copies a shorter row into a buffer to broadcast it, which can take ten times as long
 _GREATEST_SUM = {"b": 2**7, "B": 2**8, "h": 2**15, "H": 2**16, "f": 2**24, "i": 2**31}  # exact ones, by type
 _FEW = 1 << 11  # fewer sums than this do not repay preparing the float64 form
 _ZERO = np.zeros(())  # numpy would convert a Python number at each call
@@ -107,11 +108,13 @@ class Requantizer:
         return np.asarray(np.rint(np.multiply(accumulators, self.scale, dtype=kind)), np.float64)
 
     def _in_integers(self, sums: Array) -> Array:
-        accumulators, bits = sums.astype(np.int64) + self.bias, self.accumulator_bits
-        if np.count_nonzero(excess := (accumulators + (1 << (bits - 1))) >> bits):
-            raise InvalidError(f"the sum {accumulators[excess != 0][0]} overflows the {bits}-bit accumulator")
-        clamped = clamp(self.rounded(accumulators) + self.zero_point, *self.bounds)
-        return np.asarray(clamped, np.int64).astype(self.dtype)
+        accumulators, bits = np.asarray(np.asarray(sums, np.int64) + self.bias), self.accumulator_bits
+        if max(int(accumulators.max(initial=0)), ~int(accumulators.min(initial=0))) >> (bits - 1):
+            is_past = (accumulators >> (bits - 1)) != (accumulators >> 63)
+            raise InvalidError(f"the sum {accumulators[is_past][0]} overflows the {bits}-bit accumulator")
+        rounded = np.asarray(self.rounded(accumulators))
+        rounded += self.zero_point
+        return np.asarray(rounded.clip(*np.array(self.bounds, rounded.dtype), out=rounded), np.int64).astype(self.dtype)
 
     def _cannot_overflow(self, sums: Array) -> bool:
         """Whether the type of the sums shows that no bias takes one of them past 32 bits."""
@@ -141,7 +144,7 @@ class Requantizer:
         inexact = (np.abs(scaled_bias) + margin >= 2.0**53 * np.minimum(unit, 0.5)).nonzero()[0]
         if 2 * inexact.size > scaled_bias.size:
             return None
-        repeats = max(_ROW // scaled_bias.size, 1)
+        repeats = -(-_ROW // scaled_bias.size)
 
         def tiled(field: Array) -> Array:
             return field[np.newaxis].repeat(repeats, 0).ravel() if field.size > 1 else field.ravel()
