@@ -45,21 +45,21 @@ class Fixed(NamedTuple):
         """exp(x) for x <= 0: a polynomial for the last quarter, times exp(-2**k) for each higher bit of -x."""
         fraction_bits = self.bits - 1 - integer_bits
         quarter = 1 << (fraction_bits - 2)
-        last = (x & (quarter - 1)) - quarter
+        last = (x.astype(np.int64) & (quarter - 1)) - quarter
         result = self._exp_of_quarter(last << integer_bits)
         for power in range(-2, min(integer_bits, 5)):
             is_set = (last - x) & (1 << (fraction_bits + power))
-            result = np.where(is_set, self.multiply(result, self.constant(math.exp(-(2.0**power)))), result)
-        return np.select([x == 0, x < -32 << fraction_bits], [self.one, 0], result)
+            result = np.where(is_set, self._product(result, self.constant(math.exp(-(2.0**power)))), result)
+        return np.where(x == 0, self.one, np.where(x < -32 << fraction_bits, 0, result))
 
     def _exp_of_quarter(self, x: Array) -> Array:
         """exp(x) for -1/4 <= x < 0: Taylor's series around -1/8, to the fourth power."""
         d = x + self.constant(1 / 8)
-        square = self.multiply(d, d)
-        higher = shift_right(self.multiply(square, square), 2) + self.multiply(square, d)
-        series = d + shift_right(self.multiply(higher, self.constant(1 / 3)) + square, 1)
+        square = self._product(d, d)
+        higher = shift_right(self._product(square, square), 2) + self._product(square, d)
+        series = d + shift_right(self._product(higher, self.constant(1 / 3)) + square, 1)
         centre = self.constant(math.exp(-1 / 8))
-        return self.saturate(centre + self.multiply(centre, series))
+        return self.saturate(centre + self._product(series, centre))
 
     def _two_over_one_plus(self, x: Array) -> Array:
         """2 / (1 + x) for 0 <= x <= 1, with two integer bits, by three steps of Newton's method."""

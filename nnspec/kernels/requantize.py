@@ -137,7 +137,7 @@ class Requantizer:
             return None
         (low, high), (value, shift) = self.bounds, self.multiplier
         unit = np.ldexp(1.0, np.negative(shift, dtype=np.int32))
-        nudge = (shift > 31) * (self.rounding is Rounding.DOUBLE) * 2.0**30 * unit
+        nudge = (shift > 31) * unit * (2.0**30 if self.rounding is Rounding.DOUBLE else 0)
         scale, at_zero = value * unit, nudge + (0.5 + self.zero_point - low)
         scaled_bias = np.ravel(self.bias * scale)
         margin = abs(self.zero_point - low) + (high - low) + 3  # covers `at_zero` and the range of the results

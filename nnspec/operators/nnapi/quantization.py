@@ -52,7 +52,7 @@ class Activation(IntEnum):
         (least, greatest), scale = tensor.dtype.range, np.float32(tensor.scale)
 
         def stored(bound: float) -> int:
-            steps = float(np.float32(bound) / scale) if math.isfinite(bound) else bound
+            steps = float(np.float32(bound) / scale) if 0 < abs(bound) < math.inf else bound
             whole = math.trunc(steps + math.copysign(0.5, steps)) if math.isfinite(steps) else steps
             return int(max(least, min(greatest, whole + tensor.zero_point)))
 
@@ -87,8 +87,9 @@ def centred(value: Value) -> Array:
 
 def scales(tensor: Tensor) -> Array:
     """The float32 scale, or one for each channel."""
-    quantization = tensor.quantization
-    return np.array(quantization.channel_scales or quantization.scale, np.float32)
+    if by_channel := tensor.quantization.channel_scales:
+        return np.fromiter(by_channel, np.float32, len(by_channel))
+    return np.array(tensor.quantization.scale, np.float32)
 
 
 def dequantize(value: Value) -> Array:
@@ -162,9 +163,11 @@ def scale_ratio(a: Tensor, b: Tensor, out: Tensor, arithmetic: Arithmetic = NNAP
     return ScaleRatio(a.scale, scales(b), out.scale, Precision.FLOAT64 if arithmetic.is_litert else Precision.MIXED)
 
 
-def requantizer(ratio: ScaleRatio, out: Tensor, activation: Activation = Activation.NONE) -> Requantizer:
+def requantizer(
+    ratio: ScaleRatio, out: Tensor, activation: Activation = Activation.NONE, bias: Array | int = 0
+) -> Requantizer:
     bounds = activation.stored_bounds(out)
-    return Requantizer(ratio.multiplier, 0, out.zero_point, bounds, out.dtype.storage, ratio=ratio)
+    return Requantizer(ratio.multiplier, bias, out.zero_point, bounds, out.dtype.storage, ratio=ratio)
 
 
 def multiplier_of(first: float, second: float, divisor: float, arithmetic: Arithmetic = LITERT) -> Multiplier:

@@ -67,8 +67,11 @@ class WeightedSum(NamedTuple):
     @property
     def requantizer(self) -> Requantizer:
         """The way from the sums to the output, without the bias."""
+        return self._requantizer(0)
+
+    def _requantizer(self, bias: Array | int) -> Requantizer:
         ratio = scale_ratio(self.x.tensor, self.weights.tensor, self.out, self.arithmetic)
-        finishing = requantizer(ratio, self.out, self.activation)
+        finishing = requantizer(ratio, self.out, self.activation, bias)
         if self.weights.dtype in SYMM16:
             return with_wide_sums(finishing)
         if self.is_dense and self.arithmetic.is_litert:
@@ -82,7 +85,7 @@ class WeightedSum(NamedTuple):
             return compute(x.data, self._activated)
         if not (self.arithmetic.is_litert or self.litert):
             check_bias(x.tensor, weights.tensor, self.bias.tensor)
-        finishing = replace(self.requantizer, bias=offsets)
+        finishing = self._requantizer(offsets)
         terms = DotProduct(x.zero_point, weights.zero_point, not self.bias.tensor.omitted)
         return Rescaling(partial(compute, x.data), finishing, terms=terms, channel_axis=1 if nchw else -1)
 
