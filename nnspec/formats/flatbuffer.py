@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from nnspec.model.errors import InvalidError, Location, located
 
@@ -103,7 +103,7 @@ class Decoder:
     def __init__(self, content: bytes, path: Path, schema: Schema) -> None:
         self.content, self.schema = content, schema
         self._path = path
-        self._layouts: dict[tuple[str, int], list[tuple[str, int, Reader | None, str]]] = {}
+        self._layouts: dict[tuple[str, int], _Fields] = {}
         """Cache of `_fields`, by a table's kind and the place of its vtable. Writers share a few among all tables."""
         self._budget = _EXPANSION * len(content)
         self._strings: dict[int, str] = {}
@@ -118,14 +118,16 @@ class Decoder:
                 raise InvalidError(_DAMAGED) from None
 
     def table(self, at: int, kind: str, path: str) -> Table:
-        table, name = self.schema.new_table(kind, Location(self._path, 0, 0, path)), ""
+        table, name, content = self.schema.new_table(kind, Location(self._path, 0, 0, path)), "", self.content
         prefix = f"{path}." if path else ""
         try:
-            at += _OFFSET(self.content, at)[0]
+            at += _OFFSET(content, at)[0]
             self._spend(_TABLE_COST)
-            if (layout := self._layouts.get(key := (kind, at - _SIGNED_OFFSET(self.content, at)[0]))) is None:
+            if (layout := self._layouts.get(key := (kind, at - _SIGNED_OFFSET(content, at)[0]))) is None:
                 layout = self._layouts[key] = _fields(type(self), self.schema, kind, self._vtable(at))
-            for name, slot, read, field_kind in layout:
+            for name, slot, unpack in layout.scalars:
+                [table[name]] = unpack(content, at + slot)
+            for name, slot, read, field_kind in layout.others:
                 if read is not None:
                     table[name] = read(self, at + slot, field_kind, prefix + name)
                 elif table[field_kind] in self.schema.tables:
@@ -188,9 +190,9 @@ class Decoder:
 
     def _vector(self, at: int) -> tuple[int, int]:
         """Where its elements start, and their number."""
-        start = at + _OFFSET(self.content, at)[0] + 4
-        count = _OFFSET(self.content, start - 4)[0]
-        if start + count > len(self.content):
+        start = at + _OFFSET(content := self.content, at)[0] + 4
+        [count] = _OFFSET(content, start - 4)
+        if start + count > len(content):
             raise struct.error
         self._spend(count)
         return start, count
@@ -203,7 +205,6 @@ class Decoder:
 
 Reader = Callable[[Any, int, str, str], Any]
 _READERS: dict[str, Reader] = {
-    **dict.fromkeys(SCALARS, Decoder.scalar),
     **{f"[{kind}]": Decoder.scalars for kind in SCALARS},
     "bytes": Decoder.data,
     "string": Decoder.string,
@@ -215,11 +216,15 @@ def _slots(vtable: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(vtable) // 2}H", vtable)
 
 
-def _fields(decoder: type, schema: Schema, kind: str, vtable: bytes) -> list[tuple[str, int, Reader | None, str]]:
-    """The fields that a table has: each one's name and place, how to read it, and the kind of its elements.
+class _Fields(NamedTuple):
+    """The fields that a table has: each one's name and place, and how to read it."""
 
-    A union has no reader, and in place of a kind the name of the field that gives it.
-    """
+    scalars: list[tuple[str, int, Callable[[bytes, int], tuple[Any, ...]]]]
+    others: list[tuple[str, int, Reader | None, str]]
+    """Each also has the kind of its elements. A union has no reader, and the name of the field that gives its kind."""
+
+
+def _fields(decoder: type, schema: Schema, kind: str, vtable: bytes) -> _Fields:
     names, slots = list(schema.tables[kind]), _slots(vtable)
     if any(slots[len(names) :]):
         schema.meet_later_slot(kind)
@@ -235,7 +240,13 @@ def _fields(decoder: type, schema: Schema, kind: str, vtable: bytes) -> list[tup
             return Decoder.enum, element
         return _READERS.get(field_kind) or getattr(decoder, field_kind), element
 
-    return [(names[index], slot, *reading(index)) for index, slot in enumerate(slots[: len(names)]) if slot]
+    found = _Fields([], [])
+    for index, (name, slot) in enumerate(zip(names, slots, strict=False)):
+        if slot and (unpack := _SCALARS.get(schema.tables[kind][name])):
+            found.scalars.append((name, slot, unpack))
+        elif slot:
+            found.others.append((name, slot, *reading(index)))
+    return found
 
 
 def fields(listing: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -109,7 +110,7 @@ class Tensor:
     @property
     def scale(self) -> float:
         """The float32 scale, which Python's float holds exactly."""
-        return float(np.float32(scale)) if (scale := self.quantization.scale) else 0.0
+        return array("f", (scale,))[0] if (scale := self.quantization.scale) else 0.0
 
     @property
     def zero_point(self) -> int:
