@@ -48,7 +48,7 @@ def mean(costs: Sequence[Cost]) -> Cost:
 
 def report(label: str, ours: Cost, peer: Cost) -> None:
     speed, cpu, memory = (theirs / own for theirs, own in zip(peer, ours, strict=True))
-    print(f"{label}: {ours}; {speed:.1f}x faster ({cpu:.1f}x by CPU time), {memory:.1f}x less memory")
+    print(f"{label}: {ours}; {speed:.2f}x as fast ({cpu:.2f}x by CPU time), {memory:.1f}x less memory")
 
 
 def require_same_files(ours: Path, theirs: Path) -> int:
