@@ -41,7 +41,9 @@ def test_the_commands_of_a_page_run_in_their_order(page, checkout, program):
     commands = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     if any(command.startswith("cmake") for command in commands):
         program("cmake")
-    run_each([command for command in commands if command != "pip install ."], checkout)  # the wheel has its own test
+    run_each(
+        [command for command in commands if not command.startswith("pip install")], checkout
+    )  # see the wheel's test
 
 
 @pytest.mark.parametrize("script", re.findall(r"`(\w+\.py)", (ROOT / "docs" / "performance.md").read_text()))

@@ -114,7 +114,8 @@ class Requantizer:
             raise InvalidError(f"the sum {accumulators[is_past][0]} overflows the {bits}-bit accumulator")
         rounded = np.asarray(self.rounded(accumulators))
         rounded += self.zero_point
-        return np.asarray(rounded.clip(*np.array(self.bounds, rounded.dtype), out=rounded), np.int64).astype(self.dtype)
+        low, high = np.array(self.bounds, rounded.dtype)
+        return np.asarray(rounded.clip(low, high, out=rounded), np.int64).astype(self.dtype)
 
     def _cannot_overflow(self, sums: Array) -> bool:
         """Whether the type of the sums shows that no bias takes one of them past 32 bits."""
