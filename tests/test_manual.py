@@ -38,12 +38,11 @@ def run_each(commands, folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_their_order(page, checkout, program):
+    """The wheel has a test of its own, so nothing is installed here."""
     commands = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
     if any(command.startswith("cmake") for command in commands):
         program("cmake")
-    run_each(
-        [command for command in commands if not command.startswith("pip install")], checkout
-    )  # see the wheel's test
+    run_each([command for command in commands if not command.startswith("pip install")], checkout)
 
 
 @pytest.mark.parametrize("script", re.findall(r"`(\w+\.py)", (ROOT / "docs" / "performance.md").read_text()))

@@ -11,6 +11,7 @@ from nnspec.judge.agreement import Judge
 from nnspec.judge.translation import to_tosa
 from nnspec.operators import nnapi
 from nnspec.operators.tosa.requirements import requirements
+from nnspec.translate.litert_to_nnapi.forms import DECOMPOSITIONS
 from nnspec.translate.nnapi_to_tosa import INEXPRESSIBLE, LOWERINGS
 from tests.support import arm
 from tests.support.nnapi import case, result, tensor
@@ -57,7 +58,12 @@ def loaded(tmp_path, text):
 
 
 def test_every_operation_is_lowered_or_has_a_reason():
-    assert sorted([*LOWERINGS, *INEXPRESSIBLE]) == sorted(nnapi.OPERATORS)
+    """LiteRT's own operators may be decomposed first. Those that hold state or call a subgraph are unrolled."""
+    assert not LOWERINGS.keys() & INEXPRESSIBLE.keys()
+    others = {name: nnapi.OPERATORS[name] for name in nnapi.OPERATORS.keys() - LOWERINGS.keys() - INEXPRESSIBLE.keys()}
+    assert not any(declaration.is_standard for declaration in others.values())
+    unrolled = {"ASSIGN_VARIABLE", "CALL_ONCE", "READ_VARIABLE", "SIGNATURE", "STABLEHLO_COMPOSITE", "VAR_HANDLE"}
+    assert others.keys() - DECOMPOSITIONS.keys() == {*unrolled, "ZEROS_LIKE"}  # which is folded to a constant
 
 
 @pytest.mark.parametrize("name", QUANTIZED)

@@ -7,6 +7,7 @@ from pathlib import Path
 import lark
 import pytest
 
+from nnspec.formats.own_folders import data_folder
 from nnspec.formats.spec.syntax import parser, tables
 from nnspec.formats.spec.syntax.lexer import Lexer
 from nnspec.formats.spec.syntax.tree import Construct, Script
@@ -21,7 +22,9 @@ TEXTS += ["", "from a.b import (c as d, e,)\nimport f.g as h\nfrom i import *\nx
 @cache
 def oracle():
     loaded = tables.load()
-    own = lark.Lark(loaded["grammar"], parser="lalr", lexer="basic", tree_class=Construct)
+    own = lark.Lark(
+        (data_folder("grammar") / "spec.lark").read_text("utf-8"), parser="lalr", lexer="basic", tree_class=Construct
+    )
     return own, Lexer(loaded["fixed"], loaded["patterns"])
 
 
