@@ -43,7 +43,7 @@ class _Encoder:
         places = [*map(self._named, blanks)] if table.blanks_lead else []
         for key, kind, value in table.parts:
             places.append(self._shared.get(key) or self._part(key, kind, value))
-        if not table.blanks_lead:
+        if blanks and not table.blanks_lead:
             places += map(self._named, blanks)
         start = self._size
         pack, size, vtable, slots = table.layouts[start % WORD]
@@ -64,8 +64,10 @@ class _Encoder:
         return place
 
     def _tables(self, tables: Sequence[Row | Mapping[str, Any]], kind: str) -> int:
-        rows = [each if isinstance(each, tuple) else (Template(self._schema, kind, each),) for each in tables]
-        return self._offsets([self.table(*row) for row in rows])
+        schema, write = self._schema, self.table
+        return self._offsets(
+            [write(*each) if isinstance(each, tuple) else write(Template(schema, kind, each)) for each in tables]
+        )
 
     def _named(self, names: str | tuple[str, ...], _: str = "") -> int:
         return self._strings.get(names) or (self._name(names) if isinstance(names, str) else self._names(names))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnspec.kernels.fixed_point import Multiplier, rescale
+from nnspec.kernels.fixed_point import Multiplier, clamp, rescale
 from nnspec.kernels.floats import round_away
 from nnspec.kernels.window import tiles
 from nnspec.model.arithmetic import Precision, Rounding
@@ -109,13 +109,11 @@ class Requantizer:
 
     def _in_integers(self, sums: Array) -> Array:
         accumulators, bits = np.asarray(np.asarray(sums, np.int64) + self.bias), self.accumulator_bits
-        if max(int(accumulators.max(initial=0)), ~int(accumulators.min(initial=0))) >> (bits - 1):
-            is_past = (accumulators >> (bits - 1)) != (accumulators >> 63)
-            raise InvalidError(f"the sum {accumulators[is_past][0]} overflows the {bits}-bit accumulator")
-        rounded = np.asarray(self.rounded(accumulators))
-        rounded += self.zero_point
-        low, high = np.array(self.bounds, rounded.dtype)
-        return np.asarray(rounded.clip(low, high, out=rounded), np.int64).astype(self.dtype)
+        if np.count_nonzero(excess := (accumulators + (1 << (bits - 1))) >> bits):
+            raise InvalidError(f"the sum {accumulators[excess != 0][0]} overflows the {bits}-bit accumulator")
+        rounded = np.asarray(self.rounded(accumulators) + self.zero_point)
+        clamped = rounded.clip(*self.bounds) if rounded.size >= _FEW else clamp(rounded, *self.bounds)
+        return np.asarray(clamped, np.int64).astype(self.dtype)
 
     def _cannot_overflow(self, sums: Array) -> bool:
         """Whether the type of the sums shows that no bias takes one of them past 32 bits."""
