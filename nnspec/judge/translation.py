@@ -101,6 +101,8 @@ def _fragile_sums(source: TestCase, translated: TestCase) -> Iterator[str]:
 
 def _audited(judge: Judge, number: int, values: Array, source: Array, strict: bool = True) -> list[str]:
     """A note if an output's integers are not the source's to the bit. Past NNAPI's tolerance, `strict` refuses."""
+    if np.array_equal(values, source):
+        return []
     tensor = judge.test.graph.outputs[number]
     if strict and (wrong := ~judge.acceptable(tensor, values, source)).any():
         off = f'output "{tensor.name}" would be off by {_largest_distance(values[wrong], source[wrong]):.3g}'

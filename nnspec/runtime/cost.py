@@ -22,12 +22,17 @@ def size_in_bytes(tensor: Tensor) -> int:
 
 def is_clearly_affordable(graph: Graph) -> bool:
     """Whether the graph is too small to be worth counting ahead. The run counts its work and memory in any case."""
-    largest, work = graph.largest_size, 0
-    for operation in graph.operations:
-        sizes = sorted([math.prod(tensor.shape) for tensor in operation.inputs])
-        terms = sizes[-2:][0] if sizes else 0  # a sum runs over a lone operand, or over the smaller of two
-        work += OPERATION + ELEMENT * largest + terms * sum([math.prod(tensor.shape) for tensor in operation.outputs])
-    return work <= limits.current().work and 4 * largest * len(graph.operations) <= limits.current().memory
+    largest, count, most = graph.largest_size, len(graph.operations), limits.current()
+    spare = most.work - count * (OPERATION + ELEMENT * largest)
+    if 4 * largest * count > most.memory:
+        return False
+    return count * largest**2 <= spare or sum(map(_most_products, graph.operations)) <= spare
+
+
+def _most_products(operation: Operation) -> int:
+    """A sum runs over a lone operand, or over the smaller of the two largest."""
+    sizes = sorted([math.prod(tensor.shape) for tensor in operation.inputs])
+    return sizes[-2:][0] * sum([math.prod(tensor.shape) for tensor in operation.outputs]) if sizes else 0
 
 
 def per_element(operator: Operator) -> int:
