@@ -42,19 +42,19 @@ def in_one_profile(graph: Graph) -> Graph:
     if not needs_both_profiles(graph):
         return graph
     try:
-        respelled = rewritten(
-            graph, lambda each: each if all(map(_is_in_profile, each.operations)) else _Respelling().of(each)
+        in_floats = rewritten(
+            graph, lambda each: each if all(map(_is_in_profile, each.operations)) else _FloatForms().of(each)
         )
     except _NoFloatFormError:
         return graph
-    return graph if needs_both_profiles(respelled) else respelled
+    return graph if needs_both_profiles(in_floats) else in_floats
 
 
 def _is_in_profile(operation: Operation) -> bool:
     return "fp" in OPERATORS[operation.operator].needs(operation).profiles
 
 
-class _Respelling:
+class _FloatForms:
     def __init__(self) -> None:
         self._builder = GraphBuilder(OperatorSet.TOSA)
         self._new: dict[Tensor, Tensor] = {}
@@ -79,7 +79,7 @@ class _Respelling:
         return Node(self._builder, self._new.get(tensor, tensor))
 
     def _in_floats(self, operation: Operation, operands: Sequence[Node]) -> Node:
-        spellings: dict[str, Callable[[Operation, Sequence[Node]], Node]] = {
+        forms: dict[str, Callable[[Operation, Sequence[Node]], Node]] = {
             **dict.fromkeys(("EQUAL", "GREATER", "GREATER_EQUAL"), self._compared),
             **dict.fromkeys(("SELECT", "ABS"), self._half_by_half),
             **dict.fromkeys(("MAXIMUM", "MINIMUM"), self._chosen),
@@ -91,9 +91,9 @@ class _Respelling:
             "RESCALE": self._rescaled,
         }
         only_moves = Trait.MOVES in OPERATORS[operation.operator].traits
-        if not (spelling := self._half_by_half if only_moves else spellings.get(operation.operator)):
+        if not (form := self._half_by_half if only_moves else forms.get(operation.operator)):
             raise _NoFloatFormError
-        return spelling(operation, operands)
+        return form(operation, operands)
 
     def _split(self, x: Node) -> _Floats:
         if x.tensor in self._floats:

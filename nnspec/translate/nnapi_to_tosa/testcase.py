@@ -29,8 +29,8 @@ def translate(
     if any(test.graph.inputs[number] in bound for number in translated.input_numbers or ()):
         translated, _, watch = _lowered(test, choices, bound)  # an input was data before it turned out to be bound
     is_watched = test.arithmetic.is_litert
-    if one_profile and (respelled := in_one_profile(translated.graph)) is not translated.graph:
-        translated = replace(translated, graph=respelled)
+    if one_profile and (in_floats := in_one_profile(translated.graph)) is not translated.graph:
+        translated = replace(translated, graph=in_floats)
         is_watched = False  # its integers are now floats
     with refused_as("TOSA does not define the result for these values"):
         computed = execute(translated, observer=watch.in_translation if is_watched else None, plan=plan)
