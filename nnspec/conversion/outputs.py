@@ -137,11 +137,11 @@ class Destination:
             problem = f"{writer} would overwrite what {self._writers[key]} wrote here; rename one, or use -k"
             raise OutputError(problem, Location(draft.target))
         with files.writing(draft.target):
-            if draft.hidden.is_dir() and draft.target.exists():
+            if (is_folder := draft.hidden.is_dir()) and draft.target.exists():
                 self._merge(draft)
             else:
                 self.require_expendable(draft.target)
-                require_kind(draft.target, kind_of(draft.hidden))
+                require_kind(draft.target, None if is_folder else kind_of(draft.hidden))
                 draft.target.parent.mkdir(parents=True, exist_ok=True)
                 draft.hidden.replace(draft.target)
         self._writers[key] = writer

@@ -165,7 +165,8 @@ def _sizes(operation: Operation) -> Iterator[tuple[str, int]]:
     if not declaration.extents:
         return
     try:
-        declaration.check(operation)
+        if operation.origin is None:  # a translation has run, so it is valid
+            declaration.check(operation)
     except InvalidError:  # a test that is meant to fail does so at any level
         return
     yield from declaration.bounded_sizes(operation)
