@@ -204,7 +204,11 @@ _FLOORING = Facts(traits=Trait.ELEMENTWISE | Trait.UNSCALED, spans={"b": lambda 
 def floor_div(a: Data, b: Data) -> Array:
     """Scales play no part."""
     _require_divisor(a, b, stored=True)
-    return np.asarray(np.floor(wide(a) / wide(b)) if a.dtype.is_float else wide(a) // wide(b))
+    quotients = np.asarray(np.floor(wide(a) / wide(b)) if a.dtype.is_float else wide(a) // wide(b))
+    if a.dtype in INT8 | SYMM16:  # LiteRT wraps such a quotient in a short tensor, and saturates it in a long one
+        fits = (quotients <= a.dtype.range[1]).all()
+        enforce(fits, f'the least value of "{a.name}" is divided by -1, where LiteRT\'s result is undefined')
+    return quotients
 
 
 @operator("FLOOR_MOD", NONE, **_FLOORING | Facts(litert=FLOAT | WHOLE | INT8 | SYMM16))
