@@ -12,7 +12,7 @@ from nnspec.graph.rewriting import rewritten, with_operations
 from nnspec.model.errors import InvalidError, SourceWarning, suggestion
 from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
-from nnspec.operators.nnapi import OPERATORS, STANDARD
+from nnspec.operators.nnapi import OPERATORS, STANDARD, settings
 from nnspec.operators.nnapi.versions import VERSIONS, version_of
 
 
@@ -30,7 +30,7 @@ def without_defaults(graph: Graph) -> Graph:
     """The graph as Android's runtime hands it to a driver: without the last operands that repeat their defaults."""
 
     def stripped(each: Graph) -> Graph:
-        return with_operations(each, [OPERATORS[one.operator].without_defaults(one) for one in each.operations])
+        return with_operations(each, map(settings.without_defaults, each.operations))
 
     return rewritten(graph, stripped)
 

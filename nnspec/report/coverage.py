@@ -14,6 +14,7 @@ from nnspec.model.dtypes import DType, TosaType
 from nnspec.model.graph import Operation, OperatorSet
 from nnspec.model.testcase import TestCase
 from nnspec.operators import nnapi, tosa
+from nnspec.operators.nnapi.settings import settings_of
 from nnspec.operators.nnapi.signatures import in_words
 from nnspec.operators.nnapi.types import QUANT8
 from nnspec.operators.tosa.profiles import DRAFT
@@ -140,7 +141,7 @@ def _of_nnapi(operation: Operation) -> Aspects:
         yield "rank", len(main.shape)
     if main.dtype in QUANT8:
         yield "zero point", _zero_point(main.zero_point, main.dtype)
-    settings = declaration.settings(operation)
+    settings = settings_of(operation)
     yield from (
         (in_words(role), settings[role])
         for role, slot, _ in operands

@@ -7,7 +7,7 @@ import pytest
 
 import nnspec
 from nnspec.judge.compliance import needed_version, without_defaults
-from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi.settings import settings_of
 from tests.support.nnapi import case, result, tensor
 
 _ACCEPTED_OR_CRASHES = (
@@ -61,7 +61,7 @@ def test_a_cell_that_sums_in_float16_passes():
         for values, matrix in ((x, weights), (state, recurrent)):
             for at in range(values.shape[1]):
                 sums += values[:, at, np.newaxis] * matrix[:, at]
-        activation = OPERATORS["RNN"].settings(test.graph.operations[0])["activation"]
+        activation = settings_of(test.graph.operations[0])["activation"]
         return [activation(sums.astype(np.float32)).astype(np.float16)] * 2
 
     assert all(nnspec.test(nnspec.generate(200, op="RNN", type="float16", seed=5), device))

@@ -11,6 +11,7 @@ from nnspec.graph import flow
 from nnspec.judge.agreement import Judge
 from nnspec.judge.translation import to_tosa
 from nnspec.operators.nnapi import OPERATORS, blocks
+from nnspec.operators.nnapi.settings import settings_of
 from nnspec.runtime.interpreter import execute
 from tests.support import arm, command
 
@@ -89,7 +90,7 @@ def test_about_half_of_the_windows_are_the_usual_ones():
     def windows(operator):
         for test in nnspec.generate(100, op=operator, type="quant8_signed"):
             [operation] = test.graph.operations
-            settings = OPERATORS[operator].settings(operation)
+            settings = settings_of(operation)
             size = operation.inputs[1].shape[1:3] or (settings["size.height"], settings["size.width"])
             yield size, (settings["stride.height"], settings["stride.width"])
 

@@ -13,18 +13,18 @@ from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
-from nnspec.model import limits
 from nnspec.model.arithmetic import Arithmetic, Kernels
-from nnspec.model.dtypes import Array, DType, NnapiType, Shape, frozen
+from nnspec.model.dtypes import Array, DType, NnapiType, Shape
 from nnspec.model.errors import Error, InvalidError, UnsupportedError
 from nnspec.model.graph import Operation, Tensor, Value
 from nnspec.operators.accumulation import Accumulation
 from nnspec.operators.calling import Rule, call, listed_shapes, parameters, require_offered
 from nnspec.operators.nnapi.examples import Recipe, broadcasting
 from nnspec.operators.nnapi.operands import SAME_TYPE, Slot
-from nnspec.operators.nnapi.shapes import broadcast_shape, require_declared
+from nnspec.operators.nnapi.results import as_arrays, result_shape, stored
+from nnspec.operators.nnapi.shapes import broadcast_shape
 from nnspec.operators.nnapi.signatures import Operand, Parameters, Signature, either, in_words, shown
-from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, TENSORS, Types, listed
+from nnspec.operators.nnapi.types import INT32, LITERT_TENSORS, NONE, PER_CHANNEL, SCALED, Types, listed
 from nnspec.operators.nnapi.versions import VERSIONS
 from nnspec.operators.registry import Argument, Runtime, Span, Trait
 
@@ -228,8 +228,8 @@ class Declaration:
             results = self.apply(operation, inputs, runtime)
             if isinstance(results, Accumulation):
                 results = results.result(runtime.arithmetic)
-            pairs = zip(operation.outputs, _each(results), strict=False)
-            return [_stored(result, out, operation.litert) for out, result in pairs]
+            pairs = zip(operation.outputs, as_arrays(results), strict=False)
+            return [stored(result, out, operation.litert) for out, result in pairs]
         except InvalidError as error:
             raise _refusal(operation, error) from None
 
@@ -244,8 +244,8 @@ class Declaration:
             if self.shape:
                 shapes = listed_shapes(call(self.shape, arguments | _outs(operation)))
             else:
-                shapes = [result.shape for result in _each(self.function(**arguments))]
-        shapes = [_laid_out(*pair, operation.litert) for pair in zip(shapes, operation.outputs, strict=False)]
+                shapes = [result.shape for result in as_arrays(self.function(**arguments))]
+        shapes = [result_shape(*pair, operation.litert) for pair in zip(shapes, operation.outputs, strict=False)]
         return [*shapes, *[None] * len(operation.outputs)][: len(operation.outputs)]
 
     def terms(self, operation: Operation, inputs: Sequence[Value]) -> int:
@@ -269,7 +269,7 @@ class Declaration:
         """What `in_float16` gives, or None if it does not apply to this operation."""
         if not self.in_float16 or operation.outputs[0].dtype is not NnapiType.TENSOR_FLOAT16:
             return None
-        results = _each(call(self.in_float16, self.bind(operation, inputs)))
+        results = as_arrays(call(self.in_float16, self.bind(operation, inputs)))
         return [out.fit(result) for out, result in zip(operation.outputs, results, strict=False)]
 
     def version(self, operation: Operation) -> str:
@@ -326,35 +326,6 @@ class Declaration:
         for index in range(count):
             yield f"output.{index}" if count > 1 else "output", self.outputs[min(index, len(self.outputs) - 1)]
 
-    def settings(self, operation: Operation) -> dict[str, Any]:
-        """The constant settings by role: members of enums, flags, numbers and lists."""
-        return {
-            role: slot.bind(tensor.constant)
-            for role, slot, tensor in self.operands(operation)
-            if slot.is_setting and not tensor.omitted and tensor.constant
-        }
-
-    def with_settings(self, operation: Operation, settings: Mapping[str, Any]) -> Operation:
-        """The operation with other values for some of its settings, by role."""
-
-        def changed(tensor: Tensor, value: Any) -> Tensor:
-            data = frozen(tensor.dtype.narrow(np.array(value)))
-            return replace(tensor, shape=data.shape, data=data)
-
-        operands = self.operands(operation)
-        inputs = [changed(tensor, settings[role]) if role in settings else tensor for role, _, tensor in operands]
-        return replace(operation, inputs=tuple(inputs))
-
-    def without_defaults(self, operation: Operation) -> Operation:
-        """The operation without the last settings that only repeat their defaults, as Android's runtime makes it."""
-        settings, count = self.settings(operation), len(operation.inputs)
-        for name, form in reversed(self.signature(operation).forms.items()):
-            values = [settings.get(role) for role, _ in form.slots(name)]
-            if None in values or form.take(iter(values)) != self.parameters.defaults.get(name):
-                break
-            count -= len(values)
-        return replace(operation, inputs=operation.inputs[:count])
-
     def signature(self, operation: Operation) -> Signature:
         """The signature of the right length that the operands' types fit best."""
         if len(operation.outputs) not in self.output_counts:
@@ -396,25 +367,3 @@ def _refusal(operation: Operation, error: InvalidError) -> Error:
 def _outs(operation: Operation) -> dict[str, Any]:
     outs = operation.outputs
     return {"out": outs[0], "outs": outs, "litert": operation.litert, "attributes": operation.attributes}
-
-
-def _each(results: Any) -> list[Array]:
-    return [np.asarray(result) for result in (results if isinstance(results, list | tuple) else [results])]
-
-
-def _laid_out(shape: Shape, out: Tensor, litert: bool) -> Shape:
-    """NNAPI has no tensors of rank 0, so dropping every axis leaves [1]."""
-    return shape if shape or litert or out.dtype not in TENSORS else (1,)
-
-
-def _stored(result: Array, out: Tensor, litert: bool) -> Array:
-    limits.check("tensor_elements", result.size, "the output")
-    if not litert:
-        result = result if result.ndim else result.reshape(_laid_out((), out, litert))
-        require_declared(out, result.shape, "output")
-    elif out.dtype.is_integer and result.dtype.kind == "i":  # LiteRT's plain integers wrap around
-        return result.astype(out.dtype.storage, copy=False)
-    try:
-        return out.dtype.narrow(result)
-    except InvalidError as error:
-        raise InvalidError(f'output "{out.name}" overflows: {error.message}') from None

@@ -20,6 +20,7 @@ from nnspec.operators.calling import Rule, call
 from nnspec.operators.litert.repeatability import is_hybrid
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.operands import Slot
+from nnspec.operators.nnapi.settings import without_defaults
 from nnspec.operators.nnapi.signatures import Signature, in_words
 from nnspec.operators.nnapi.types import ACTIVATIONS, RESOURCE, TENSORS
 from nnspec.operators.registry import Trait
@@ -150,7 +151,7 @@ class ToNnapiForms(Rewriter):
             for (role, slot), tensor in zip(slots, operation.inputs, strict=True)
             if not slot.is_litert_only
         ]
-        operation = declaration.without_defaults(replace(operation, inputs=tuple(inputs)))
+        operation = without_defaults(replace(operation, inputs=tuple(inputs)))
         try:
             declaration.check(standard := replace(operation, litert=False))
             self.operations.append(standard)

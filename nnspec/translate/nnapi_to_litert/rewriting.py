@@ -16,6 +16,7 @@ from nnspec.operators.litert import require_builtin
 from nnspec.operators.litert.layout import Kind
 from nnspec.operators.litert.mapping import BY_OPERATOR
 from nnspec.operators.nnapi import OPERATORS
+from nnspec.operators.nnapi.settings import settings_of, with_settings
 from nnspec.operators.nnapi.types import BOOL, INT32, QUANT8, TENSORS, UINT8
 from nnspec.operators.registry import Trait
 from nnspec.translate.auditing import refused_as
@@ -101,7 +102,7 @@ class ToLiteRt(Rewriter):
     def keep(self, operation: Operation, **settings: Any) -> None:
         """Add an operation as LiteRT's own, with other values for some settings. Scalars become tensors if it must."""
         declaration = OPERATORS[operation.operator]
-        operation = declaration.with_settings(operation, settings) if settings else operation
+        operation = with_settings(operation, settings) if settings else operation
         layout, out = BY_OPERATOR[operation.operator].inputs, operation.outputs[0]
         inputs = [
             self._as_tensor(tensor, out if slot.types(FLOAT32) != slot.types(NnapiType.TENSOR_INT32) else None)
@@ -199,14 +200,14 @@ class ToLiteRt(Rewriter):
 
     def _in_nhwc(self, operation: Operation) -> None:
         declaration = OPERATORS[operation.operator]
-        settings = declaration.settings(operation) if "nchw" in declaration.parameters.forms else {}
+        settings = settings_of(operation) if "nchw" in declaration.parameters.forms else {}
         if not settings.get("nchw"):
             self._decomposed(operation)
             return
         changed: dict[str, Any] = {"nchw": False}
         if shape := settings.get("padding.output_shape"):
             changed["padding.output_shape"] = [shape[axis] for axis in _TO_NHWC]
-        (x, *others), [out] = declaration.with_settings(operation, changed).inputs, operation.outputs
+        (x, *others), [out] = with_settings(operation, changed).inputs, operation.outputs
         image = self.like(out, tuple(out.shape[axis] for axis in _TO_NHWC))
         self._decomposed(replace(operation, inputs=(self.step("TRANSPOSE", x, _TO_NHWC), *others), outputs=(image,)))
         self.emit("TRANSPOSE", image, _TO_NCHW, to=out)
