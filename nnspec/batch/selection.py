@@ -89,7 +89,7 @@ class Selection:
         )
 
     def _has_operator(self, operation: Operation) -> bool:
-        below = (each for graph in operation.subgraphs for inner in graph.walk() for each in inner.operations)
+        below = (each for graph in operation.subgraphs for each in graph.all_operations())
         return any(each.operator in self.operators for each in (operation, *below))
 
     def _supplied(self, test: TestCase) -> TestCase:

@@ -247,7 +247,7 @@ class _Calibration:
                 is_too_new = claimed in VERSIONS[: VERSIONS.index(_documented_version(declaration, trial))]
                 yield is_too_new, float(np.abs(errors).max(initial=0)), quantization
 
-        main = (*operation.inputs, *operation.outputs)[declaration.main]
+        main = declaration.main_operand(operation)
         # An input's own quantization, or none at all, is exact for an operation that only passes values on.
         exact = [main.quantization] if main.dtype is out.dtype else [Quantization(1.0)]
         found = [] if len(sharing.extremes) > 1 else list(allowed(exact))

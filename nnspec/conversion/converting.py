@@ -114,7 +114,7 @@ def _batches(tests: Iterable[Prepared]) -> Iterator[list[Prepared]]:
     for ready in tests:
         batch.append(ready)
         if test := ready.test:
-            tensors = [tensor for graph in test.graph.walk() for tensor in graph.tensors]
+            tensors = test.graph.all_tensors()
             arrays = [*test.inputs, *test.expected, *[tensor.data for tensor in tensors]]
             size += _BYTES_OF_A_TENSOR * len(tensors) + sum([each.nbytes for each in arrays if each is not None])
         if size >= _BYTES_IN_BATCH:

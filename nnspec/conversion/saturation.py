@@ -29,7 +29,7 @@ def notes(test: TestCase, written: TestCase, seed: int = 0) -> list[str]:
         clamped.clear()
         execute(seeded, seed, observe)
 
-    if any(tensor.scale for graph in test.graph.walk() for tensor in graph.tensors):
+    if any(tensor.scale for tensor in test.graph.all_tensors()):
         on_runnable(test, seed, run)
     results = dict(zip(written.output_numbers or range(len(written.expected)), written.expected, strict=True))
     constant = [

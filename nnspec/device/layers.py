@@ -124,7 +124,7 @@ class Cutter:
     def _test_of(self, name: str, graph: Graph) -> TestCase:
         test, values = self.test, self._values
         # A part starts with fresh variables, so what it gives is not what it gave in the whole.
-        has_state = any(tensor.variable for each in graph.walk() for tensor in each.tensors)
+        has_state = any(tensor.variable for tensor in graph.all_tensors())
         is_sampled = any(self._outputs.get(tensor) == 0 for tensor in graph.outputs)
         return replace(
             test.with_tolerance(test.tolerance),

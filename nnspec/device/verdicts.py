@@ -159,7 +159,7 @@ def _of_negative(test: TestCase, reply: Reply) -> Outcome:
 
 
 def _crashed(source: TestCase, ran: TestCase, crash: str, error: str) -> Outcome:
-    names = {ran.name, *(tensor.name for graph in ran.graph.walk() for tensor in graph.tensors)}
+    names = {ran.name, *(tensor.name for tensor in ran.graph.all_tensors())}
     words = f"the device {crash}{error and ': '}"
     run = DeviceRun([], crash=crash, message=error or None, signature=words + signature(error, names))
     return replace(mismatched(source, words + error, _blaming(run, source)), status=Status.CRASHED)

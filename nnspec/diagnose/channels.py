@@ -23,7 +23,7 @@ _MOST_LISTED = 4096
 def listings(test: TestCase) -> dict[Operation, list[Listing]]:
     """For each operation that has scales by channel: those, and the multiplier and shift that the reference uses."""
     columns: dict[Operation, dict[str, Sequence[str]]] = defaultdict(dict)
-    for operation in (each for graph in test.graph.walk() for each in graph.operations):
+    for operation in test.graph.all_operations():
         for scales in [each for tensor in operation.inputs if (each := tensor.quantization.channel_scales)][:1]:
             columns[operation]["scale"] = [f"{scale:.9g}" for scale in scales[:_MOST_LISTED]]
 

@@ -124,7 +124,7 @@ def of_test(test: TestCase) -> Inspection:
 
 def _inferred_shapes(test: TestCase) -> dict[tuple[str, str], Shape]:
     """By the names of graph and tensor, where those leave no doubt."""
-    if not any(_is_open(tensor) for graph in test.graph.walk() for tensor in graph.tensors):
+    if not any(_is_open(tensor) for tensor in test.graph.all_tensors()):
         return {}
     try:
         test = sized(test)

@@ -33,7 +33,7 @@ class Labels:
         self._stems = {tensor: f"result-{number}" for number, tensor in reversed(numbered)}
         self._passes = Counter[Tensor]()
         uses = Counter[str]()
-        for tensor in (out for below in graph.walk() for operation in below.operations for out in operation.outputs):
+        for tensor in (out for operation in graph.all_operations() for out in operation.outputs):
             if tensor not in self._stems:
                 name = _UNSAFE.sub("_", tensor.name[:_LONGEST_NAME]) or "_"
                 uses[name.lower()] += 1

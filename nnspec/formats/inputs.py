@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from nnspec.formats import arrays
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, Location, located, require, suggestion
-from nnspec.model.graph import DYNAMIC, Tensor
+from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase
 from nnspec.runtime.inference import sized
 from nnspec.runtime.interpreter import execute
@@ -53,7 +53,7 @@ def in_steps(test: TestCase, steps: int, given: Iterable[Given]) -> TestCase:
 def with_expected(test: TestCase, given: Iterable[Given]) -> TestCase:
     """The test with these expected values. An output that is given values counts, even if the source ignores it."""
     test = sized(test)
-    outputs = [_of_any_shape(tensor) if test.graph.is_unsized else tensor for tensor in test.graph.outputs]
+    outputs = [tensor.of_any_shape() if test.graph.is_unsized else tensor for tensor in test.graph.outputs]
     expected = _replaced(test, "output", outputs, test.expected, given)
     return replace(
         test, expected=expected, ignored=frozenset(at for at in test.ignored if expected[at] is test.expected[at])
@@ -111,15 +111,11 @@ def _positions(test: TestCase, role: str, tensors: Sequence[Tensor], given: list
 
 def _values(values: ArrayLike | Path | arrays.Member, role: str, tensor: Tensor) -> Array:
     if role == "output" and (not tensor.shape or 0 in tensor.shape):  # NNAPI's way to leave a shape open
-        tensor = _of_any_shape(tensor)
+        tensor = tensor.of_any_shape()
     if isinstance(values, Path | arrays.Member):
         return arrays.read(values, tensor, exactly=role == "input")
     with located(tensor.location, f'{role} "{tensor.name}"'):
         return arrays.conform(arrays.of(values), tensor)
-
-
-def _of_any_shape(tensor: Tensor) -> Tensor:
-    return replace(tensor, shape=(DYNAMIC,), tosa=tensor.tosa._replace(unranked=True))
 
 
 Inputs: TypeAlias = Sequence[ArrayLike] | Mapping[str, ArrayLike]

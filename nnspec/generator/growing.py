@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -73,7 +72,7 @@ class Grower:
 
     def networks(self, dtype: DType) -> Iterator[TestCase]:
         """Valid tests that start from this type, without end if there are any."""
-        for _ in itertools.count():
+        while True:
             is_shorter = self._happens(_SHORTER)
             length = int(self._random.integers(2, self._most + 1)) if is_shorter else self._most
             network = next(filter(lambda each: each.inputs, (self._grown(dtype, length) for _ in range(20))), None)

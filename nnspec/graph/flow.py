@@ -67,7 +67,7 @@ def captured(graph: Graph) -> list[Tensor]:
 
 
 def writes_variable(operation: Operation) -> bool:
-    written = (each.outputs for graph in operation.subgraphs for below in graph.walk() for each in below.operations)
+    written = (each.outputs for graph in operation.subgraphs for each in graph.all_operations())
     return any(
         tensor.variable or tensor.dtype is LiteRtType.RESOURCE
         for tensors in (operation.outputs, *written)

@@ -125,8 +125,7 @@ class Judge:
         """The float tolerance of NNAPI's harness, for a spec and for its translation."""
         if not self._is_nnapi:
             return self.test.tolerance
-        tensors = (tensor for graph in self.test.graph.walk() for tensor in graph.tensors)
-        return harness_tolerance(tensors, self.test.graph.relaxed)
+        return harness_tolerance(self.test.graph.all_tensors(), self.test.graph.relaxed)
 
     def distribution_problem(self, actual: Array) -> str | None:
         """Why samples do not follow the distribution that the test's RANDOM_MULTINOMIAL was given, if they do not."""

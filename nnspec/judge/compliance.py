@@ -46,7 +46,7 @@ def version_notes(test: TestCase) -> list[str]:
 
 def non_finite_notes(test: TestCase) -> list[str]:
     """A note if a spec of this test would make AOSP's generator write C++ that does not compile."""
-    constants = ((tensor, tensor.data) for graph in test.graph.walk() for tensor in graph.tensors)
+    constants = ((tensor, tensor.data) for tensor in test.graph.all_tensors())
     fed = zip(test.graph.inputs + test.graph.outputs, test.inputs + test.expected, strict=True)
     for tensor, values in (*fed, *constants):
         if values is not None and values.dtype.kind == "f" and not np.isfinite(values).all():

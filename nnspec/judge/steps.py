@@ -48,7 +48,7 @@ def float_errors(test: TestCase) -> dict[Tensor, Array]:
             step = np.abs(x.data[np.isfinite(x.data)]).max(initial=0) / 127
             found[result.tensor] = step * _gains(weights, result)
 
-    if any(_is_mixed(operation) for graph in test.graph.walk() for operation in graph.operations):
+    if any(_is_mixed(operation) for operation in test.graph.all_operations()):
         execute(test, observer=observe)
     return found
 

@@ -25,7 +25,7 @@ _ROUNDING_OF_A_MODEL = 1e-4
 
 
 def has_litert_rules(test: TestCase) -> bool:
-    return any(operation.litert for graph in test.graph.walk() for operation in graph.operations)
+    return any(operation.litert for operation in test.graph.all_operations())
 
 
 def to_tosa(test: TestCase, double_round: bool = True, one_profile: bool = True, plan: Plan | None = None) -> TestCase:

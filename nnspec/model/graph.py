@@ -120,6 +120,10 @@ class Tensor:
     def is_dynamic(self) -> bool:
         return DYNAMIC in self.shape
 
+    def of_any_shape(self) -> Tensor:
+        """The tensor without a declared rank, so that values of any shape fit it."""
+        return replace(self, shape=(DYNAMIC,), tosa=self.tosa._replace(unranked=True))
+
     def sized_by(self, shape: Shape) -> Tensor:
         """The tensor with its dynamic sizes taken from values of this shape, which may be flat."""
         if not self.is_dynamic:
@@ -309,6 +313,14 @@ class Graph:
     def walk(self) -> Iterator[Graph]:
         """This graph and each graph below it, once, parents first."""
         return self._walk() if self.subgraphs else iter((self,))
+
+    def all_operations(self) -> list[Operation]:
+        """The operations of this graph and of each graph below it."""
+        return [operation for graph in self.walk() for operation in graph.operations]
+
+    def all_tensors(self) -> list[Tensor]:
+        """The tensors of this graph and of each graph below it. One that several mention is listed for each."""
+        return [tensor for graph in self.walk() for tensor in graph.tensors]
 
     def _walk(self) -> Iterator[Graph]:
         seen: set[Graph] = set()

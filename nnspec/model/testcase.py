@@ -99,6 +99,12 @@ class TestCase:
         return replace(self, tosa=TosaTest(tolerance=tolerance))
 
     @property
+    def translated_outputs(self) -> list[int]:
+        """The positions of the outputs that a translation keeps. Ignored ones stay only if there is no other."""
+        present = [number for number, tensor in enumerate(self.graph.outputs) if not tensor.omitted]
+        return [number for number in present if number not in self.ignored] or present
+
+    @property
     def input_arrays(self) -> list[Array | None]:
         """`inputs` in their tensors' own types and shapes."""
         return list(map(_typed, self.graph.inputs, self.inputs))

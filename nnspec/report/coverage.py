@@ -55,7 +55,7 @@ def uses(test: TestCase) -> Uses:
     aspects = _of_nnapi if test.graph.operator_set is OperatorSet.NNAPI else _of_tosa
     if not test.expect_failure:
         validate(test.graph)
-        operations = [operation for graph in test.graph.walk() for operation in graph.operations]
+        operations = test.graph.all_operations()
         producers = flow.producers(operations)
         for operation in operations:
             own = found[operation.operator]
@@ -135,7 +135,7 @@ def _zero_point(value: int, dtype: DType) -> str:
 def _of_nnapi(operation: Operation) -> Aspects:
     declaration = nnapi.OPERATORS[operation.operator]
     operands = declaration.operands(operation)
-    main = (*operation.inputs, *operation.outputs)[declaration.main]
+    main = declaration.main_operand(operation)
     yield "type", main.dtype
     if main.shape:
         yield "rank", len(main.shape)

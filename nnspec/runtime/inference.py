@@ -34,7 +34,7 @@ def sized(test: TestCase) -> TestCase:
     inputs, notes = _sized_inputs(test)
     with located(test.location):
         graph = inferred(test.graph, inputs, wildcards=any(tensor.is_dynamic for tensor in test.graph.inputs))
-    for tensor in (tensor for each in graph.walk() for tensor in each.tensors if tensor.is_dynamic):
+    for tensor in (tensor for tensor in graph.all_tensors() if tensor.is_dynamic):
         raise UnsupportedError(f'the shape of "{tensor.name}" is not known until the graph runs', tensor.location)
     return replace(test, graph=graph, notes=notes)
 

@@ -27,7 +27,7 @@ def notes(test: TestCase, outputs: Iterable[Array | None], seed: int = 0) -> lis
     graph = test.graph
     if graph.operator_set is not OperatorSet.NNAPI or test.expect_failure or test.arithmetic.is_litert:
         return []
-    known = [operation for each in graph.walk() for operation in each.operations if operation.operator in OPERATORS]
+    known = [operation for operation in graph.all_operations() if operation.operator in OPERATORS]
     static = {
         operation: _known_without_running(operation, test) for operation in known if _own_quirks(operation.operator)
     }

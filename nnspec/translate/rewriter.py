@@ -35,6 +35,14 @@ class Held(NamedTuple):
     data: Array
 
 
+def gives_a_scalar(operation: Operation) -> bool:
+    """Whether the result has rank 0 under LiteRT's rules, where the output has NNAPI's shape [1] for it."""
+    if operation.outputs[0].shape != (1,):
+        return False
+    inputs = list(map(Value.as_declared, operation.inputs))
+    return OPERATORS[operation.operator].result_shapes(operation, inputs) == [()]
+
+
 class Rewriter(ABC):
     """A subclass says what takes each operation's place, by way of `emit` and `step`."""
 

@@ -64,7 +64,7 @@ def _left_to_the_cpu(nodes: list[dict[str, Any]]) -> list[str]:
 
 def _optimized_lacks(test: TestCase) -> str | None:
     """LiteRT's own tests allow these kernels 16 steps."""
-    for operation in (each for graph in test.graph.walk() for each in graph.operations):
+    for operation in test.graph.all_operations():
         x = operation.inputs[0] if operation.operator in ("LOGISTIC", "TANH") else None
         if x and x.dtype in SYMM16 and any(abs(x.scale * steps - 1) < 1e-3 for steps in (2048, 4096)):
             return f"at this scale, int16 {operation.operator} is another approximation than the reference's"

@@ -35,7 +35,7 @@ def _start(options: Mapping[str, str]) -> Run:
 
 
 def _lacks(test: TestCase) -> str | None:
-    for operation in (each for graph in test.graph.walk() for each in graph.operations):
+    for operation in test.graph.all_operations():
         builtin, use = invocation_of(operation)
         if builtin.name == "STRIDED_SLICE" and use.options["offset"]:
             return "STRIDED_SLICE has no offset option"

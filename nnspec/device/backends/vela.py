@@ -48,7 +48,7 @@ def _start(options: Mapping[str, str]) -> Run:
 
 def _lacks(test: TestCase) -> str | None:
     """In a `.tflite`, Vela leaves floats to the CPU."""
-    has_floats = any(tensor.dtype.is_float for graph in test.graph.walk() for tensor in graph.tensors)
+    has_floats = any(tensor.dtype.is_float for tensor in test.graph.all_tensors())
     is_tosa = test.graph.operator_set is OperatorSet.TOSA
     return "Vela has only the integer profile of TOSA" if is_tosa and has_floats else None
 

@@ -50,7 +50,7 @@ class Block(NamedTuple):
 
 def render(test: TestCase, version: str = "1.0") -> Iterator[str]:
     graph = in_file_form(test, version).graph
-    variables = dict.fromkeys(tensor for each in graph.walk() for tensor in each.tensors if tensor.variable)
+    variables = dict.fromkeys(tensor for tensor in graph.all_tensors() if tensor.variable)
     names = unique_names([*graph.inputs, *graph.outputs])
     return _template().generate(
         name=test.name,

@@ -76,7 +76,7 @@ class _Lists:
     """Long lists that several tests use are written once, under a name."""
 
     def __init__(self, tests: Sequence[TestCase]) -> None:
-        constants = (tensor.data for test in tests for graph in test.graph.walk() for tensor in graph.tensors)
+        constants = (tensor.data for test in tests for tensor in test.graph.all_tensors())
         fed = (values for test in tests for values in (*test.inputs, *test.expected))
         self._uses = Counter(
             id(each) for each in (*constants, *fed) if each is not None and each.size >= _WORTH_SHARING

@@ -12,7 +12,7 @@ from nnspec.formats import arrays, files
 from nnspec.formats.description import Folder, read_description
 from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, Location, located, require
-from nnspec.model.graph import DYNAMIC, Tensor, TosaTensor
+from nnspec.model.graph import Tensor
 from nnspec.model.testcase import TestCase, TosaTest
 
 MODEL = "test.tflite"
@@ -90,4 +90,4 @@ def _numbers(names: Sequence[str]) -> tuple[int, ...] | None:
 
 def _expected(path: Path | None, tensor: Tensor) -> Array | None:
     """The values keep their own shape, since the model's comes from running it."""
-    return arrays.read(path, replace(tensor, shape=(DYNAMIC,), tosa=TosaTensor(unranked=True))) if path else None
+    return arrays.read(path, tensor.of_any_shape()) if path else None

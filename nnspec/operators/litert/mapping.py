@@ -88,7 +88,7 @@ def invocation_of(operation: Operation) -> tuple[Builtin, Invocation]:
             del inputs[place.key]
     results = zip(_spread(builtin.outputs, len(operation.outputs)), operation.outputs, strict=False)
     outputs = [tensor for place, tensor in results if place.kind is Kind.INPUT]
-    main = (*operation.inputs, *operation.outputs)[declaration.main]
+    main = declaration.main_operand(operation)
     return builtin, Invocation(main, [inputs[key] for key in sorted(inputs)], outputs, options, intermediates)
 
 

@@ -314,6 +314,9 @@ class Declaration:
         operands = self.operands(operation)
         return [Argument(shown(role), tensor, setting(slot, tensor)) for role, slot, tensor in operands]
 
+    def main_operand(self, operation: Operation) -> Tensor:
+        return (*operation.inputs, *operation.outputs)[self.main]
+
     def operands(self, operation: Operation) -> list[Operand]:
         slots = self.signature(operation).slots
         return [Operand(role, slot, tensor) for (role, slot), tensor in zip(slots, operation.inputs, strict=True)]
@@ -333,7 +336,7 @@ class Declaration:
         dtypes = tuple([tensor.dtype for tensor in operation.inputs])
         if (key := (operation.litert, dtypes)) not in self._signatures:
             fitting = self.parameters.of_length(len(dtypes), operation.litert)
-            main = (*operation.inputs, *operation.outputs)[self.main].dtype
+            main = self.main_operand(operation).dtype
             best = max(fitting, key=lambda signature: signature.matches(dtypes, main))
             self._signatures[key] = best.in_litert if operation.litert else best
         return self._signatures[key]

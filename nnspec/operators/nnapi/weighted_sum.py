@@ -64,12 +64,8 @@ class WeightedSum(NamedTuple):
             require_shape("bias", Value(self.bias.tensor, self.offsets), self.weights.shape[axis])
         require_channel_axis(role, self.weights, axis)
 
-    @property
-    def requantizer(self) -> Requantizer:
-        """The way from the sums to the output, without the bias."""
-        return self._requantizer(0)
-
-    def _requantizer(self, bias: Array | int) -> Requantizer:
+    def requantizer(self, bias: Array | int = 0) -> Requantizer:
+        """The way from the sums to the output."""
         ratio = scale_ratio(self.x.tensor, self.weights.tensor, self.out, self.arithmetic)
         finishing = requantizer(ratio, self.out, self.activation, bias)
         if self.weights.dtype in SYMM16:
@@ -85,7 +81,7 @@ class WeightedSum(NamedTuple):
             return compute(x.data, self._activated)
         if not (self.arithmetic.is_litert or self.litert):
             check_bias(x.tensor, weights.tensor, self.bias.tensor)
-        finishing = self._requantizer(offsets)
+        finishing = self.requantizer(offsets)
         terms = DotProduct(x.zero_point, weights.zero_point, not self.bias.tensor.omitted)
         return Rescaling(partial(compute, x.data), finishing, terms=terms, channel_axis=1 if nchw else -1)
 

@@ -47,8 +47,8 @@ def requirements(graph: Graph) -> Needs:
 
 def needs_both_profiles(graph: Graph) -> bool:
     """Whether neither profile can run the graph alone, which takes both floats and integers."""
-    tensors, either = [tensor for each in graph.walk() for tensor in each.tensors], _CONSTANTS_OF_EITHER_PROFILE
-    dtypes = {tensor.dtype for tensor in tensors if tensor.data is None or tensor.dtype not in either}
+    either = _CONSTANTS_OF_EITHER_PROFILE
+    dtypes = {tensor.dtype for tensor in graph.all_tensors() if tensor.data is None or tensor.dtype not in either}
     is_mixed = any(dtype.is_float for dtype in dtypes) and any(dtype.is_integer for dtype in dtypes)
     return is_mixed and not requirements(graph).profiles
 

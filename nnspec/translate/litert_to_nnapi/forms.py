@@ -25,7 +25,7 @@ from nnspec.operators.nnapi.signatures import Signature, in_words
 from nnspec.operators.nnapi.types import ACTIVATIONS, RESOURCE, TENSORS
 from nnspec.operators.registry import Trait
 from nnspec.translate.auditing import refused_as
-from nnspec.translate.rewriter import INT32, Held, Operand, Rewriter
+from nnspec.translate.rewriter import INT32, Held, Operand, Rewriter, gives_a_scalar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -144,7 +144,7 @@ class ToNnapiForms(Rewriter):
 
     def add(self, operation: Operation) -> None:
         declaration = OPERATORS[operation.operator]
-        main = (*operation.inputs, *operation.outputs)[declaration.main]
+        main = declaration.main_operand(operation)
         slots = Signature.of(declaration.signature(operation).forms).slots
         inputs = [
             self._as_nnapi_has_it(role, slot, tensor, main)
@@ -161,9 +161,7 @@ class ToNnapiForms(Rewriter):
     def _add_as_litert_s(self, operation: Operation) -> None:
         declaration, out = OPERATORS[operation.operator], operation.outputs[0]
         declaration.check(operation)
-        if out.shape == (1,) and declaration.result_shapes(
-            operation, list(map(Value.as_declared, operation.inputs))
-        ) == [()]:
+        if gives_a_scalar(operation):
             scalar = self.like(out, ())
             operation = replace(operation, outputs=(scalar,))
             self.operations += (

@@ -20,7 +20,7 @@ from nnspec.operators.nnapi.settings import settings_of, with_settings
 from nnspec.operators.nnapi.types import BOOL, INT32, QUANT8, TENSORS, UINT8
 from nnspec.operators.registry import Trait
 from nnspec.translate.auditing import refused_as
-from nnspec.translate.rewriter import FLOAT32, Held, Rewriter
+from nnspec.translate.rewriter import FLOAT32, Held, Rewriter, gives_a_scalar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -113,9 +113,7 @@ class ToLiteRt(Rewriter):
             )
         ]
         operation = replace(operation, inputs=(*inputs, *operation.inputs[len(inputs) :]), litert=True)
-        if out.shape == (1,) and declaration.result_shapes(
-            operation, list(map(Value.as_declared, operation.inputs))
-        ) == [()]:
+        if gives_a_scalar(operation):
             self.add(replace(operation, outputs=(scalar := self.like(out, ()),)))  # NNAPI has no rank 0
             self.emit("RESHAPE", scalar, [1], to=out)
         else:
@@ -158,7 +156,7 @@ class ToLiteRt(Rewriter):
 
     def _adapted(self, operation: Operation) -> None:
         """In its own types if LiteRT allows; or else in float32, or in the other 8-bit type, with the same values."""
-        count, main = len(self.operations), (*operation.inputs, *operation.outputs)[OPERATORS[operation.operator].main]
+        count, main = len(self.operations), OPERATORS[operation.operator].main_operand(operation)
         try:
             self._in_nhwc(operation)
         except UnsupportedError as error:

@@ -23,9 +23,9 @@ def translate(test: TestCase, audit: Audit, is_sent_as_read: bool = False) -> Te
 
     One that `is_sent_as_read` to a device may meet any defect of LiteRT's, which the test can then show.
     """
-    if all(operation.litert for graph in test.graph.walk() for operation in graph.operations):
+    if all(operation.litert for operation in test.graph.all_operations()):
         model, results = with_run_shapes(replace(test, graph=_with_own_states(test.graph), arithmetic=LITERT))
-        for operation in (operation for graph in model.graph.walk() for operation in graph.operations):
+        for operation in model.graph.all_operations():
             with located(operation.location, operation.operator):
                 require_builtin(operation, lambda defect: defect.is_followed or is_sent_as_read)
         return replace(model, expected=tuple(results))
@@ -45,8 +45,7 @@ def _decomposed(test: TestCase) -> tuple[TestCase, list[Array]]:
     """The model without expected values, and the source's own results for the outputs that it has."""
     rewriter = ToLiteRt(test)
     inputs, outputs = rewriter.whole_test()
-    numbers = [number for number, tensor in enumerate(test.graph.outputs) if not tensor.omitted]
-    numbers = [number for number in numbers if number not in test.ignored] or numbers
+    numbers = test.translated_outputs
     known = {*flow.producers(rewriter.operations), *(each.tensor for each in inputs)}
     for tensor in flow.free(rewriter.operations):
         if tensor not in known:

@@ -197,7 +197,7 @@ def _finish(
     largest = weights.size // bias.size * (_LARGEST_PRODUCT if x.dtype not in SYMM16 else 1 << 22)
     if is_dense and x.dtype in SYMM16 and scope.is_constant(weights):
         largest = int(np.abs(scope.constant(weights), dtype=np.int64).sum(1).max()) << 15
-    finishing = WeightedSum(x, weights, bias, activation, out, scope.arithmetic, is_dense).requantizer
+    finishing = WeightedSum(x, weights, bias, activation, out, scope.arithmetic, is_dense).requantizer()
     return requantize(scope, sums, finishing, out, largest + largest_bias)
 
 

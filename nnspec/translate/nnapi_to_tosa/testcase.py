@@ -58,8 +58,7 @@ def _lowered(test: TestCase, choices: Choices, bound: set[Tensor]) -> tuple[Test
     watch = Departures(scope)
     reference = execute(test, observer=watch.in_source if test.arithmetic.is_litert else scope.observe)
 
-    numbers = [number for number, tensor in enumerate(graph.outputs) if not tensor.omitted]
-    numbers = [number for number in numbers if number not in test.ignored] or numbers
+    numbers = test.translated_outputs
     results = [
         (f"result-{number}", _leave(scope, Value(graph.outputs[number], reference[number]))) for number in numbers
     ]
