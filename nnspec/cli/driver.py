@@ -19,7 +19,7 @@ from nnspec.cli import messages, progress
 from nnspec.cli.tally import Tally
 from nnspec.conversion.outputs import Destination
 from nnspec.formats import files, kinds
-from nnspec.formats.kinds import Kind
+from nnspec.formats.kinds import FileKind
 from nnspec.formats.sources import Source
 from nnspec.judge.outcome import Outcome, Status
 from nnspec.model.errors import Error, Location, require
@@ -153,7 +153,7 @@ def _selection(
     return Selection(**chosen, layering=layering, calibration_seed=seed if calibrate else None)
 
 
-def check_places(report: Path | None, others: Sequence[tuple[Path | None, Kind]], destination: Destination) -> None:
+def check_places(report: Path | None, others: Sequence[tuple[Path | None, FileKind]], destination: Destination) -> None:
     """Say what is wrong with the names of reports before the work, not after it."""
     places = [(path, kind) for path, kind in [(report, kinds.REPORT), *others] if path]
     for path, kind in places:

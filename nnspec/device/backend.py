@@ -130,6 +130,7 @@ def runner_of(start: Callable[[Mapping[str, str]], Run], options: Mapping[str, s
 
 
 def _called(run: Run, message: tuple[Request, list[str]]) -> Reply:
+    """Runs in the worker. The message is a test, and the labels of its outputs."""
     request, labels = message
     results = run(request)
     reply = Reply(Ending.RAN) if request.compile_only else reply_with(results, labels)

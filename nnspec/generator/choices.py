@@ -34,7 +34,7 @@ class Demand:
     """What is asked of an operation before it is drawn."""
 
     is_usual: bool = False
-    """It is to have the shapes and settings of real models."""
+    """Whether to draw the shapes and attributes that real models have."""
     long_axis: LongAxis | None = None
     operands: Sequence[Value] = ()
     """The tensors of a network that it must read."""

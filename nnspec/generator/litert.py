@@ -15,7 +15,7 @@ from nnspec.model.graph import Graph, Operation
 from nnspec.model.testcase import TestCase
 from nnspec.operators.litert import BUILTINS, conditions, require_builtin
 from nnspec.operators.litert.buffers import may_be_overwritten
-from nnspec.operators.litert.layout import Kind, Place
+from nnspec.operators.litert.layout import Place, PlaceKind
 from nnspec.operators.litert.mapping import BY_OPERATOR
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.declaration import Declaration
@@ -33,7 +33,7 @@ class LiteRt(Platform):
     def types_of(self, declaration: Declaration) -> Types:
         """A recurrent operator has none, because a test cannot give the variable that is its state."""
         builtin = BY_OPERATOR[declaration.name]
-        if any(place.kind is Kind.STATE for place in builtin.outputs):
+        if any(place.kind is PlaceKind.STATE for place in builtin.outputs):
             return frozenset()
         declared = (declaration.types | declaration.litert) & LITERT_TENSORS
         return frozenset(dtype for dtype in declared if dtype.storage.name in builtin.types)
@@ -43,9 +43,9 @@ class LiteRt(Platform):
         layout = list(BY_OPERATOR[declaration.name].inputs)
         for signature in declaration.parameters.signatures(count, litert=True):
             further = len(signature.slots) - len(layout)
-            places = [each for place in layout for each in [place] * (1 + further * (place.kind is Kind.REST))]
+            places = [each for place in layout for each in [place] * (1 + further * (place.kind is PlaceKind.REST))]
             pairs = list(zip(places, signature.slots, strict=False))
-            fixed = [(place.key, slot.options) for place, (_, slot) in pairs if place.kind is Kind.FIXED]
+            fixed = [(place.key, slot.options) for place, (_, slot) in pairs if place.kind is PlaceKind.FIXED]
             if len(places) == len(signature.slots) and all(key in options or not options for key, options in fixed):
                 before_a_bias = [slot.is_bias for _, slot in signature.slots[1:]]
                 rows = zip(pairs, [*before_a_bias, False], strict=True)
@@ -94,9 +94,9 @@ class LiteRt(Platform):
 def _input_slot(declaration: Declaration, slot: Slot, place: Place, is_weights: bool) -> Slot:
     """The slot with only the types and values that converters write."""
     own = slot.in_litert
-    if place.kind is Kind.FIXED:
+    if place.kind is PlaceKind.FIXED:
         return replace(own, types=slot.types, options=(place.key,))
-    if place.kind is Kind.OPTION:
+    if place.kind is PlaceKind.OPTION:
         return replace(own, types=slot.types, options=slot.options)
     if slot.is_setting:  # a tensor in the file: an axis or a size, or else an element
         is_element = NnapiType.FLOAT32 in slot.types(NnapiType.TENSOR_FLOAT32)

@@ -30,13 +30,14 @@ def _start(options: Mapping[str, str]) -> Run:
         results = runtime.load_vm_module(module, config)["main" if "main" in names else names[0]](*request.inputs)
         listed: Sequence[Any] = results if isinstance(results, tuple | list) else [results]
         return [
-            _extended(each.to_host().copy(), dtype) for each, dtype in zip(listed, request.output_types, strict=True)
+            _sign_extended(each.to_host().copy(), dtype)
+            for each, dtype in zip(listed, request.output_types, strict=True)
         ]
 
     return run
 
 
-def _extended(values: Array, dtype: DType) -> Array:
+def _sign_extended(values: Array, dtype: DType) -> Array:
     """IREE keeps a 48-bit integer in 64 bits, and does not extend its sign into the rest."""
     spare = 8 * values.itemsize - dtype.bits
     return values << spare >> spare if dtype.is_integer and spare > 0 else values

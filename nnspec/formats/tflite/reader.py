@@ -20,7 +20,7 @@ from nnspec.model.graph import Attributes, Graph, NnapiOperand, Operation, Opera
 from nnspec.model.testcase import Original, TestCase
 from nnspec.operators.litert import BUILTINS, Builtin, Invocation, states_of
 from nnspec.operators.litert.builtins import DETECTION
-from nnspec.operators.litert.layout import Kind
+from nnspec.operators.litert.layout import PlaceKind
 from nnspec.operators.litert.repeatability import require_repeatable
 from nnspec.operators.nnapi import OPERATORS as DECLARATIONS
 from nnspec.operators.nnapi.types import INT32, SYMM16
@@ -208,22 +208,22 @@ class _Subgraph:
     ) -> list[Tensor]:
         constants, inputs = self._model.constants, []
         for kind, key, mark in builtin.inputs:
-            if kind is Kind.OPTION:
+            if kind is PlaceKind.OPTION:
                 inputs.append(constants.of(kinds[key], options[key] + 1 if key == "padding" else options[key]))
-            elif kind is Kind.INPUT:
+            elif kind is PlaceKind.INPUT:
                 tensor = given[key] if key < len(given) else None
                 require(tensor or mark, f"has no input {key}")
                 inputs.append(tensor or constants.omitted(_absent_type(inputs, options)))
-            elif kind is Kind.REST:
+            elif kind is PlaceKind.REST:
                 require(all(given), "has an input that is left out")
                 inputs += filter(None, given[key:])
-            elif kind is Kind.FIXED:
+            elif kind is PlaceKind.FIXED:
                 inputs.append(constants.fixed(key))
-            elif kind is Kind.SUBGRAPH:
+            elif kind is PlaceKind.SUBGRAPH:
                 graph = self._model.graph(options[key])
                 marks = NnapiOperand(subgraph=graph)
                 inputs.append(Tensor(self._names.unique(graph.name), NnapiType.SUBGRAPH, (), nnapi=marks))
-            elif kind is Kind.INTERMEDIATE:
+            elif kind is PlaceKind.INTERMEDIATE:
                 if len(table["intermediates"]) != 5:
                     raise UnsupportedError(f"{builtin.name} of integers, other than with 16-bit gates")
                 carrier = self._made(table["intermediates"][key], tensors.computed_tensor)
@@ -235,10 +235,10 @@ class _Subgraph:
     def _outputs(self, builtin: Builtin, table: Table) -> list[Tensor]:
         outputs = []
         for kind, key, _ in builtin.outputs:
-            if kind is Kind.REST:
+            if kind is PlaceKind.REST:
                 require(table["outputs"], "has no outputs")
                 outputs += [self._made(index, tensors.computed_tensor) for index in table["outputs"]]
-            elif kind is Kind.STATE:
+            elif kind is PlaceKind.STATE:
                 outputs.append(self._made(_entry(table["inputs"], key, "input"), tensors.computed_tensor))
             elif len(builtin.outputs) > 1:
                 outputs.append(replace(self._model.constants.omitted(NnapiType.TENSOR_FLOAT32), name="scratch"))

@@ -20,7 +20,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 
-class Kind(Enum):
+class PlaceKind(Enum):
     INPUT = auto()
     REST = auto()
     OPTION = auto()
@@ -34,7 +34,7 @@ class Kind(Enum):
 class Place(NamedTuple):
     """Where one operand is."""
 
-    kind: Kind
+    kind: PlaceKind
     key: Any = None
     """A position, an option's name, or a fixed value."""
     mark: str = ""
@@ -42,15 +42,15 @@ class Place(NamedTuple):
 
 
 _NUMBERED = re.compile(r"([~@]?)([0-9]+)(?:-([0-9]+))?([?!*]?)")
-_BY_PREFIX = {"": Kind.INPUT, "~": Kind.INTERMEDIATE, "@": Kind.STATE}
+_BY_PREFIX = {"": PlaceKind.INPUT, "~": PlaceKind.INTERMEDIATE, "@": PlaceKind.STATE}
 _WORDS = {
-    "*": Place(Kind.REST, 0),
-    "-": Place(Kind.ABSENT),
-    "=-": Place(Kind.ABSENT),
-    "=False": Place(Kind.FIXED, False),
-    "=True": Place(Kind.FIXED, True),
-    "=1.0": Place(Kind.FIXED, 1.0),
-    "=-1": Place(Kind.FIXED, -1),
+    "*": Place(PlaceKind.REST, 0),
+    "-": Place(PlaceKind.ABSENT),
+    "=-": Place(PlaceKind.ABSENT),
+    "=False": Place(PlaceKind.FIXED, False),
+    "=True": Place(PlaceKind.FIXED, True),
+    "=1.0": Place(PlaceKind.FIXED, 1.0),
+    "=-1": Place(PlaceKind.FIXED, -1),
 }
 
 
@@ -59,8 +59,10 @@ def places(layout: str) -> tuple[Place, ...]:
     for word in layout.split():
         if numbered := _NUMBERED.fullmatch(word):
             prefix, first, last, mark = numbered.groups()
-            kind = Kind.REST if mark == "*" else _BY_PREFIX[prefix]
+            kind = PlaceKind.REST if mark == "*" else _BY_PREFIX[prefix]
             found += [Place(kind, position, mark) for position in range(int(first), int(last or first) + 1)]
         else:
-            found.append(_WORDS.get(word) or Place(Kind.SUBGRAPH if word[0] == "^" else Kind.OPTION, word.lstrip("^")))
+            found.append(
+                _WORDS.get(word) or Place(PlaceKind.SUBGRAPH if word[0] == "^" else PlaceKind.OPTION, word.lstrip("^"))
+            )
     return tuple(found)

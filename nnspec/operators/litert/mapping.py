@@ -9,7 +9,7 @@ from nnspec.model.graph import Operation, Quantization, Tensor
 from nnspec.operators.litert.builtins import BUILTINS, Builtin
 from nnspec.operators.litert.conditions import Defect
 from nnspec.operators.litert.invocation import Invocation
-from nnspec.operators.litert.layout import Kind, Place
+from nnspec.operators.litert.layout import Place, PlaceKind
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.signatures import in_words
 from nnspec.operators.nnapi.types import INT8, INT32, SYMM16, TENSORS
@@ -52,21 +52,21 @@ def invocation_of(operation: Operation) -> tuple[Builtin, Invocation]:
     if len(operation.inputs) > len(layout):
         raise UnsupportedError("LiteRT has no such form of it")
     for (kind, key, mark), tensor, (role, slot) in zip(layout, operation.inputs, slots, strict=False):
-        if kind is Kind.INPUT:
+        if kind is PlaceKind.INPUT:
             if tensor.dtype not in _TENSOR_TYPES or (tensor.omitted and not mark):
                 raise UnsupportedError(f"LiteRT needs its {in_words(role)} as a tensor")
             inputs[key] = None if tensor.omitted else tensor
-        elif kind is Kind.SUBGRAPH:
+        elif kind is PlaceKind.SUBGRAPH:
             options[key] = tensor.subgraph
-        elif kind is Kind.INTERMEDIATE:
+        elif kind is PlaceKind.INTERMEDIATE:
             intermediates.append(tensor)
         elif tensor.omitted:
             continue
-        elif kind is Kind.ABSENT:
+        elif kind is PlaceKind.ABSENT:
             raise UnsupportedError(f"LiteRT has no {in_words(role)} for it")
         elif not (constant := tensor.constant):
             raise UnsupportedError(f"LiteRT needs its {in_words(role)} as a constant")
-        elif kind is Kind.OPTION:
+        elif kind is PlaceKind.OPTION:
             if key == "padding" and role != "padding.scheme":
                 raise UnsupportedError("LiteRT has no explicit padding")
             options[key] = constant.data.item() if 0 in slot.ranks and key != "axes" else tuple(constant.data.tolist())
@@ -75,11 +75,11 @@ def invocation_of(operation: Operation) -> tuple[Builtin, Invocation]:
         if slot.is_bias and tensor.dtype in INT32 and operation.inputs[0].dtype in SYMM16:
             options["bias_type"] = tensor.dtype
     for kind, key, mark in layout[len(operation.inputs) :]:
-        if kind is Kind.OPTION:
+        if kind is PlaceKind.OPTION:
             options[key] = _DILATIONS.get(key, 0)
-        elif kind is Kind.FIXED and key is True:
+        elif kind is PlaceKind.FIXED and key is True:
             raise UnsupportedError("LiteRT has no such form of it")
-        elif kind is Kind.INPUT:
+        elif kind is PlaceKind.INPUT:
             if not mark:
                 raise UnsupportedError(f"LiteRT needs input {key}")
             inputs[key] = None
@@ -87,7 +87,7 @@ def invocation_of(operation: Operation) -> tuple[Builtin, Invocation]:
         if place.mark == "!" and not inputs[place.key]:
             del inputs[place.key]
     results = zip(_spread(builtin.outputs, len(operation.outputs)), operation.outputs, strict=False)
-    outputs = [tensor for place, tensor in results if place.kind is Kind.INPUT]
+    outputs = [tensor for place, tensor in results if place.kind is PlaceKind.INPUT]
     main = declaration.main_operand(operation)
     return builtin, Invocation(main, [inputs[key] for key in sorted(inputs)], outputs, options, intermediates)
 
@@ -95,12 +95,12 @@ def invocation_of(operation: Operation) -> tuple[Builtin, Invocation]:
 def states_of(operation: Operation) -> list[tuple[Tensor, Tensor]]:
     """Each variable that a recurrent operation of a model updates: its value before, and after."""
     builtin = BY_OPERATOR.get(operation.operator)
-    if not (builtin and operation.litert) or all(place.kind is not Kind.STATE for place in builtin.outputs):
+    if not (builtin and operation.litert) or all(place.kind is not PlaceKind.STATE for place in builtin.outputs):
         return []
     pairs = zip(builtin.inputs, operation.inputs, strict=False)
-    inputs = {place.key: tensor for place, tensor in pairs if place.kind is Kind.INPUT}
+    inputs = {place.key: tensor for place, tensor in pairs if place.kind is PlaceKind.INPUT}
     results = zip(_spread(builtin.outputs, len(operation.outputs)), operation.outputs, strict=True)
-    return [(inputs[place.key], tensor) for place, tensor in results if place.kind is Kind.STATE]
+    return [(inputs[place.key], tensor) for place, tensor in results if place.kind is PlaceKind.STATE]
 
 
 def first_state(dtype: DType, quantization: Quantization) -> int:
@@ -111,9 +111,9 @@ def first_state(dtype: DType, quantization: Quantization) -> int:
 def _spread(layout: Sequence[Place], count: int) -> Sequence[Place]:
     """The layout of `count` operands, with a numbered place for each of the rest."""
     for at, place in enumerate(layout):
-        if place.kind is Kind.REST:
-            rest = [Place(Kind.INPUT, place.key + number) for number in range(count - len(layout) + 1)]
-            if not rest and layout[-1].kind is Kind.STATE:
+        if place.kind is PlaceKind.REST:
+            rest = [Place(PlaceKind.INPUT, place.key + number) for number in range(count - len(layout) + 1)]
+            if not rest and layout[-1].kind is PlaceKind.STATE:
                 raise UnsupportedError("LiteRT's also gives its states")
             return [*layout[:at], *rest, *layout[at + 1 :]]
     return layout

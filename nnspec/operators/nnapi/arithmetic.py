@@ -27,11 +27,7 @@ from nnspec.operators.nnapi.quantization import (
     tabulated,
     wide,
 )
-from nnspec.operators.nnapi.shapes import (
-    broadcast_shape,
-    enforce,
-    require_shape,
-)
+from nnspec.operators.nnapi.shapes import broadcast_shape, enforce, require_shape
 from nnspec.operators.nnapi.types import (
     ACTIVATIONS,
     FLOAT,

@@ -13,15 +13,8 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import Data, Slot
-from nnspec.operators.nnapi.quantization import (
-    centred,
-    dequantize,
-    saturate,
-)
-from nnspec.operators.nnapi.shapes import (
-    broadcast_shape,
-    require_shape,
-)
+from nnspec.operators.nnapi.quantization import centred, dequantize, saturate
+from nnspec.operators.nnapi.shapes import broadcast_shape, require_shape
 from nnspec.operators.nnapi.types import (
     ACTIVATIONS,
     BOOL,
@@ -73,7 +66,7 @@ def like_output(value: Value, out: Tensor, arithmetic: Arithmetic) -> Array:
     return saturate(round_away(dequantize(value).astype(np.float64) / out.scale + out.zero_point), out)
 
 
-def comparable(value: Value, _: Tensor, arithmetic: Arithmetic) -> Array:
+def as_compared(value: Value, _: Tensor, arithmetic: Arithmetic) -> Array:
     """What stands for an input in a comparison. LiteRT keeps 8 fractional bits of its real value."""
     if value.dtype not in ACTIVATIONS:
         return value.data
@@ -96,11 +89,11 @@ def _binary(
 
 def _in_order(value: Value, out: Tensor, arithmetic: Arithmetic) -> Array:
     """LiteRT orders int16 values as they are stored."""
-    return value.data if value.dtype in SYMM16 else comparable(value, out, arithmetic)
+    return value.data if value.dtype in SYMM16 else as_compared(value, out, arithmetic)
 
 
 def _comparison(name: str, combine: np.ufunc) -> None:
-    read = comparable if name in ("EQUAL", "NOT_EQUAL") else _in_order
+    read = as_compared if name in ("EQUAL", "NOT_EQUAL") else _in_order
     _binary(name, NUMERIC | BOOL, combine, read, _TRUTH, litert=INT64 | SYMM16)
 
 
@@ -116,8 +109,8 @@ def _extreme(name: str, combine: np.ufunc) -> None:
 _TRUTH = Slot(only(BOOL))
 _extreme("MAXIMUM", np.maximum)
 _extreme("MINIMUM", np.minimum)
-_binary("LOGICAL_AND", BOOL, np.logical_and, comparable, _TRUTH)
-_binary("LOGICAL_OR", BOOL, np.logical_or, comparable, _TRUTH)
+_binary("LOGICAL_AND", BOOL, np.logical_and, as_compared, _TRUTH)
+_binary("LOGICAL_OR", BOOL, np.logical_or, as_compared, _TRUTH)
 _comparison("EQUAL", np.equal)
 _comparison("NOT_EQUAL", np.not_equal)
 _comparison("GREATER", np.greater)

@@ -11,13 +11,7 @@ from nnspec.model.errors import InvalidError, LimitError, LoopTimeoutError, Unsu
 from nnspec.model.graph import Graph, Tensor, Value
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.operands import ANY_RANK, MAX_RANK, Repeated, Slot, rank
-from nnspec.operators.nnapi.shapes import (
-    OperandError,
-    enforce,
-    from_the_data,
-    require_declared,
-    require_shape,
-)
+from nnspec.operators.nnapi.shapes import OperandError, enforce, from_the_data, require_declared, require_shape
 from nnspec.operators.nnapi.signatures import ONE_OR_MORE
 from nnspec.operators.nnapi.types import ANY, BOOL, LITERT_TENSORS, NONE, RESOURCE, Types, only
 from nnspec.operators.registry import Runtime, Trait

@@ -363,8 +363,8 @@ def operator(name: str, types: Types, *outputs: Slot, **facts: Unpack[Facts]) ->
 
 def _refusal(operation: Operation, error: InvalidError) -> Error:
     """A model that breaks a rule of NNAPI's alone may well run on LiteRT, so it is not called invalid."""
-    is_open = operation.litert and type(error) is InvalidError and error.location is None
-    return UnsupportedError(error.message) if is_open else error
+    may_run = operation.litert and type(error) is InvalidError and error.location is None
+    return UnsupportedError(error.message) if may_run else error
 
 
 def _outs(operation: Operation) -> dict[str, Any]:

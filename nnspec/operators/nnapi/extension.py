@@ -12,12 +12,7 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import operator
-from nnspec.operators.nnapi.examples import (
-    Draw,
-    Example,
-    a_shape,
-    an_axis,
-)
+from nnspec.operators.nnapi.examples import Draw, Example, a_shape, an_axis
 from nnspec.operators.nnapi.operands import (
     SAME_QUANTIZATION,
     UP_TO_4,
@@ -33,14 +28,7 @@ from nnspec.operators.nnapi.operands import (
     scalar,
 )
 from nnspec.operators.nnapi.quantization import saturate
-from nnspec.operators.nnapi.shapes import (
-    enforce,
-    normalized_axis,
-    require_length,
-    require_shape,
-    reserve,
-    resized,
-)
+from nnspec.operators.nnapi.shapes import enforce, normalized_axis, require_length, require_shape, reserve, resized
 from nnspec.operators.nnapi.types import (
     ACTIVATIONS,
     FLOAT,

@@ -11,12 +11,7 @@ from nnspec.model.dtypes import Array, NnapiType, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import RuleKind, operator
-from nnspec.operators.nnapi.examples import (
-    Draw,
-    Example,
-    a_shape,
-    along_an_axis,
-)
+from nnspec.operators.nnapi.examples import Draw, Example, a_shape, along_an_axis
 from nnspec.operators.nnapi.operands import (
     INDICES,
     MAX_RANK,
@@ -30,25 +25,8 @@ from nnspec.operators.nnapi.operands import (
     rank,
 )
 from nnspec.operators.nnapi.quantization import scales
-from nnspec.operators.nnapi.shapes import (
-    enforce,
-    like_input,
-    normalized_axis,
-    require_indices,
-    require_shape,
-    reserve,
-)
-from nnspec.operators.nnapi.types import (
-    FLOAT,
-    INT32,
-    LITERT_TENSORS,
-    NONE,
-    NUMERIC,
-    PER_CHANNEL,
-    UINT8,
-    WHOLE,
-    only,
-)
+from nnspec.operators.nnapi.shapes import enforce, like_input, normalized_axis, require_indices, require_shape, reserve
+from nnspec.operators.nnapi.types import FLOAT, INT32, LITERT_TENSORS, NONE, NUMERIC, PER_CHANNEL, UINT8, WHOLE, only
 from nnspec.operators.nnapi.weighted_sum import require_channel_axis
 from nnspec.operators.registry import Span, Trait
 

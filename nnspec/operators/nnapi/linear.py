@@ -15,12 +15,7 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
 from nnspec.operators.nnapi import float16
 from nnspec.operators.nnapi.declaration import operator
-from nnspec.operators.nnapi.examples import (
-    BATCHES,
-    CHANNELS,
-    Draw,
-    Example,
-)
+from nnspec.operators.nnapi.examples import BATCHES, CHANNELS, Draw, Example
 from nnspec.operators.nnapi.operands import ANY_RANK, MAX_RANK, Bias, Flag, LiteRtFlag, Slot, rank
 from nnspec.operators.nnapi.quantization import (
     OVERFLOW,
@@ -31,12 +26,7 @@ from nnspec.operators.nnapi.quantization import (
     scales,
     with_wide_sums,
 )
-from nnspec.operators.nnapi.shapes import (
-    OperandError,
-    broadcast_shape,
-    require_multiple,
-    reserve,
-)
+from nnspec.operators.nnapi.shapes import OperandError, broadcast_shape, require_multiple, reserve
 from nnspec.operators.nnapi.types import (
     ACTIVATIONS,
     FLOAT,

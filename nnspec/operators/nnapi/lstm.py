@@ -9,10 +9,7 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import Quirk, RuleKind, operator
-from nnspec.operators.nnapi.examples import (
-    Draw,
-    Example,
-)
+from nnspec.operators.nnapi.examples import Draw, Example
 from nnspec.operators.nnapi.gates import NO_GATES, Gates, LstmState, LstmWeights, gates, lstm_state, lstm_weights
 from nnspec.operators.nnapi.linear import for_many_steps, times_weights
 from nnspec.operators.nnapi.operands import Flag, Matrix, NonNegativeReal, Slot

@@ -16,10 +16,7 @@ from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import float16, types
 from nnspec.operators.nnapi.declaration import Facts, operator
 from nnspec.operators.nnapi.elementwise import to_fixed_point
-from nnspec.operators.nnapi.examples import (
-    along_an_axis,
-    any_image,
-)
+from nnspec.operators.nnapi.examples import along_an_axis, any_image
 from nnspec.operators.nnapi.operands import (
     Data,
     Data4,

@@ -8,14 +8,7 @@ from typing import Annotated, NamedTuple, TypeAlias
 from nnspec.kernels.window import Pads, Window
 from nnspec.model.dtypes import Shape
 from nnspec.model.errors import InvalidError, require
-from nnspec.operators.nnapi.examples import (
-    IMAGE_SIDES,
-    SIDES,
-    Draw,
-    Example,
-    an_image,
-    some_steps,
-)
+from nnspec.operators.nnapi.examples import IMAGE_SIDES, SIDES, Draw, Example, an_image, some_steps
 from nnspec.operators.nnapi.operands import Group, choice, integer, integers, pair
 
 

@@ -12,25 +12,11 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, Average, Cells, Maximum
 from nnspec.operators.nnapi.declaration import Facts, operator
-from nnspec.operators.nnapi.examples import (
-    SIDES,
-    Draw,
-    Example,
-    a_window,
-    an_image,
-    image_depth,
-    image_sides,
-)
+from nnspec.operators.nnapi.examples import SIDES, Draw, Example, a_window, an_image, image_depth, image_sides
 from nnspec.operators.nnapi.operands import SAME_QUANTIZATION, Flag, Image
 from nnspec.operators.nnapi.padding import AnyPadding, Padding, Scheme, Steps, under_a_window
 from nnspec.operators.nnapi.quantization import OVERFLOW, Fused, has_litert_floats, wide
-from nnspec.operators.nnapi.shapes import (
-    from_nhwc,
-    laid_out,
-    nhwc_shape,
-    reserve,
-    to_nhwc,
-)
+from nnspec.operators.nnapi.shapes import from_nhwc, laid_out, nhwc_shape, reserve, to_nhwc
 from nnspec.operators.nnapi.types import FLOAT, QUANT8, SYMM16
 from nnspec.operators.registry import Trait
 

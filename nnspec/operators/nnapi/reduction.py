@@ -19,13 +19,7 @@ from nnspec.operators.accumulation import Accumulation, Quotient, Rescaling, Tot
 from nnspec.operators.nnapi import float16
 from nnspec.operators.nnapi.conversion import rescaler
 from nnspec.operators.nnapi.declaration import Facts, operator
-from nnspec.operators.nnapi.examples import (
-    Draw,
-    Example,
-    a_shape,
-    along_an_axis,
-    over_axes,
-)
+from nnspec.operators.nnapi.examples import Draw, Example, a_shape, along_an_axis, over_axes
 from nnspec.operators.nnapi.operands import (
     INDICES,
     SAME_QUANTIZATION,
@@ -38,13 +32,7 @@ from nnspec.operators.nnapi.operands import (
     integer,
 )
 from nnspec.operators.nnapi.quantization import has_litert_floats, wide
-from nnspec.operators.nnapi.shapes import (
-    enforce,
-    like_input,
-    normalized_axes,
-    normalized_axis,
-    without_axes,
-)
+from nnspec.operators.nnapi.shapes import enforce, like_input, normalized_axes, normalized_axis, without_axes
 from nnspec.operators.nnapi.types import ACTIVATIONS, BOOL, FLOAT, INT64, NONE, NUMERIC, QUANT8, SYMM16, WHOLE, Types
 from nnspec.operators.registry import Trait
 

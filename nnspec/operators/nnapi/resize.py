@@ -13,23 +13,10 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import Quirk, operator
-from nnspec.operators.nnapi.examples import (
-    SIDES,
-    Draw,
-    Example,
-    any_image,
-    image_sides,
-)
+from nnspec.operators.nnapi.examples import SIDES, Draw, Example, any_image, image_sides
 from nnspec.operators.nnapi.operands import POSITIVE_REAL, SAME_QUANTIZATION, Flag, Image, Slot, integer, pair, rank
 from nnspec.operators.nnapi.quantization import wide
-from nnspec.operators.nnapi.shapes import (
-    enforce,
-    from_nhwc,
-    laid_out,
-    nhwc_shape,
-    reserve,
-    to_nhwc,
-)
+from nnspec.operators.nnapi.shapes import enforce, from_nhwc, laid_out, nhwc_shape, reserve, to_nhwc
 from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, QUANT8, SYMM16, UINT8, only
 from nnspec.operators.registry import Trait
 

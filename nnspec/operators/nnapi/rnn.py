@@ -12,10 +12,7 @@ from nnspec.model.dtypes import Array
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi import float16
 from nnspec.operators.nnapi.declaration import Quirk, RuleKind, operator
-from nnspec.operators.nnapi.examples import (
-    Draw,
-    Example,
-)
+from nnspec.operators.nnapi.examples import Draw, Example
 from nnspec.operators.nnapi.linear import for_many_steps, times_weights
 from nnspec.operators.nnapi.operands import Count, Flag, Group, LiteRtFlag, Matrix, Slot, choice, rank
 from nnspec.operators.nnapi.quantization import Activation, AnyActivation, multiplier_of, saturate, wide
@@ -32,10 +29,7 @@ from nnspec.operators.nnapi.sequences import (
     unroll,
     unrolled_shapes,
 )
-from nnspec.operators.nnapi.shapes import (
-    require_multiple,
-    require_shape,
-)
+from nnspec.operators.nnapi.shapes import require_multiple, require_shape
 from nnspec.operators.nnapi.types import FLOAT, INT8, INT32, SYMM16, only, when_quantized
 from nnspec.operators.registry import Trait
 

@@ -11,11 +11,7 @@ from nnspec.model.errors import require
 from nnspec.model.graph import Value
 from nnspec.operators.nnapi.declaration import operator
 from nnspec.operators.nnapi.operands import UNSCALED_INDICES, Count, Integers, Matrix, Slot, choice, rank
-from nnspec.operators.nnapi.shapes import (
-    require_length,
-    require_shape,
-    reserve,
-)
+from nnspec.operators.nnapi.shapes import require_length, require_shape, reserve
 from nnspec.operators.nnapi.types import FLOAT, INT32, UINT8, only
 from nnspec.operators.registry import Runtime
 

@@ -16,6 +16,7 @@ class OperandError(InvalidError):
 
 
 def enforce(condition: object, message: str) -> None:
+    """Like `require`, for a rule that LiteRT enforces too. A model that breaks it is invalid, not unsupported."""
     if not condition:
         raise OperandError(message)
 

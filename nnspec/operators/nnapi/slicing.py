@@ -9,14 +9,7 @@ from nnspec.model.dtypes import Array, Shape
 from nnspec.model.errors import require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.nnapi.declaration import RuleKind, operator
-from nnspec.operators.nnapi.examples import (
-    Draw,
-    Example,
-    a_shape,
-    along_an_axis,
-    an_axis,
-    in_equal_parts,
-)
+from nnspec.operators.nnapi.examples import Draw, Example, a_shape, along_an_axis, an_axis, in_equal_parts
 from nnspec.operators.nnapi.operands import (
     SAME_IF_QUANTIZED,
     SAME_QUANTIZATION,
@@ -29,20 +22,9 @@ from nnspec.operators.nnapi.operands import (
     LiteRtInteger,
     MaybeEmpty,
 )
-from nnspec.operators.nnapi.shapes import (
-    enforce,
-    normalized_axis,
-    require_length,
-    require_multiple,
-    without_axes,
-)
+from nnspec.operators.nnapi.shapes import enforce, normalized_axis, require_length, require_multiple, without_axes
 from nnspec.operators.nnapi.signatures import ONE_OR_MORE
-from nnspec.operators.nnapi.types import (
-    FLOAT,
-    NONE,
-    NUMERIC,
-    QUANT8,
-)
+from nnspec.operators.nnapi.types import FLOAT, NONE, NUMERIC, QUANT8
 from nnspec.operators.registry import Trait
 
 

@@ -14,22 +14,9 @@ from nnspec.model.dtypes import Array
 from nnspec.model.errors import InvalidError, require
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Accumulation, DotProduct, Finish, Rescaling
-from nnspec.operators.nnapi.quantization import (
-    Activation,
-    check_bias,
-    requantizer,
-    scale_ratio,
-    scales,
-    with_wide_sums,
-)
-from nnspec.operators.nnapi.shapes import (
-    require_shape,
-)
-from nnspec.operators.nnapi.types import (
-    INT64,
-    PER_CHANNEL,
-    SYMM16,
-)
+from nnspec.operators.nnapi.quantization import Activation, check_bias, requantizer, scale_ratio, scales, with_wide_sums
+from nnspec.operators.nnapi.shapes import require_shape
+from nnspec.operators.nnapi.types import INT64, PER_CHANNEL, SYMM16
 
 
 def require_channel_axis(role: str, weights: Value, axis: int) -> None:

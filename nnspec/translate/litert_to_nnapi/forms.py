@@ -156,9 +156,9 @@ class ToNnapiForms(Rewriter):
             declaration.check(standard := replace(operation, litert=False))
             self.operations.append(standard)
         except (InvalidError, UnsupportedError):
-            self._add_as_litert_s(operation)
+            self._add_under_litert_rules(operation)
 
-    def _add_as_litert_s(self, operation: Operation) -> None:
+    def _add_under_litert_rules(self, operation: Operation) -> None:
         declaration, out = OPERATORS[operation.operator], operation.outputs[0]
         declaration.check(operation)
         if gives_a_scalar(operation):

@@ -6,7 +6,7 @@ import numpy as np
 
 from nnspec.model.arithmetic import LITERT, NNAPI
 from nnspec.model.graph import Operation, Tensor, Value
-from nnspec.operators.nnapi.comparison import comparable
+from nnspec.operators.nnapi.comparison import as_compared
 from nnspec.operators.nnapi.quantization import every_value
 from nnspec.operators.nnapi.types import BOOL, INT32, QUANT8, UINT8
 from nnspec.translate import rewriter
@@ -37,7 +37,7 @@ def comparison(r: ToLiteRt, operation: Operation, out: Tensor) -> None:
 def _compare_alike(a: Tensor, b: Tensor) -> bool:
     """Whether LiteRT's fixed point puts all the values of two tensors in the order of their real numbers."""
     real, fixed = [
-        np.unique([comparable(every_value(x), x, arithmetic) for x in (a, b)], return_inverse=True)[1]
+        np.unique([as_compared(every_value(x), x, arithmetic) for x in (a, b)], return_inverse=True)[1]
         for arithmetic in (NNAPI, LITERT)
     ]
     return all(2**-8 <= x.scale < 1 for x in (a, b)) and np.array_equal(real, fixed)

@@ -13,7 +13,7 @@ from nnspec.model.graph import Operation, Quantization, Tensor, Value
 from nnspec.model.testcase import TestCase
 from nnspec.operators.calling import Rule, call, parameters
 from nnspec.operators.litert import require_builtin
-from nnspec.operators.litert.layout import Kind
+from nnspec.operators.litert.layout import PlaceKind
 from nnspec.operators.litert.mapping import BY_OPERATOR
 from nnspec.operators.nnapi import OPERATORS
 from nnspec.operators.nnapi.settings import settings_of, with_settings
@@ -106,7 +106,7 @@ class ToLiteRt(Rewriter):
         layout, out = BY_OPERATOR[operation.operator].inputs, operation.outputs[0]
         inputs = [
             self._as_tensor(tensor, out if slot.types(FLOAT32) != slot.types(NnapiType.TENSOR_INT32) else None)
-            if place.kind is Kind.INPUT and tensor.dtype not in TENSORS and tensor.data is not None
+            if place.kind is PlaceKind.INPUT and tensor.dtype not in TENSORS and tensor.data is not None
             else tensor
             for place, tensor, (_, slot) in zip(
                 layout, operation.inputs, declaration.signature(operation).slots, strict=False

@@ -16,7 +16,7 @@ from nnspec.model.errors import UnsupportedError
 from nnspec.model.graph import Tensor, Value
 from nnspec.operators.accumulation import Addend
 from nnspec.operators.nnapi.arithmetic import SumScales, prelu_multipliers
-from nnspec.operators.nnapi.comparison import comparable, like_output
+from nnspec.operators.nnapi.comparison import as_compared, like_output
 from nnspec.operators.nnapi.quantization import Activation, every_value, requantizer, scale_ratio
 from nnspec.operators.nnapi.types import ACTIVATIONS, QUANT8
 from nnspec.translate.nnapi_to_tosa import integers
@@ -190,7 +190,7 @@ def compare(scope: Scope, name: str, a: Value, b: Value) -> Node:
     if a.scale == b.scale and not scope.arithmetic.is_litert:
         return _COMPARISONS[name](scope.centred(a), scope.centred(b))
     # Compare each value's rank among all that the two tensors can hold.
-    reals = [comparable(every_value(x.tensor), x.tensor, scope.arithmetic) for x in (a, b)]
+    reals = [as_compared(every_value(x.tensor), x.tensor, scope.arithmetic) for x in (a, b)]
     ranks = np.unique(np.concatenate(reals), return_inverse=True)[1].reshape(2, 256)
     left, right = (
         take(scope[x].constant(own, TosaType.INT32), 0, integers.widened(scope[x], less=-128))
