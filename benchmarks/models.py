@@ -1,21 +1,57 @@
 """From the bytes of each 8-bit image model in a folder to its first result, on one thread: nnspec against LiteRT."""
 
 import argparse
+import itertools
+import os
 import statistics
 import sys
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from inference import litert, median_times  # before numpy, since it sets the number of threads
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")  # before the libraries load
 
-# isort: split
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import OpResolverType
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import nnspec
 
 REFERENCE, OPTIMIZED = "reference", "optimized"
+TURNS = 15
+Runner = Callable[[np.ndarray], Sequence[np.ndarray]]
+Answers = dict[str, list[np.ndarray]]
+
+
+def litert(model: bytes, kernels: OpResolverType) -> Runner:
+    interpreter = Interpreter(model_content=model, num_threads=1, experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    [source], results = interpreter.get_input_details(), interpreter.get_output_details()
+
+    def run(image: np.ndarray) -> Sequence[np.ndarray]:
+        interpreter.set_tensor(source["index"], image)
+        interpreter.invoke()
+        return [interpreter.get_tensor(result["index"]) for result in results]
+
+    return run
+
+
+def median_times(runners: dict[str, Runner], source: nnspec.Tensor, runs: int) -> dict[str, float]:
+    """Seconds of CPU. The runners take turns at the same random images, and the first of each turn does not count."""
+    random, shape = np.random.default_rng(0), [abs(size) for size in source.shape]
+    span = (-1, 1) if source.dtype.is_float else source.dtype.range
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(TURNS):
+        images = random.uniform(*span, [1 + runs, *shape]).astype(source.dtype.storage)
+        answers: list[Answers] = [{} for _ in images]
+        for (name, run), (number, image) in itertools.product(runners.items(), enumerate(images)):
+            start = time.process_time()
+            answers[number][name] = list(run(image))
+            times[name] += [time.process_time() - start] if number else []
+        for own in answers:
+            check_agreement(own)
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
 def is_image_model(test: nnspec.TestCase) -> bool:
@@ -25,7 +61,7 @@ def is_image_model(test: nnspec.TestCase) -> bool:
     return is_image and not others and any(tensor.dtype.bits == 8 for tensor in inner)
 
 
-def check_agreement(_: np.ndarray, answers: dict[str, list[np.ndarray]]) -> None:
+def check_agreement(answers: Answers) -> None:
     """Floats that follow the integers, such as decoded boxes, may differ in their last bits."""
     for ours, theirs in zip(answers["nnspec"], answers[REFERENCE], strict=True):
         if not np.allclose(ours, theirs, rtol=0, atol=1e-5 if ours.dtype.kind == "f" else 0):
@@ -50,7 +86,7 @@ def ratios(path: Path, test: nnspec.TestCase, runs: int) -> tuple[float, float]:
         REFERENCE: lambda image: litert(model, OpResolverType.BUILTIN_REF)(image),
         OPTIMIZED: lambda image: litert(model, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)(image),
     }
-    times = median_times(runners, test.graph.inputs[0], runs, check_agreement)
+    times = median_times(runners, test.graph.inputs[0], runs)
     ours = times["nnspec"]
     peers = (
         f"{name} kernels {times[name] * 1000:.1f} ms, {times[name] / ours:.2f}x" for name in (REFERENCE, OPTIMIZED)
