@@ -14,6 +14,7 @@ from nnspec.device.backends.litert import _left_to_the_cpu
 from nnspec.model.dtypes import NnapiType
 from tests.support import command, functions, litert
 from tests.support.command import EDGES, STROKES
+from tests.support.nnapi import result, tensor
 
 
 def installed(name):
@@ -168,3 +169,27 @@ def test_a_hybrid_layer_may_quantize_its_input_in_another_way_but_may_not_lose_a
     outcomes = [nnspec.test(test, in_floats(kept), tolerance=steps)[0] for kept, steps in ((64, 1), (64, 0), (63, 1))]
     assert [each.status for each in outcomes] == ["ok", "mismatch", "mismatch"]
     assert nnspec.test(test, installed("xnnpack"))[0]
+
+
+def test_a_devices_own_tolerance_does_not_excuse_a_wrong_index(declared):
+    x, index = result("int8", 0.5, shape=[1, 4], name="x"), result("int32", shape=[1], name="index")
+    choosing = litert.call("ARG_MAX", x, tensor([1], "int32"), out=index, options="ArgMax", outputType=2)
+    [test] = nnspec.loads(litert.model([choosing]))
+
+    def status(error):
+        def run(request):
+            return [(request.inputs[0].argmax(1) + error).astype(np.int32)]
+
+        return nnspec.test(test, declared(start=lambda options: run, tolerance=1))[0].status
+
+    assert [status(0), status(1)] == ["ok", "mismatch"]
+
+
+def test_a_dequantized_value_may_round_in_another_way_but_may_not_be_a_step_off():
+    x, y = result("int8", 0.1, 3, shape=[64], name="x"), result(shape=[64], name="y")
+    [test] = nnspec.loads(litert.model([litert.call("DEQUANTIZE", x, out=y)]))
+
+    def with_zero_point(zero_point):
+        return lambda test: [test.input_arrays[0] * np.float32(0.1) - np.float32(zero_point * 0.1)]
+
+    assert [nnspec.test(test, with_zero_point(each), tolerance=1)[0].status for each in (3, 4)] == ["ok", "mismatch"]
